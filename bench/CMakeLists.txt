@@ -1,0 +1,24 @@
+find_package(benchmark QUIET)
+gx_require(benchmark_FOUND libbenchmark-dev)
+find_package(Eigen3 QUIET NO_MODULE)
+gx_require(Eigen3_FOUND libeigen3-dev)
+
+add_executable(gx_bench main.cpp comparison.cpp host.cpp)
+target_include_directories(gx_bench SYSTEM PRIVATE ${GX_CBLAS_INCLUDE_DIR})
+target_link_libraries(gx_bench PRIVATE gx::gx benchmark::benchmark Eigen3::Eigen BLAS::BLAS)
+
+if(GX_HAS_CUDA)
+  set(CUDAToolkit_ROOT ${GX_CUDA_ROOT})
+  find_package(CUDAToolkit QUIET)
+endif()
+if(TARGET CUDA::cublasLt)
+  target_sources(gx_bench PRIVATE cuda_rivals.cpp products.cpp fused.cpp)
+  target_link_libraries(gx_bench PRIVATE CUDA::cublas CUDA::cublasLt CUDA::cudart)
+  target_compile_definitions(gx_bench PRIVATE GX_BENCH_WITH_CUBLAS)
+endif()
+
+add_executable(gx_first_use first_use.cpp)
+target_link_libraries(gx_first_use PRIVATE gx::gx)
+
+add_executable(first_layer_in_eigen first_layer_in_eigen.cpp)
+target_link_libraries(first_layer_in_eigen PRIVATE Eigen3::Eigen)

@@ -1,0 +1,18 @@
+#include <gx/gx.hpp>
+
+#include "comparison.hpp"
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  benchmark::AddCustomContext("device", gx::current_context().name());
+#ifdef GX_BENCH_WITH_CUBLAS
+  if (gx::current_context().is_gpu()) {
+    bench::add_product_benchmarks();
+    bench::add_fused_benchmarks();
+  }
+#endif
+  bench::add_host_benchmarks();
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}

@@ -1,0 +1,51 @@
+// Slices, transposes, flips, diagonals and broadcasts, all as one kind of map between indices.
+#pragma once
+
+#include <gx/core/shape.hpp>
+
+namespace gx::detail {
+
+// Element i of the result is the source's element whose index along each axis is
+// start + step * i[follows].
+struct index_map {
+  struct source_axis {
+    int follows = 0;
+    index_t start = 0;
+    index_t step = 0;  // 0 holds the axis at `start`
+
+    bool operator==(const source_axis&) const = default;
+  };
+
+  shape extents;
+  std::array<source_axis, max_rank> sources{};
+
+  bool operator==(const index_map&) const = default;
+};
+
+// A place along an axis, counted from its beginning or its end.
+struct position {
+  index_t offset = 0;
+  bool from_end = false;
+};
+
+// What a slice keeps of one axis: a half-open range, or one index, which removes the axis.
+struct subscript {
+  position begin;
+  position end;
+  index_t step = 1;
+  bool single = false;
+};
+
+layout apply(const index_map& map, const layout& source);
+
+// Each checks its arguments against the source's shape.
+index_map slice_map(const shape& source, std::span<const subscript> subscripts);
+index_map block_map(const shape& source, index_t row, index_t col, index_t rows, index_t cols);
+index_map permute_map(const shape& source, std::span<const index_t> axes);
+index_map transpose_map(const shape& source);
+index_map flip_map(const shape& source, index_t axis);
+index_map expand_map(const shape& source, index_t axis);
+index_map diagonal_map(const shape& source, index_t offset);
+index_map broadcast_map(const shape& source, const shape& target);
+
+}  // namespace gx::detail

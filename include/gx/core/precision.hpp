@@ -1,0 +1,15 @@
+// How much accuracy a matrix product may trade for speed.
+#pragma once
+
+#include <cstdint>
+
+namespace gx {
+
+/// The relaxed settings are permissions: a product may still be computed in full.
+enum class precision : std::uint8_t {
+  full,             ///< No bit of any operand is dropped.
+  tf32,             ///< float operands may be rounded to 11 significant bits.
+  fast_accumulate,  ///< Small floats may be summed in less than float.
+};
+
+}  // namespace gx

@@ -1,0 +1,226 @@
+// The one expression template: a tag that says what happens, and a tuple of operands.
+#pragma once
+
+#include <gx/detail/concepts.hpp>
+#include <gx/detail/recording.hpp>
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/unpack.hpp>
+
+#include <utility>
+
+namespace gx {
+
+template <class Derived, class T, int Rank>
+class expression_interface;
+
+namespace detail {
+
+// The library's way into the public classes.
+struct access {
+  template <class E>
+  static auto& window_of(E& array) {
+    return array.window_;
+  }
+  template <class E>
+  static const shape& shape_of(const E& expression) {
+    return expression.extents();
+  }
+  template <class E>
+  static const auto& recording_of(const E& shared) {
+    return shared.recording_;
+  }
+  template <class E, class... Parts>
+  static E make(Parts&&... parts) {
+    return E(access{}, std::forward<Parts>(parts)...);
+  }
+};
+
+namespace isolated {
+
+template <class Tag, class... Operands>
+class node : public expression_interface<node<Tag, Operands...>, typename Tag::type, Tag::rank> {
+ public:
+  static constexpr int node_count = (1 + ... + Operands::node_count);
+
+  node(Tag tag, const shape& extents, Operands... operands)
+      : tag_(std::move(tag)), extents_(extents), operands_(std::move(operands)...) {}
+  node(const node&) = default;
+  node(node&&) noexcept = default;
+  ~node() = default;
+  // `auto e = A + B; e = ...` would have to keep e's type: gx::expr is the rebindable one.
+  node& operator=(const node&) = delete;
+  node& operator=(node&&) = delete;
+
+  const shape& extents() const { return extents_; }
+
+  value_id record(recording& out) const {
+    return boost::hana::unpack(operands_, [&](const Operands&... operands) {
+      return tag_.record(out, extents_, {operands.record(out)...});
+    });
+  }
+
+ private:
+  Tag tag_;
+  shape extents_;
+  boost::hana::basic_tuple<Operands...> operands_;
+};
+
+// ---- Tags: the result's type and rank, and how the node records itself ---------------------------
+
+using value_ids = std::initializer_list<value_id>;
+
+template <class T, int Rank>
+struct typed {
+  using type = T;
+  static constexpr int rank = Rank;
+};
+
+template <class T, int Rank>
+struct input_tag : typed<T, Rank> {
+  window source;
+  std::uint64_t version;
+
+  value_id record(recording& out, const shape& /*extents*/, value_ids /*operands*/) const {
+    return record_input(out, source, version);
+  }
+};
+
+template <class T>
+struct scalar_tag : typed<T, 0> {
+  host_value value;
+
+  value_id record(recording& out, const shape& /*extents*/, value_ids /*operands*/) const {
+    return record_scalar(out, value);
+  }
+};
+
+template <class T, int Rank>
+struct shared_tag : typed<T, Rank> {
+  std::shared_ptr<const recording> part;
+  bool live;
+
+  value_id record(recording& out, const shape& /*extents*/, value_ids /*operands*/) const {
+    return record_shared(out, part, live);
+  }
+};
+
+template <operation Code, dtype Operand, class T, int Rank>
+struct elementwise_tag : typed<T, Rank> {
+  value_id record(recording& out, const shape& extents, value_ids operands) const {
+    return record_elementwise(out, Code, Operand, extents, operands);
+  }
+};
+
+template <class T, int Rank>
+struct view_tag : typed<T, Rank> {
+  index_map map;
+
+  value_id record(recording& out, const shape& /*extents*/, value_ids operands) const {
+    return record_view(out, map, *operands.begin());
+  }
+};
+
+template <class T, int Rank>
+struct reshape_tag : typed<T, Rank> {
+  value_id record(recording& out, const shape& extents, value_ids operands) const {
+    return record_reshape(out, extents, *operands.begin());
+  }
+};
+
+template <dtype Operand, int Rank>
+struct product_tag : typed<type_of<product_type(Operand)>, Rank> {
+  std::optional<precision> requested;
+
+  value_id record(recording& out, const shape& extents, value_ids operands) const {
+    return record_product(out, Operand, requested, extents, operands.begin()[0],
+                          operands.begin()[1]);
+  }
+};
+
+}  // namespace isolated
+
+// ---- Building nodes ------------------------------------------------------------------------------
+
+template <class E>
+using value_t = typename std::remove_cvref_t<E>::value_type;
+
+template <class Node>
+formula formula_of(const Node& source) {
+  return {&source, [](const void* expression, recording& out) {
+            return static_cast<const Node*>(expression)->record(out);
+          }};
+}
+
+// Any expression as a node. This is the moment at which a tensor's version is taken.
+template <expression E>
+decltype(auto) to_node(E&& source) {
+  if constexpr (in_memory<E>) {
+    using tag = input_tag<value_t<E>, rank_of<E>>;
+    const window& elements = access::window_of(source);
+    return node<tag>(tag{{}, elements, version_of(elements)}, elements.where.extents);
+  } else if constexpr (std::is_same_v<std::remove_cvref_t<E>, expr<value_t<E>, rank_of<E>>>) {
+    using tag = shared_tag<value_t<E>, rank_of<E>>;
+    return node<tag>(tag{{}, access::recording_of(source), false}, access::shape_of(source));
+  } else {
+    return std::forward<E>(source);
+  }
+}
+
+template <class T, host_scalar Scalar>
+T convert_scalar(const Scalar& value) {
+  if constexpr (is_std_complex<T> && !is_std_complex<Scalar>) {
+    return static_cast<typename T::value_type>(value);
+  } else {
+    if constexpr (kind_of(dtype_of<T>) == number_kind::integer && std::is_integral_v<Scalar>) {
+      if (!std::in_range<T>(+value)) throw_scalar_out_of_range(std::to_string(+value), dtype_of<T>);
+    }
+    return static_cast<T>(value);
+  }
+}
+
+template <class T, host_scalar Scalar>
+node<scalar_tag<T>> scalar_node(const Scalar& value) {
+  const T converted = convert_scalar<T>(value);
+  return {{{}, make_host_value(dtype_of<T>, &converted)}, shape{}};
+}
+
+// Nodes hold their operands by value, so each reuse of an `auto` doubles the type. Past this size
+// a tree becomes a shared graph.
+inline constexpr int max_inline_nodes = 32;
+
+template <class Tag, expression... Operands>
+auto make_node(Tag tag, const shape& extents, Operands&&... operands) {
+  using result = node<Tag, std::remove_cvref_t<decltype(to_node(std::declval<Operands>()))>...>;
+  if constexpr (result::node_count > max_inline_nodes) {
+    return expr<typename Tag::type, Tag::rank>(
+        result(std::move(tag), extents, to_node(std::forward<Operands>(operands))...));
+  } else {
+    return result(std::move(tag), extents, to_node(std::forward<Operands>(operands))...);
+  }
+}
+
+// A view of memory, or a lazy view of a formula.
+template <int Rank, expression E>
+auto mapped(E&& source, const index_map& map) {
+  static_assert(Rank <= max_rank, "gx supports ranks up to 6");
+  if constexpr (in_memory<E>) {
+    using result = view<std::remove_pointer_t<decltype(source.data())>, Rank>;
+    return access::make<result>(access::window_of(source).mapped(map));
+  } else {
+    return make_node(view_tag<value_t<E>, Rank>{{}, map}, map.extents, std::forward<E>(source));
+  }
+}
+
+// The elements in memory, computed first if need be.
+template <expression E>
+window materialized(const E& source) {
+  if constexpr (in_memory<E>) {
+    return access::window_of(source);
+  } else {
+    return evaluate(formula_of(to_node(source)), dtype_of<value_t<E>>);
+  }
+}
+
+}  // namespace detail
+}  // namespace gx

@@ -1,0 +1,54 @@
+// How typed expressions reach the compiled library: they record themselves, operands first.
+#pragma once
+
+#include <gx/core/operations.hpp>
+#include <gx/core/precision.hpp>
+#include <gx/detail/window.hpp>
+
+#include <optional>
+
+namespace gx::detail {
+
+class recording;
+using value_id = int;
+
+// A number from host code. Copies share an identity, so they merge without looking at the value.
+struct host_value {
+  alignas(8) std::array<std::byte, 16> bytes{};
+  dtype type = dtype::float32;
+  std::uint64_t identity = 0;
+};
+
+host_value make_host_value(dtype type, const void* value);
+[[noreturn]] void throw_scalar_out_of_range(const std::string& value, dtype type);
+
+value_id record_input(recording& out, const window& source, std::uint64_t version);
+value_id record_scalar(recording& out, const host_value& value);
+// Each element's position in row-major order, as int64.
+value_id record_counter(recording& out, const shape& extents);
+// The operands are converted to `type` first. For a cast, that is all that happens.
+value_id record_elementwise(recording& out, operation code, dtype type, const shape& extents,
+                            std::initializer_list<value_id> operands);
+value_id record_view(recording& out, const index_map& map, value_id operand);
+value_id record_reshape(recording& out, const shape& extents, value_id operand);
+value_id record_product(recording& out, dtype type, std::optional<precision> requested,
+                        const shape& extents, value_id left, value_id right);
+value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live);
+
+// Refers to any expression for the length of a call.
+struct formula {
+  const void* expression;
+  value_id (*record)(const void* expression, recording& out);
+};
+
+// A recording that outlives its expression, and that other recordings can refer to.
+std::shared_ptr<const recording> share(formula source);
+
+// Into new row-major storage.
+window evaluate(formula source, dtype type);
+// Into the given elements, broadcasting.
+void assign(const window& destination, formula source);
+// Into the given elements if the shapes are equal, and into new storage otherwise.
+void assign_or_reallocate(window& destination, formula source);
+
+}  // namespace gx::detail

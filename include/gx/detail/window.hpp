@@ -1,0 +1,48 @@
+// The untyped heart of tensors and views, and what the compiled library does with it.
+#pragma once
+
+#include <gx/core/dtype.hpp>
+#include <gx/core/index_map.hpp>
+
+#include <cstddef>
+#include <iosfwd>
+#include <memory>
+
+namespace gx {
+
+class context;
+
+namespace detail {
+
+class storage;
+
+// Strided elements of a storage, which the window keeps alive. Only an empty one has no owner.
+struct window {
+  std::shared_ptr<storage> owner;
+  std::byte* base = nullptr;
+  dtype type = dtype::float32;
+  layout where;
+
+  void* data() const { return base == nullptr ? nullptr : base + where.offset * size_of(type); }
+  window mapped(const index_map& map) const { return {owner, base, type, apply(map, where)}; }
+};
+
+// Uninitialised, on the current context's device.
+window allocate(dtype type, const shape& extents, storage_order order);
+window wrap_memory(const void* pointer, dtype type, const layout& where);
+layout matrix_layout(const shape& extents, storage_order order, index_t leading_dimension);
+
+// Deep copies that keep a column-major layout: on the same device, and on the given one.
+window clone(const window& source);
+window transfer(const window& source, const context& destination);
+
+// `host` holds `count` elements of the window's type in row-major order.
+void copy_from_host(const window& destination, const void* host, std::size_t count);
+void copy_to_host(const window& source, void* host, std::size_t count);
+void print(std::ostream& stream, const window& source);
+
+// Changes each time that gx writes anywhere in the window's storage.
+std::uint64_t version_of(const window& source);
+
+}  // namespace detail
+}  // namespace gx

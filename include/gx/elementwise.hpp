@@ -1,0 +1,140 @@
+// Elementwise functions and operators. Any argument but one may be a host scalar.
+#pragma once
+
+#include <gx/expr.hpp>
+
+namespace gx {
+namespace detail {
+
+template <operation Code, class... Arguments>
+constexpr dtype promoted_type() {
+  constexpr std::array types{element_dtype<Arguments>()...};
+  constexpr std::array on_host{host_scalar<Arguments>...};
+  std::optional<dtype> tensors;
+  std::optional<dtype> scalars;
+  for (std::size_t i = is_condition(Code, 0) ? 1 : 0; i < types.size(); ++i) {
+    std::optional<dtype>& group = on_host[i] ? scalars : tensors;
+    group = promote(group.value_or(types[i]), types[i]);
+  }
+  if (!tensors || !scalars) return tensors ? *tensors : *scalars;
+  // `bytes < 300` has an answer, although `bytes + 300` has none.
+  const bool compares_integers = properties_of(Code).rule == typing::predicate &&
+                                 !is_floating(*tensors) && size_of(*tensors) == 1;
+  return promote_with_scalar(compares_integers ? dtype::int32 : *tensors, kind_of(*scalars));
+}
+
+template <class T, class Argument>
+decltype(auto) as_expression(Argument&& argument) {
+  if constexpr (expression<Argument>) {
+    return std::forward<Argument>(argument);
+  } else {
+    return scalar_node<T>(argument);
+  }
+}
+
+template <class Tag, expression... Operands>
+auto make_broadcast_node(std::string_view name, Operands&&... operands) {
+  shape extents;
+  ((extents = broadcast_shapes(name, extents, access::shape_of(operands))), ...);
+  return make_node(Tag{}, extents, std::forward<Operands>(operands)...);
+}
+
+template <class... Arguments>
+constexpr int highest_rank() {
+  int rank = 0;
+  ((rank = rank_of<Arguments> > rank ? rank_of<Arguments> : rank), ...);
+  return rank;
+}
+
+template <operation Code, class... Arguments>
+auto elementwise(Arguments&&... arguments) {
+  constexpr dtype operand = operand_type(Code, promoted_type<Code, Arguments...>());
+  static_assert(accepts(Code, operand),
+                "this function does not take bool or complex elements: write gx::cast<T>(e), "
+                "real(e) or abs(e)");
+  using tag = elementwise_tag<Code, compute_type(operand), type_of<result_type(Code, operand)>,
+                              highest_rank<Arguments...>()>;
+  return make_broadcast_node<tag>(
+      properties_of(Code).name,
+      as_expression<type_of<compute_type(operand)>>(std::forward<Arguments>(arguments))...);
+}
+
+template <class... Arguments>
+inline constexpr bool never = false;
+
+}  // namespace detail
+
+#define GX_DEFINE_1(function, code)                                        \
+  template <expression A>                                                  \
+  auto function(A&& a) {                                                   \
+    return detail::elementwise<detail::operation::code>(std::forward<A>(a)); \
+  }
+#define GX_DEFINE_2(function, code)                                                            \
+  template <class A, class B>                                                                  \
+  requires detail::operands<A, B>                                                              \
+  auto function(A&& a, B&& b) {                                                                \
+    return detail::elementwise<detail::operation::code>(std::forward<A>(a), std::forward<B>(b)); \
+  }
+#define GX_DEFINE_3(function, code)                                                            \
+  template <class A, class B, class C>                                                         \
+  requires detail::operands<A, B, C>                                                           \
+  auto function(A&& a, B&& b, C&& c) {                                                         \
+    return detail::elementwise<detail::operation::code>(std::forward<A>(a), std::forward<B>(b), \
+                                                        std::forward<C>(c));                   \
+  }
+#define GX_ROW(name, arity, ...) GX_DEFINE_##arity(name, name)
+
+// clang-format off
+GX_NAMED_OPERATIONS(GX_ROW)
+GX_DEFINE_2(operator+, add)
+GX_DEFINE_2(operator-, subtract)
+GX_DEFINE_2(operator/, divide)
+GX_DEFINE_1(operator-, negate)
+GX_DEFINE_2(operator==, equal)
+GX_DEFINE_2(operator!=, not_equal)
+GX_DEFINE_2(operator<, less)
+GX_DEFINE_2(operator<=, less_equal)
+GX_DEFINE_2(operator>, greater)
+GX_DEFINE_2(operator>=, greater_equal)
+GX_DEFINE_2(operator&&, logical_and)
+GX_DEFINE_2(operator||, logical_or)
+GX_DEFINE_1(operator!, logical_not)
+// clang-format on
+
+#undef GX_ROW
+#undef GX_DEFINE_3
+#undef GX_DEFINE_2
+#undef GX_DEFINE_1
+
+template <expression A>
+auto operator+(A&& a) {
+  return detail::to_node(std::forward<A>(a));
+}
+
+/// The elementwise product. It is refused wherever a reader might take it for a remainder, or
+/// for a product of a matrix and a vector.
+template <class A, class B>
+requires detail::operands<A, B>
+auto operator%(A&& a, B&& b) {
+  using detail::element_dtype, detail::number_kind;
+  static_assert(detail::rank_of<A> == detail::rank_of<B>,
+                "a % b needs equal ranks: write mul(a, b) to broadcast, or mod(a, b) for a remainder");
+  static_assert(kind_of(element_dtype<A>()) != number_kind::integer ||
+                    kind_of(element_dtype<B>()) != number_kind::integer,
+                "a % b on integers is ambiguous: write mul(a, b), or mod(a, b) for a remainder");
+  return mul(std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+requires detail::operands<A, B>
+void max(A&& /*a*/, B&& /*b*/) {
+  static_assert(detail::never<A>, "write maximum(a, b) for the elementwise maximum");
+}
+
+template <class A, class B>
+requires detail::operands<A, B>
+void min(A&& /*a*/, B&& /*b*/) {
+  static_assert(detail::never<A>, "write minimum(a, b) for the elementwise minimum");
+}
+
+}  // namespace gx

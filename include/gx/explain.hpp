@@ -1,0 +1,66 @@
+// What an expression would run, and why.
+#pragma once
+
+#include <gx/expression_interface.hpp>
+
+#include <string>
+
+namespace gx {
+
+/// A GPU architecture to plan for, such as "sm_90". No such GPU need be present.
+class target {
+ public:
+  explicit target(std::string_view architecture);
+
+  const std::string& name() const { return name_; }
+
+ private:
+  std::string name_;
+};
+
+class plan_report;
+
+namespace detail {
+struct report_state;
+plan_report explain(formula source, dtype type, const target* architecture);
+}  // namespace detail
+
+/// Describes the evaluation of an expression into a new tensor. Nothing is run.
+class plan_report {
+ public:
+  /// The number of fused groups.
+  std::size_t steps() const;
+  /// Device memory needed besides the operands and the result.
+  std::size_t temporary_bytes() const;
+  /// Self-contained CUDA C++ for every kernel. Empty for a plan for the host.
+  std::string source() const;
+  /// The steps and their operations, for Graphviz.
+  std::string dot() const;
+  /// Compiles every kernel with NVRTC, or throws compile_error.
+  void compile() const;
+
+  friend std::ostream& operator<<(std::ostream& stream, const plan_report& report);
+
+ private:
+  friend plan_report detail::explain(detail::formula, detail::dtype, const target*);
+
+  explicit plan_report(std::shared_ptr<const detail::report_state> state)
+      : state_(std::move(state)) {}
+
+  std::shared_ptr<const detail::report_state> state_;
+};
+
+/// For the device on which the expression would run.
+template <expression E>
+plan_report explain(const E& source) {
+  return detail::explain(detail::formula_of(detail::to_node(source)), detail::element_dtype<E>(),
+                         nullptr);
+}
+
+template <expression E>
+plan_report explain(const E& source, const target& architecture) {
+  return detail::explain(detail::formula_of(detail::to_node(source)), detail::element_dtype<E>(),
+                         &architecture);
+}
+
+}  // namespace gx

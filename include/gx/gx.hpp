@@ -1,0 +1,17 @@
+// gx: fused tensor expressions for the GPU. This header brings in all of it.
+#pragma once
+
+#include <gx/compound_assignment.hpp>
+#include <gx/context.hpp>
+#include <gx/core/error.hpp>
+#include <gx/core/small_float_limits.hpp>
+#include <gx/elementwise.hpp>
+#include <gx/explain.hpp>
+#include <gx/expr.hpp>
+#include <gx/io.hpp>
+#include <gx/product.hpp>
+#include <gx/rearrange.hpp>
+#include <gx/sources.hpp>
+#include <gx/tensor.hpp>
+#include <gx/view.hpp>
+#include <gx/wrap.hpp>

@@ -1,0 +1,129 @@
+// Formulas with no operand in memory: constants, sequences and random numbers.
+#pragma once
+
+#include <gx/rearrange.hpp>
+
+namespace gx {
+namespace detail {
+
+using shared_recording = std::shared_ptr<const recording>;
+
+struct random_stream {
+  std::uint64_t seed;
+  std::uint64_t draw;
+};
+
+shared_recording constant_source(const shape& extents, const host_value& value);
+shared_recording counter_source(const shape& extents);
+shared_recording linspace_source(dtype type, double first, double last, const shape& extents);
+shared_recording uniform_source(random_stream stream, dtype type, const shape& extents, double low,
+                                double high);
+shared_recording normal_source(random_stream stream, dtype type, const shape& extents, double mean,
+                               double stddev);
+shared_recording integer_source(random_stream stream, dtype type, const shape& extents,
+                                std::int64_t low, std::int64_t high);
+
+inline expr<index_t, 1> indices(std::string_view operation, index_t count) {
+  const shape extents = make_shape(operation, std::array{count});
+  return access::make<expr<index_t, 1>>(counter_source(extents), extents);
+}
+
+inline expr<bool, 2> on_diagonal(std::string_view operation, index_t rows, index_t cols) {
+  return as_col(indices(operation, rows)) == as_row(indices(operation, cols));
+}
+
+}  // namespace detail
+
+template <class T, std::size_t Rank>
+expr<T, Rank> full(const detail::any_extent (&extents)[Rank], const std::type_identity_t<T>& value) {
+  const auto lengths = detail::make_shape("full", detail::values_of(extents));
+  return detail::access::make<expr<T, Rank>>(
+      detail::constant_source(lengths, detail::make_host_value(detail::dtype_of<T>, &value)),
+      lengths);
+}
+
+template <class T, std::size_t Rank>
+expr<T, Rank> zeros(const detail::any_extent (&extents)[Rank]) {
+  return full<T>(extents, T(0));
+}
+
+template <class T, std::size_t Rank>
+expr<T, Rank> ones(const detail::any_extent (&extents)[Rank]) {
+  return full<T>(extents, T(1));
+}
+
+template <class T>
+expr<T, 2> eye(index_t rows, index_t cols) {
+  return cast<T>(detail::on_diagonal("eye", rows, cols));
+}
+
+template <class T>
+expr<T, 2> eye(index_t size) {
+  return eye<T>(size, size);
+}
+
+/// The square matrix with a vector on its diagonal.
+template <expression E>
+auto diag(E&& diagonal) {
+  static_assert(detail::rank_of<E> == 1, "diag takes a vector: write A.diagonal() for a matrix's");
+  const auto mask = detail::on_diagonal("diag", diagonal.size(), diagonal.size());
+  return where(mask, std::forward<E>(diagonal), false);
+}
+
+/// 0, 1, ..., count - 1.
+template <class T>
+expr<T, 1> arange(index_t count) {
+  return cast<T>(detail::indices("arange", count));
+}
+
+/// Evenly spaced, with both ends exact.
+template <class T>
+expr<T, 1> linspace(double first, double last, index_t count) {
+  const auto extents = detail::make_shape("linspace", std::array{count});
+  return detail::access::make<expr<T, 1>>(
+      detail::linspace_source(detail::dtype_of<T>, first, last, extents), extents);
+}
+
+/// A counter-based generator (Philox4x32-10). Each call advances it and returns a formula whose
+/// values are fixed from then on, and the same on every device (normals: to rounding).
+class rng {
+ public:
+  explicit rng(std::uint64_t seed = 0) : seed_(seed) {}
+
+  /// In [low, high).
+  template <class T, std::size_t Rank>
+  expr<T, Rank> uniform(const detail::any_extent (&extents)[Rank], double low = 0, double high = 1) {
+    static_assert(kind_of(detail::dtype_of<T>) == detail::number_kind::real,
+                  "uniform draws real numbers: see integers, and add a complex's parts");
+    return draw<T>("uniform", detail::uniform_source, extents, low, high);
+  }
+
+  template <class T, std::size_t Rank>
+  expr<T, Rank> normal(const detail::any_extent (&extents)[Rank], double mean = 0,
+                       double stddev = 1) {
+    static_assert(is_floating(detail::dtype_of<T>), "normal draws real or complex numbers");
+    return draw<T>("normal", detail::normal_source, extents, mean, stddev);
+  }
+
+  /// In [low, high).
+  template <class T, std::size_t Rank>
+  expr<T, Rank> integers(const detail::any_extent (&extents)[Rank], std::int64_t low,
+                         std::int64_t high) {
+    return draw<T>("integers", detail::integer_source, extents, low, high);
+  }
+
+ private:
+  template <class T, std::size_t Rank>
+  expr<T, Rank> draw(std::string_view name, auto source, const detail::any_extent (&extents)[Rank],
+                     auto... parameters) {
+    const auto lengths = detail::make_shape(name, detail::values_of(extents));
+    auto recorded = source({seed_, draws_}, detail::dtype_of<T>, lengths, parameters...);
+    ++draws_;
+    return detail::access::make<expr<T, Rank>>(std::move(recorded), lengths);
+  }
+
+  std::uint64_t seed_;
+  std::uint64_t draws_ = 0;
+};
+
+}  // namespace gx

@@ -1,0 +1,14 @@
+// Changing the axes of a step without changing what it computes.
+#pragma once
+
+#include "fusion/plan.hpp"
+
+namespace gx::detail::fusion {
+
+// Stands for an axis of extent 1 in select_axes.
+inline constexpr int new_axis = -1;
+
+// Axis i becomes what axis `order[i]` was. Axes left out must have extent 1.
+void select_axes(step& work, const std::vector<int>& order);
+
+}  // namespace gx::detail::fusion

@@ -1,0 +1,222 @@
+#include "fusion/passes.hpp"
+
+#include <range/v3/algorithm/all_of.hpp>
+#include <range/v3/algorithm/count_if.hpp>
+#include <range/v3/algorithm/max.hpp>
+
+namespace gx::detail::fusion {
+namespace {
+
+// What one kernel can take. Reads and scalars must fit 4 KB of launch arguments at any rank, and
+// operations are bounded to bound the time to compile.
+constexpr int max_reads = 48;
+constexpr int max_scalars = 64;
+constexpr int max_values = 640;
+
+namespace reasons {
+constexpr std::string_view oversized = "the graph is too large for one kernel";
+constexpr std::string_view operand = "a product reads its operands from memory";
+constexpr std::string_view reshape = "no strides express the reshape of this layout";
+constexpr std::string_view unfused = "GX_FUSION is off";
+}  // namespace reasons
+
+bool fits_one_kernel(const graph& values, node_id root) {
+  const std::vector<node_id> all = values.values_under(root);
+  const auto count = [&](node_kind kind) {
+    return ranges::count_if(all, [&](node_id id) { return values[id].kind == kind; });
+  };
+  return all.size() <= max_values && count(node_kind::read) <= max_reads &&
+         count(node_kind::scalar) <= max_scalars;
+}
+
+// An operation that can be done after a product instead of on its operand.
+struct scaling {
+  operation code;
+  std::optional<node_id> factor;
+};
+
+class builder {
+ public:
+  builder(const tape& source, const options& chosen) : tape_(source), options_(chosen) {}
+
+  graph build() && {
+    for (const entry& item : tape_.entries) value_of_.push_back(lower(item));
+    for (const tape::output& output : tape_.outputs) {
+      graph_.outputs.push_back(graph_.convert(value_of_[output.value], output.array.type));
+    }
+    return std::move(graph_);
+  }
+
+ private:
+  node_id lower(const entry& item) {
+    switch (item.kind) {
+      case entry_kind::input:
+        return graph_.read(graph_.add({node_kind::input, item.type, {}, item.payload}),
+                           tape_.inputs[item.payload].where);
+      case entry_kind::scalar: return graph_.add({node_kind::scalar, item.type, {}, item.payload});
+      case entry_kind::counter: return count(packed_layout(item.extents));
+      case entry_kind::view: return mapped(value_of_[item.operands[0]], tape_.maps[item.payload]);
+      case entry_kind::reshape: return lower_reshape(item);
+      case entry_kind::elementwise: return lower_elementwise(item);
+      case entry_kind::product: return lower_product(item);
+    }
+    __builtin_unreachable();
+  }
+
+  node_id count(const layout& where) {
+    return graph_.read(graph_.add({node_kind::counter, dtype::int64}), where);
+  }
+
+  node_id mapped(node_id value, const index_map& map) {
+    return *graph_.moved(value, [&](const layout& where) { return apply(map, where); });
+  }
+
+  node_id broadcast(node_id value, const shape& from, const shape& to) {
+    return from == to ? value : mapped(value, broadcast_map(from, to));
+  }
+
+  // Later users of the entry read the temporary too.
+  void cut(int entry_index, std::string_view reason) {
+    node_id& value = value_of_[entry_index];
+    value = graph_.store(value, packed_layout(tape_.entries[entry_index].extents), reason);
+  }
+
+  bool is_in_memory(node_id value) const {
+    if (graph_[value].kind != node_kind::read) return false;
+    const node_kind array = graph_.array_of(value).kind;
+    return array == node_kind::input || array == node_kind::stored;
+  }
+
+  node_id lower_reshape(const entry& item) {
+    const auto reshape = [&](const layout& where) { return reshaped_layout(where, item.extents); };
+    if (const auto value = graph_.moved(value_of_[item.operands[0]], reshape)) return *value;
+    cut(item.operands[0], reasons::reshape);
+    return *graph_.moved(value_of_[item.operands[0]], reshape);
+  }
+
+  node_id lower_elementwise(const entry& item) {
+    if (!options_.fuse) separate_operands(item);
+    while (true) {
+      std::vector<node_id> operands;
+      for (const int operand : item.used()) {
+        const dtype type = is_condition(item.code, int(operands.size())) ? dtype::boolean : item.type;
+        const node_id value = graph_.convert(value_of_[operand], type);
+        operands.push_back(broadcast(value, tape_.entries[operand].extents, item.extents));
+      }
+      const node_id result = item.code == operation::cast
+                                 ? operands[0]
+                                 : graph_.apply(item.code, result_type(item.code, item.type), operands);
+      if (fits_one_kernel(graph_, result)) return result;
+      cut(ranges::max(item.used(), {},
+                      [&](int operand) { return graph_.values_under(value_of_[operand]).size(); }),
+          reasons::oversized);
+    }
+  }
+
+  void separate_operands(const entry& item) {
+    for (const int operand : item.used()) {
+      const node_id value = value_of_[operand];
+      const bool is_leaf = graph_[value].kind == node_kind::scalar || is_in_memory(value);
+      if (!is_leaf) cut(operand, reasons::unfused);
+    }
+  }
+
+  node_id lower_product(const entry& item) {
+    const dtype sum_type = accumulator_type(item.type);
+    const shape& left_extents = tape_.entries[item.operands[0]].extents;
+    const shape& right_extents = tape_.entries[item.operands[1]].extents;
+    const index_t depth = left_extents[left_extents.rank - 1];
+    const dtype result = item.type == dtype::boolean ? dtype::boolean : sum_type;
+    if (depth == 0) return graph_.convert(count(layout{item.extents}), result);
+
+    // A vector becomes a row on the left and a column on the right. The extra axis has extent 1,
+    // so it changes no element's offset.
+    std::vector<scaling> scalings;
+    node_id left = product_operand(item, 0, scalings);
+    node_id right = product_operand(item, 1, scalings);
+    if (left_extents.rank == 1) left = mapped(left, expand_map(left_extents, 0));
+    if (right_extents.rank == 1) right = mapped(right, expand_map(right_extents, 1));
+    const shape whole = product_shape(graph_[left].where.extents, graph_[right].where.extents);
+    const auto over_batches = [&](node_id operand, int depth_axis) {
+      shape extents = whole;
+      extents[depth_axis] = depth;
+      return broadcast(operand, shape(graph_[operand].where.extents), extents);
+    };
+    left = over_batches(left, whole.rank - 1);
+    right = over_batches(right, whole.rank - 2);
+
+    const node_id product = graph_.add(
+        {node_kind::product, sum_type, {}, item.payload, {left, right}, packed_layout(whole)});
+    node_id value = graph_.convert(graph_.read(product, packed_layout(item.extents)), result);
+    for (const auto& [code, factor] : scalings) {
+      std::vector<node_id> operands{value};
+      if (factor) operands.push_back(spread(*factor, item.extents));
+      value = graph_.apply(code, result, operands);
+    }
+    return value;
+  }
+
+  node_id product_operand(const entry& item, int side, std::vector<scaling>& scalings) {
+    const int operand = item.operands[side];
+    node_id value = value_of_[operand];
+    if (options_.fuse && is_floating(item.type)) value = without_scalings(value, item.type, scalings);
+    value = graph_.convert(value, item.type);
+    if (is_in_memory(value)) return value;
+    // Aligned rows are what the fastest main loops ask for.
+    const index_t multiple = max_alignment / size_of(item.type);
+    return graph_.store(value, padded_layout(tape_.entries[operand].extents, multiple), reasons::operand);
+  }
+
+  // `alpha * A * B` parses as `(alpha * A) * B`. Where the scaling is all that would force a copy
+  // of A, it moves to the epilogue.
+  node_id without_scalings(node_id operand, dtype type, std::vector<scaling>& scalings) {
+    constexpr std::size_t max_scalings = 4;
+    std::vector<scaling> found;
+    node_id value = operand;
+    while (graph_[value].kind == node_kind::apply && graph_[value].type == compute_type(type) &&
+           found.size() < max_scalings) {
+      const operation code = graph_[value].code;
+      const std::vector<node_id> operands = graph_[value].operands;
+      if (code == operation::negate) {
+        found.push_back({code, std::nullopt});
+        value = operands[0];
+      } else if ((code == operation::mul || code == operation::divide) && is_factor(operands[1])) {
+        found.push_back({code, operands[1]});
+        value = operands[0];
+      } else if (code == operation::mul && is_factor(operands[0])) {
+        found.push_back({code, operands[0]});
+        value = operands[1];
+      } else {
+        break;
+      }
+    }
+    if (!is_in_memory(graph_.convert(value, type))) return operand;
+    scalings.insert(scalings.end(), found.rbegin(), found.rend());
+    return value;
+  }
+
+  // A small formula with the same value at every index.
+  bool is_factor(node_id value) const {
+    constexpr std::size_t max_factor_values = 5;
+    const std::vector<node_id> all = graph_.values_under(value);
+    return all.size() <= max_factor_values &&
+           ranges::all_of(all, [&](node_id id) { return graph_[id].where.strides == per_axis{}; });
+  }
+
+  node_id spread(node_id factor, const shape& extents) {
+    return *graph_.moved(factor, [&](const layout& where) { return layout{extents, {}, where.offset}; });
+  }
+
+  const tape& tape_;
+  const options& options_;
+  graph graph_;
+  std::vector<node_id> value_of_;  // for each entry so far
+};
+
+}  // namespace
+
+graph build_graph(const tape& source, const options& chosen) {
+  return builder(source, chosen).build();
+}
+
+}  // namespace gx::detail::fusion

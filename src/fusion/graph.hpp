@@ -1,0 +1,78 @@
+// The planner's DAG. It has no views and no broadcasting: a value is a function of one index, and
+// only its reads know where that index leads. Equal nodes are one node.
+#pragma once
+
+#include "fusion/tape.hpp"
+
+#include <functional>
+#include <unordered_map>
+
+namespace gx::detail::fusion {
+
+using node_id = int;
+
+enum class node_kind : std::uint8_t {
+  // Arrays, which only reads refer to.
+  input,    // `payload` indexes tape::inputs
+  counter,  // holds each element's own offset
+  product,  // of two reads, as if stored with the layout `where`; `payload` is the precision
+  stored,   // a value, written to a temporary with the layout `where`
+  // Values.
+  read,    // of an array, at `where`
+  scalar,  // `payload` numbers the host scalar
+  apply,   // `code` on values
+};
+
+struct node {
+  node_kind kind{};
+  dtype type{};
+  operation code{};
+  int payload = 0;
+  std::vector<node_id> operands;
+  layout where;
+
+  bool operator==(const node&) const = default;
+};
+
+// Operands always have lower numbers than their users.
+class graph {
+ public:
+  using layout_change = std::function<std::optional<layout>(const layout&)>;
+
+  const node& operator[](node_id id) const { return nodes_[id]; }
+  int size() const { return int(nodes_.size()); }
+
+  node_id add(const node& wanted);
+  node_id read(node_id array, layout where);
+  node_id apply(operation code, dtype result, std::vector<node_id> operands);
+  // Leaves out conversions that change nothing.
+  node_id convert(node_id value, dtype type);
+  // Returns a read of the new temporary.
+  node_id store(node_id value, const layout& where, std::string_view reason);
+  // The same formula with every read moved, unless `change` refuses one.
+  std::optional<node_id> moved(node_id value, const layout_change& change);
+
+  // The values that `root` is computed from, itself included, operands first. Those for which
+  // `is_boundary` holds are listed but not entered.
+  std::vector<node_id> values_under(node_id root,
+                                    const std::function<bool(node_id)>& is_boundary = {}) const;
+  // The array behind a read.
+  const node& array_of(node_id read) const { return nodes_[nodes_[read].operands[0]]; }
+  std::string_view reason_for(node_id stored) const { return reasons_.at(stored); }
+
+  std::vector<node_id> outputs;
+
+ private:
+  struct hash {
+    std::size_t operator()(const node& item) const;
+  };
+
+  std::vector<node> nodes_;
+  std::unordered_map<node, node_id, hash> ids_;
+  std::unordered_map<node_id, std::string_view> reasons_;
+};
+
+// The stride of an axis of extent 1 means nothing. Zeroing it makes equal layouts compare equal.
+layout normalized(layout where);
+
+}  // namespace gx::detail::fusion

@@ -1,0 +1,34 @@
+// The planner's passes, in the order in which make_plan runs them. All are pure.
+#pragma once
+
+#include "fusion/graph.hpp"
+#include "fusion/plan.hpp"
+
+namespace gx::detail::fusion {
+
+// Turns the recorded tree into a DAG, so that later passes see how often each value is used.
+tape merge_equal_entries(const tape& source);
+
+// Rewrites a * b + c as one FMA where nothing else uses a * b. The compilers are told not to
+// contract, because they would give one subexpression different values in different places.
+tape contract_multiply_adds(const tape& source);
+
+// Pushes views down into the strides of reads, makes conversions explicit, and stores the values
+// that no kernel can take as formulas: operands of products, and parts of oversized graphs.
+graph build_graph(const tape& source, const options& chosen);
+
+// Makes a step of each stored value and each output, and decides which product, if any, each one
+// is the epilogue of.
+plan partition(const graph& values, const tape& source);
+
+// Orders a step's axes so that it writes contiguously, and merges those that all accesses allow.
+// Kernels then depend on far fewer layouts than users have.
+void order_axes(step& work);
+
+// Sends an output through a temporary if writing it could change what is still to be read.
+void protect_overlapping_inputs(plan& result, const tape& source);
+
+// Packs the temporaries into one allocation, in which those not alive together share space.
+void place_temporaries(plan& result);
+
+}  // namespace gx::detail::fusion

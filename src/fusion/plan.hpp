@@ -1,0 +1,120 @@
+// What the planner makes: steps that any back end can run, in order.
+#pragma once
+
+#include "fusion/tape.hpp"
+
+#include <optional>
+#include <string>
+
+namespace gx::detail::fusion {
+
+enum class buffer_role : std::uint8_t { input, output, temporary };
+
+struct buffer {
+  buffer_role role{};
+  int index = 0;  // among the buffers of its role
+  int alignment = 0;
+  std::size_t bytes = 0;         // of a temporary
+  std::size_t arena_offset = 0;  // where a temporary lies in the plan's one allocation
+};
+
+// Stands for no memory at all: the element that such an access finds is its own offset.
+inline constexpr int counter_buffer = -1;
+
+// The element at each index of a step.
+struct access {
+  int buffer = 0;
+  dtype type{};
+  index_t offset = 0;
+  per_axis strides{};
+
+  bool operator==(const access&) const = default;
+};
+
+enum class instruction_kind : std::uint8_t {
+  load,     // `source` indexes step::loads
+  scalar,   // `source` numbers the host scalar
+  product,  // the element of step::product
+  apply,    // `code` on earlier instructions
+};
+
+struct instruction {
+  instruction_kind kind{};
+  dtype type{};
+  operation code{};
+  int source = 0;
+  std::vector<int> operands;
+};
+
+struct store {
+  access to;
+  int value = 0;  // an instruction of the same type
+};
+
+// The sum, over k below `depth`, of left[index + k * left_stride] * right[index + k * right_stride].
+// `left` is constant along the step's last axis, and `right` along the one before.
+struct product_term {
+  access left;
+  access right;
+  index_t left_stride = 0;
+  index_t right_stride = 0;
+  index_t depth = 0;
+  precision allowed = precision::full;
+};
+
+// The type in which a product is summed.
+constexpr dtype accumulator_type(dtype operand) {
+  return operand == dtype::boolean ? dtype::int32 : compute_type(product_type(operand));
+}
+
+// One fused group: the program runs once for each index. In a finished plan the rank is at least
+// 2, and the last two axes are called rows and columns.
+struct step {
+  shape extents;
+  std::optional<product_term> product;
+  std::vector<access> loads;
+  std::vector<instruction> program;
+  std::vector<store> stores;
+  std::string_view reason;  // why this was not fused into a later step
+
+  int row_axis() const { return extents.rank - 2; }
+  int column_axis() const { return extents.rank - 1; }
+  index_t rows() const { return extents[row_axis()]; }
+  index_t columns() const { return extents[column_axis()]; }
+  index_t batches() const { return extents.size() / (rows() * columns()); }
+};
+
+template <class Step, class Visitor>
+void for_each_access(Step& work, Visitor visitor) {
+  if (work.product) {
+    visitor(work.product->left);
+    visitor(work.product->right);
+  }
+  for (auto& load : work.loads) visitor(load);
+  for (auto& result : work.stores) visitor(result.to);
+}
+
+// Temporaries start at multiples of this.
+inline constexpr std::size_t arena_alignment = 256;
+
+struct plan {
+  std::vector<buffer> buffers;  // the tape's inputs, then its outputs, then temporaries
+  std::vector<step> steps;
+  std::size_t arena_bytes = 0;
+
+  // Returns the new buffer's number.
+  int add_temporary(dtype type, const layout& where);
+  // The alignment in bytes of the element at index 0.
+  int alignment_of(const access& elements) const;
+};
+
+// A step that copies elements.
+step copy_step(const shape& extents, const access& from, const access& to, std::string_view reason);
+
+struct options {
+  bool fuse = true;
+};
+
+plan make_plan(const tape& source, const options& chosen);
+
+}  // namespace gx::detail::fusion

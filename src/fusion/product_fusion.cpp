@@ -1,0 +1,47 @@
+#include "fusion/product_fusion.hpp"
+
+#include "fusion/axes.hpp"
+
+namespace gx::detail::fusion {
+
+std::optional<index_map> as_slice_of_product(const layout& read, const layout& product) {
+  index_map map{read.extents};
+  for (int axis = 0; axis < product.extents.rank; ++axis) {
+    map.sources[axis].start = read.offset / product.strides[axis] % product.extents[axis];
+  }
+  // Each axis of the read must walk along an axis of the product of its own, and stay within it.
+  const auto claim_axis = [&](int follower) {
+    const index_t stride = read.strides[follower];
+    for (int axis = 0; axis < product.extents.rank && stride != 0; ++axis) {
+      auto& [follows, start, step] = map.sources[axis];
+      if (step != 0 || stride % product.strides[axis] != 0) continue;
+      const index_t last = start + (read.extents[follower] - 1) * (stride / product.strides[axis]);
+      if (last < 0 || last >= product.extents[axis]) continue;
+      follows = follower;
+      step = stride / product.strides[axis];
+      return true;
+    }
+    return false;
+  };
+  for (int follower = 0; follower < read.extents.rank; ++follower) {
+    if (read.extents[follower] > 1 && !claim_axis(follower)) return std::nullopt;
+  }
+  return map;
+}
+
+void attach_product(step& work, const index_map& slice, int product_rank, product_term whole) {
+  for (access* operand : {&whole.left, &whole.right}) {
+    const layout sliced = apply(slice, {{product_rank}, operand->strides, operand->offset});
+    operand->strides = sliced.strides;
+    operand->offset = sliced.offset;
+  }
+  work.product = whole;
+
+  std::vector<int> order;
+  for (int axis = 0; axis < product_rank; ++axis) {
+    order.push_back(slice.sources[axis].step != 0 ? slice.sources[axis].follows : new_axis);
+  }
+  select_axes(work, order);
+}
+
+}  // namespace gx::detail::fusion

@@ -1,0 +1,72 @@
+// What the planner is given: operations in the order in which they were written, and the facts
+// about their arrays that a plan may depend on. No address and no value is among those.
+#pragma once
+
+#include <gx/core/index_map.hpp>
+#include <gx/core/operations.hpp>
+#include <gx/core/precision.hpp>
+
+#include <vector>
+
+namespace gx::detail::fusion {
+
+enum class entry_kind : std::uint8_t {
+  input,        // `payload` indexes tape::inputs
+  scalar,       // `payload` numbers the host scalar
+  counter,      //
+  elementwise,  // the operands broadcast
+  view,         // `payload` indexes tape::maps
+  reshape,      //
+  product,      // `payload` is the precision
+};
+
+struct entry {
+  entry_kind kind{};
+  operation code{};
+  dtype type{};  // of a leaf; otherwise, what the operands are converted to
+  std::uint8_t arity = 0;
+  int payload = 0;
+  std::array<int, max_arity> operands{};  // earlier entries
+  shape extents;
+
+  std::span<const int> used() const { return {operands.data(), arity}; }
+  std::span<int> used() { return {operands.data(), arity}; }
+  bool operator==(const entry&) const = default;
+};
+
+// No kernel cares about more.
+inline constexpr int max_alignment = 16;
+
+struct array_facts {
+  dtype type{};
+  layout where;       // with offset 0
+  int alignment = 0;  // of the first element, in bytes
+};
+
+enum class overlap : std::uint8_t {
+  none,
+  same_start,  // the first elements coincide and have one size, so strides decide the rest
+  possible,
+};
+
+struct tape {
+  struct output {
+    array_facts array;
+    int value = 0;
+  };
+
+  std::vector<entry> entries;
+  std::vector<index_map> maps;
+  std::vector<array_facts> inputs;
+  std::vector<output> outputs;
+  std::vector<overlap> overlaps;  // for each output, of each input
+
+  overlap overlap_of(std::size_t input, std::size_t output) const {
+    return overlaps[output * inputs.size() + input];
+  }
+};
+
+// Two tapes have the same plan if they append the same words.
+void append_key(const tape& source, std::vector<std::int64_t>& key);
+
+}  // namespace gx::detail::fusion

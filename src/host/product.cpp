@@ -1,0 +1,204 @@
+// What CBLAS can read and write where it lies goes to it whole. Anything else passes through panels
+// of bounded size, converted to the type of the sum.
+#include "host/product.hpp"
+
+#include <cblas.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "host/loop_template.hpp"
+
+namespace gx::detail::host {
+namespace {
+
+constexpr index_t panel_extent = 1024;
+constexpr index_t max_blas_extent = std::numeric_limits<int>::max();
+
+struct blas_matrix {
+  std::byte* data;
+  bool transposed;
+  int pitch;
+};
+
+// Of a row-major matrix or its transpose.
+std::optional<blas_matrix> as_blas(const strided_matrix& matrix, index_t rows, index_t columns) {
+  const auto pitch = [](index_t lines, index_t line_stride, index_t length, index_t stride) {
+    const index_t distance = lines == 1 ? length : line_stride;
+    const bool valid = (length == 1 || stride == 1) && distance >= length && distance <= max_blas_extent;
+    return valid ? int(distance) : 0;
+  };
+  if (const int found = pitch(rows, matrix.row_stride, columns, matrix.column_stride)) {
+    return blas_matrix{matrix.data, false, found};
+  }
+  if (const int found = pitch(columns, matrix.column_stride, rows, matrix.row_stride)) {
+    return blas_matrix{matrix.data, true, found};
+  }
+  return std::nullopt;
+}
+
+struct panel_product {
+  int rows, columns, depth;
+  blas_matrix left, right, sum;
+  bool adds;
+};
+
+// The operands are never transposed, because integers always pass through panels.
+template <class T>
+void multiply_integers(const panel_product& p) {
+  const auto* const left = reinterpret_cast<const T*>(p.left.data);
+  const auto* const right = reinterpret_cast<const T*>(p.right.data);
+#pragma omp parallel for if (index_t{p.rows} * p.columns * p.depth > (1 << 20))
+  for (index_t row = 0; row < p.rows; ++row) {
+    T* const sums = reinterpret_cast<T*>(p.sum.data) + row * p.sum.pitch;
+    if (!p.adds) std::fill_n(sums, p.columns, T{0});
+    for (index_t k = 0; k < p.depth; ++k) {
+      const T factor = left[row * p.left.pitch + k];
+      for (index_t j = 0; j < p.columns; ++j) sums[j] = math::fma(factor, right[k * p.right.pitch + j], sums[j]);
+    }
+  }
+}
+
+template <class T, class Gemm>
+void call_gemm(Gemm gemm, const panel_product& p) {
+  const T one = 1;
+  const T kept = p.adds ? 1 : 0;
+  const auto factor = [](const T& value) {
+    if constexpr (std::is_floating_point_v<T>) {
+      return value;
+    } else {
+      return &value;
+    }
+  };
+  const auto form = [](const blas_matrix& matrix) { return matrix.transposed ? CblasTrans : CblasNoTrans; };
+  gemm(CblasRowMajor, form(p.left), form(p.right), p.rows, p.columns, p.depth, factor(one),
+       reinterpret_cast<const T*>(p.left.data), p.left.pitch, reinterpret_cast<const T*>(p.right.data),
+       p.right.pitch, factor(kept), reinterpret_cast<T*>(p.sum.data), p.sum.pitch);
+}
+
+void multiply(dtype type, const panel_product& p) {
+  switch (type) {
+    case dtype::float32: return call_gemm<float>(cblas_sgemm, p);
+    case dtype::float64: return call_gemm<double>(cblas_dgemm, p);
+    case dtype::complex64: return call_gemm<std::complex<float>>(cblas_cgemm, p);
+    case dtype::complex128: return call_gemm<std::complex<double>>(cblas_zgemm, p);
+    case dtype::int64: return multiply_integers<std::int64_t>(p);
+    default: return multiply_integers<std::int32_t>(p);
+  }
+}
+
+// One of the three matrices of a product, where it lies or through a panel.
+class matrix_port {
+ public:
+  matrix_port(dtype stored, dtype summed, bool direct) : stored_(stored), summed_(summed), direct_(direct) {}
+
+  bool is_direct() const { return direct_; }
+
+  strided_matrix panel(index_t rows, index_t columns) {
+    panel_.resize(std::max(panel_.size(), std::size_t(rows * columns * size_of(summed_))));
+    return {panel_.data(), size_of(summed_), columns, 1};
+  }
+
+  blas_matrix read(const strided_matrix& source, index_t rows, index_t columns) {
+    if (direct_) return *as_blas(source, rows, columns);
+    const strided_matrix packed = panel(rows, columns);
+    std::vector<std::byte> line(std::size_t(columns * source.element_bytes));
+    const loop convert = cast_loop(summed_, stored_);
+    const void* const operand = line.data();
+    for (index_t row = 0; row < rows; ++row) {
+      copy({line.data(), source.element_bytes, columns, 1}, source.from(row, 0), 1, columns);
+      convert(packed.from(row, 0).data, &operand, int(columns));
+    }
+    return *as_blas(packed, rows, columns);
+  }
+
+ private:
+  dtype stored_;
+  dtype summed_;
+  bool direct_;
+  std::vector<std::byte> panel_;
+};
+
+class product_runner {
+ public:
+  product_runner(const interpreter& epilogue, const bindings& bound)
+      : epilogue_(epilogue),
+        bound_(bound),
+        work_(epilogue.step()),
+        term_(*work_.product),
+        summed_(fusion::accumulator_type(term_.left.type)),
+        left_(operand_port(left_at({}), work_.rows(), term_.depth)),
+        right_(operand_port(right_at({}), term_.depth, work_.columns())),
+        sum_(summed_, summed_, can_sum_in_place()) {}
+
+  void run() {
+    const auto extent = [](const matrix_port& a, const matrix_port& b) {
+      return a.is_direct() && b.is_direct() ? max_blas_extent : panel_extent;
+    };
+    const index_t rows = extent(left_, sum_);
+    const index_t columns = extent(right_, sum_);
+    for (index_t batch = 0; batch < work_.batches(); ++batch) {
+      for (index_t row = 0; row < work_.rows(); row += rows) {
+        for (index_t column = 0; column < work_.columns(); column += columns) {
+          run_region({batch, row, column, std::min(rows, work_.rows() - row), std::min(columns, work_.columns() - column)},
+                     extent(left_, right_));
+        }
+      }
+    }
+  }
+
+ private:
+  strided_matrix left_at(const region& where) const {
+    strided_matrix matrix = locate(work_, term_.left, where, bound_.buffers);
+    matrix.column_stride = term_.left_stride;
+    return matrix;
+  }
+
+  strided_matrix right_at(const region& where) const {
+    strided_matrix matrix = locate(work_, term_.right, where, bound_.buffers);
+    matrix.row_stride = term_.right_stride;
+    return matrix;
+  }
+
+  matrix_port operand_port(const strided_matrix& matrix, index_t rows, index_t columns) const {
+    const dtype stored = term_.left.type;
+    return {stored, summed_, stored == summed_ && is_floating(stored) && as_blas(matrix, rows, columns)};
+  }
+
+  // Not if the epilogue still has to read what the destination holds.
+  bool can_sum_in_place() const {
+    const fusion::access& output = work_.stores[0].to;
+    const strided_matrix result = locate(work_, output, {}, bound_.buffers);
+    const auto form = as_blas(result, work_.rows(), work_.columns());
+    return output.type == summed_ && form && !form->transposed && work_.stores.size() == 1 &&
+           std::none_of(work_.loads.begin(), work_.loads.end(), [&](const fusion::access& load) {
+             return load.buffer != fusion::counter_buffer && locate(work_, load, {}, bound_.buffers).data == result.data;
+           });
+  }
+
+  void run_region(const region& where, index_t depth_step) {
+    const strided_matrix sums = sum_.is_direct() ? locate(work_, work_.stores[0].to, where, bound_.buffers)
+                                                 : sum_.panel(where.rows, where.columns);
+    for (index_t k = 0; k < term_.depth; k += depth_step) {
+      const index_t depth = std::min(depth_step, term_.depth - k);
+      multiply(summed_, {int(where.rows), int(where.columns), int(depth),
+                         left_.read(left_at(where).from(0, k), where.rows, depth),
+                         right_.read(right_at(where).from(k, 0), depth, where.columns),
+                         *as_blas(sums, where.rows, where.columns), k > 0});
+    }
+    if (!sum_.is_direct() || work_.program.size() > 1) epilogue_.run(bound_, where, 1, sums);
+  }
+
+  const interpreter& epilogue_;
+  const bindings& bound_;
+  const fusion::step& work_;
+  const fusion::product_term& term_;
+  dtype summed_;
+  matrix_port left_, right_, sum_;
+};
+
+}  // namespace
+
+void run_product(const interpreter& epilogue, const bindings& bound) { product_runner(epilogue, bound).run(); }
+
+}  // namespace gx::detail::host

@@ -1,0 +1,27 @@
+// The part of a .npy file before its elements.
+#pragma once
+
+#include <gx/core/shape.hpp>
+
+#include <iosfwd>
+#include <vector>
+
+namespace gx::detail::npy {
+
+struct header {
+  char kind = 'f';  // as in NumPy: b, i, u, f or c
+  int element_bytes = 0;
+  bool big_endian = false;
+  bool fortran_order = false;
+  std::vector<index_t> extents;
+
+  // Such as "<f8".
+  std::string description() const;
+};
+
+// Versions 1 to 3. Throws io_error with the cause, to which the caller adds the file's name.
+header read_header(std::istream& file);
+
+std::string format_header(const header& described);
+
+}  // namespace gx::detail::npy

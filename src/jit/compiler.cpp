@@ -1,0 +1,153 @@
+#include "jit/compiler.hpp"
+
+#include <gx/core/error.hpp>
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nvrtc.h>
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "core/counters.hpp"
+#include "core/environment.hpp"
+#include "jit/disk_cache.hpp"
+#include "jit/driver.hpp"
+
+namespace gx::detail::jit {
+namespace {
+
+// clang-format off
+#define GX_NVRTC_FUNCTIONS(X)                                                          \
+  X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcCreateProgram) X(nvrtcDestroyProgram)  \
+  X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog)               \
+  X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX)
+// clang-format on
+
+// A driver loads cubins from its own major version of CUDA and from older ones.
+std::vector<std::filesystem::path> candidate_libraries() {
+  std::vector<std::filesystem::path> folders{""};
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (const auto root = environment_variable(variable)) folders.emplace_back(*root + "/lib64");
+  }
+  folders.insert(folders.end(), {GX_CUDA_LIBRARY_DIR, "/usr/local/cuda/lib64"});
+  std::vector<std::filesystem::path> candidates;
+  for (int major = driver_major_version().value_or(13); major >= 12; --major) {
+    for (const auto& folder : folders) candidates.push_back(folder / fmt::format("libnvrtc.so.{}", major));
+  }
+  return candidates;
+}
+
+struct nvrtc_library {
+#define GX_ROW(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
+  GX_NVRTC_FUNCTIONS(GX_ROW)
+#undef GX_ROW
+  int major = 0;
+  int minor = 0;
+
+  nvrtc_library() {
+    for (const std::filesystem::path& path : candidate_libraries()) {
+      void* const library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+      if (library == nullptr) continue;
+#define GX_ROW(name) name = reinterpret_cast<decltype(name)>(dlsym(library, #name));
+      GX_NVRTC_FUNCTIONS(GX_ROW)
+#undef GX_ROW
+      nvrtcVersion(&major, &minor);
+      // NVRTC opens this by its bare name, which fails for a toolkit off the loader's path.
+      const auto builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+      dlopen((path.parent_path() / builtins).c_str(), RTLD_LAZY | RTLD_LOCAL);
+      return;
+    }
+    throw compile_error(
+        "NVRTC was not found in a version that the driver can run; install the CUDA 12 or 13 "
+        "toolkit, and set CUDA_HOME if it is not in /usr/local/cuda");
+  }
+
+  bool at_least(int wanted_major, int wanted_minor) const {
+    return std::pair(major, minor) >= std::pair(wanted_major, wanted_minor);
+  }
+};
+
+const nvrtc_library& nvrtc() {
+  static const nvrtc_library library;
+  return library;
+}
+
+std::vector<std::string> options_for(const compile_request& request) {
+  // The planner contracts to FMA itself, the same way wherever a value is computed.
+  std::vector<std::string> options{"--gpu-architecture=" + request.architecture, "--std=c++17",
+                                   "--fmad=false", "--device-as-default-execution-space", "--ptxas-options=--verbose"};
+  if (nvrtc().at_least(12, 4)) options.emplace_back("--minimal");
+  if (nvrtc().at_least(12, 9)) options.emplace_back("--no-cache");
+  return options;
+}
+
+template <class GetSize, class Get>
+std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
+  std::size_t size = 0;
+  get_size(program, &size);
+  std::string bytes(size, '\0');
+  if (size > 0) get(program, bytes.data());
+  return bytes;
+}
+
+}  // namespace
+
+std::string compiler_version() { return fmt::format("{}.{}", nvrtc().major, nvrtc().minor); }
+
+compile_result compile(const compile_request& request) {
+  const nvrtc_library& api = nvrtc();
+  const auto start = std::chrono::steady_clock::now();
+  const std::vector<std::string> options = options_for(request);
+  std::vector<const char*> arguments;
+  arguments.reserve(options.size());
+  for (const std::string& option : options) arguments.push_back(option.c_str());
+
+  nvrtcProgram program = nullptr;
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> guard(&program, api.nvrtcDestroyProgram);
+  nvrtcResult status = api.nvrtcCreateProgram(&program, request.source.c_str(),
+                                              (request.name + ".cu").c_str(), 0, nullptr, nullptr);
+  if (status == NVRTC_SUCCESS) {
+    status = api.nvrtcCompileProgram(program, int(arguments.size()), arguments.data());
+  }
+  counters.compiles.add();
+
+  compile_result result{.log = fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)};
+  std::erase(result.log, '\0');
+  if (status != NVRTC_SUCCESS) {
+    throw compile_error(fmt::format("NVRTC {} could not compile {} for {} ({}):\n{}", compiler_version(),
+                                    request.name, request.architecture,
+                                    api.nvrtcGetErrorString(status), result.log));
+  }
+  result.image = request.architecture.starts_with("compute_")
+                     ? fetch(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX)
+                     : fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
+  if (is_logged(log_topic::compile)) {
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    log_line(fmt::format("compiled {} for {} in {:.2f} s\n{}", request.name, request.architecture,
+                         elapsed.count(), result.log));
+  }
+  return result;
+}
+
+std::string cache_key(const compile_request& request) {
+  return fmt::format("NVRTC {} {}\n{}", compiler_version(), fmt::join(options_for(request), " "), request.source);
+}
+
+std::string load_or_compile(const compile_request& request) {
+  static const disk_cache& cache = immortal<disk_cache>(default_cache_folder());
+  const std::string key = cache_key(request);
+  if (std::optional<std::string> image = cache.find(key)) {
+    counters.disk_cache_hits.add();
+    if (is_logged(log_topic::compile)) log_line(fmt::format("found {} in the disk cache", request.name));
+    return std::move(*image);
+  }
+  std::string image = compile(request).image;
+  cache.insert(key, image);
+  return image;
+}
+
+}  // namespace gx::detail::jit

@@ -1,0 +1,58 @@
+// An entry is a line with the value's checksum, the whole key, and the value. Holding the key
+// makes a collision of file names a miss instead of a wrong kernel.
+#include "jit/disk_cache.hpp"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "core/atomic_file.hpp"
+#include "core/environment.hpp"
+#include "core/fingerprint.hpp"
+
+namespace gx::detail::jit {
+namespace {
+
+std::string first_line(const std::string& key, std::string_view value) {
+  return fmt::format("gx kernel {:016x} {:016x}\n", key.size(), fingerprint(value));
+}
+
+}  // namespace
+
+std::filesystem::path default_cache_folder() {
+  if (const auto chosen = environment_variable("GX_CACHE_DIR")) return *chosen;
+  if (const auto caches = environment_variable("XDG_CACHE_HOME")) return *caches + "/gx";
+  if (const auto home = environment_variable("HOME")) return *home + "/.cache/gx";
+  return {};
+}
+
+std::filesystem::path disk_cache::file_for(const std::string& key) const {
+  return folder_ / fmt::format("{:016x}.kernel", fingerprint(key));
+}
+
+std::optional<std::string> disk_cache::find(const std::string& key) const {
+  if (folder_.empty()) return std::nullopt;
+  std::ostringstream contents;
+  contents << std::ifstream(file_for(key), std::ios::binary).rdbuf();
+  const std::string entry = contents.str();
+  const std::size_t value_start = first_line(key, {}).size() + key.size();
+  if (entry.size() < value_start) return std::nullopt;
+  std::string value = entry.substr(value_start);
+  if (!entry.starts_with(first_line(key, value) + key)) return std::nullopt;
+  return value;
+}
+
+void disk_cache::insert(const std::string& key, const std::string& value) const {
+  if (folder_.empty()) return;
+  try {
+    std::filesystem::create_directories(folder_);
+    replace_file(file_for(key), {first_line(key, value), key, value}, false);
+  } catch (const std::system_error& failure) {
+    if (is_logged(log_topic::compile)) {
+      log_line(fmt::format("cannot write to the cache in {}: {}", folder_.string(), failure.what()));
+    }
+  }
+}
+
+}  // namespace gx::detail::jit

@@ -1,0 +1,286 @@
+#include "jit/gpu.hpp"
+
+#include <gx/core/error.hpp>
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "core/counters.hpp"
+#include "core/environment.hpp"
+#include "jit/driver.hpp"
+
+namespace gx::detail::jit {
+namespace {
+
+CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
+CUstream handle_of(const stream& queue) { return static_cast<CUstream>(queue.handle); }
+CUevent event_of(const stream& queue) { return static_cast<CUevent>(queue.latest_work); }
+
+// Makes a context current. A thread that had none keeps it, as with the CUDA runtime.
+class current_context {
+ public:
+  explicit current_context(CUcontext wanted) {
+    GX_DRIVER(cuCtxGetCurrent, &previous_);
+    if (previous_ == wanted) {
+      previous_ = nullptr;
+    } else {
+      GX_DRIVER(cuCtxSetCurrent, wanted);
+    }
+  }
+  ~current_context() {
+    if (previous_ != nullptr) restore_(previous_);
+  }
+  current_context(const current_context&) = delete;
+  current_context& operator=(const current_context&) = delete;
+
+ private:
+  CUcontext previous_ = nullptr;
+  PFN_cuCtxSetCurrent_v4000 restore_ = driver().call_cuCtxSetCurrent;
+};
+
+// All zero for memory that CUDA does not know.
+struct pointer_facts {
+  unsigned memory_type = 0;
+  unsigned is_managed = 0;
+  int ordinal = 0;
+
+  explicit pointer_facts(const void* pointer) {
+    std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    std::array<void*, 3> values{&memory_type, &is_managed, &ordinal};
+    GX_DRIVER(cuPointerGetAttributes, names.size(), names.data(), values.data(), address_of(pointer));
+  }
+  bool is_device_only() const { return memory_type == CU_MEMORYTYPE_DEVICE && is_managed == 0; }
+};
+
+class cuda_gpu final : public gpu {
+ public:
+  explicit cuda_gpu(int ordinal) : ordinal_(ordinal) {
+    int count = 0;
+    GX_DRIVER(cuDeviceGetCount, &count);
+    if (ordinal < 0 || ordinal >= count) {
+      throw device_error(fmt::format("there is no GPU {}; this process sees {}, numbered from 0", ordinal, count));
+    }
+    GX_DRIVER(cuDeviceGet, &device_, ordinal);
+    read_facts();
+    GX_DRIVER(cuDevicePrimaryCtxRetain, &context_, device_);
+    const current_context scope(context_);
+    create_pool();
+    GX_DRIVER(cuStreamCreate, &release_stream_, CU_STREAM_NON_BLOCKING);
+    default_stream_ = make_stream(nullptr);
+  }
+
+  const gpu_facts& facts() const override { return facts_; }
+
+  std::shared_ptr<stream> open_stream(void* handle) override {
+    if (handle == nullptr) return default_stream_;
+    const current_context scope(context_);
+    return make_stream(handle);
+  }
+
+  void order(stream& later, stream& earlier) override {
+    const current_context scope(context_);
+    wait_for(handle_of(later), earlier);
+  }
+
+  void synchronize(stream& queue) override {
+    const current_context scope(context_);
+    counters.syncs.add();
+    GX_DRIVER(cuStreamSynchronize, handle_of(queue));
+  }
+
+  void* allocate(std::size_t bytes, stream& queue) override {
+    const current_context scope(context_);
+    CUdeviceptr memory = 0;
+    const auto attempt = [&] {
+      return bytes > total_bytes_ ? CUDA_ERROR_OUT_OF_MEMORY
+                                  : driver().call_cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle_of(queue));
+    };
+    CUresult status = attempt();
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+      // Releases that are still queued may make room.
+      synchronize(queue);
+      GX_DRIVER(cuStreamSynchronize, release_stream_);
+      GX_DRIVER(cuMemPoolTrimTo, pool_, 0);
+      status = attempt();
+    }
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+      std::size_t free_bytes = 0;
+      std::size_t total_bytes = 0;
+      GX_DRIVER(cuMemGetInfo, &free_bytes, &total_bytes);
+      throw out_of_memory(fmt::format(
+          "cannot allocate {} bytes on {}, which has {} of {} bytes free; release tensors or work in blocks",
+          bytes, facts_.name, free_bytes, total_bytes));
+    }
+    check(status, "cuMemAllocFromPoolAsync");
+    mark(queue);
+    return reinterpret_cast<void*>(memory);  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  void release(void* memory, std::span<const std::shared_ptr<stream>> users) noexcept override {
+    try {
+      const current_context scope(context_);
+      if (users.size() == 1 && users[0] == default_stream_) {
+        GX_DRIVER(cuMemFreeAsync, address_of(memory), nullptr);
+        return;
+      }
+      for (const auto& user : users) wait_for(release_stream_, *user);
+      GX_DRIVER(cuMemFreeAsync, address_of(memory), release_stream_);
+    } catch (const std::exception&) {
+      // The driver has shut down or the context is lost, and the memory has gone with it.
+    }
+  }
+
+  bool can_reach(const void* pointer) override {
+    const current_context scope(context_);
+    const pointer_facts found(pointer);
+    return found.is_device_only() ? found.ordinal == ordinal_ : found.memory_type != 0;
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, stream& queue) override {
+    const current_context scope(context_);
+    GX_DRIVER(cuMemcpyAsync, address_of(to), address_of(from), bytes, handle_of(queue));
+    synchronize(queue);
+  }
+
+  kernel_handle kernel(const std::string& key, int shared_bytes,
+                       const std::function<compile_request()>& describe) override {
+    std::unique_lock table_lock(kernels_mutex_);
+    loaded_kernel& entry = kernels_[key];
+    table_lock.unlock();
+    // Threads that want the same kernel wait for one compile, and the others do not wait.
+    const std::lock_guard entry_lock(entry.mutex);
+    if (entry.function == nullptr) entry.function = load(describe(), shared_bytes);
+    return entry.function;
+  }
+
+  void encode_tensor_map(void* map, void* matrix, const tensor_map_shape& shape) override {
+    const current_context scope(context_);
+    const std::array extents{cuuint64_t(shape.inner_extent), cuuint64_t(shape.outer_extent)};
+    const auto pitch = cuuint64_t(shape.pitch_bytes);
+    const std::array box{cuuint32_t(128 / shape.element_bytes), cuuint32_t(shape.box_lines)};
+    const std::array<cuuint32_t, 2> steps{1, 1};
+    const auto type = shape.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    CUtensorMap encoded;
+    static_assert(sizeof(encoded) == tensor_map_bytes);
+    GX_DRIVER(cuTensorMapEncodeTiled, &encoded, type, 2, matrix, extents.data(), &pitch, box.data(),
+              steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    std::memcpy(map, &encoded, sizeof(encoded));
+  }
+
+  void launch(kernel_handle function, const launch_shape& shape, void* arguments, stream& queue) override {
+    const current_context scope(context_);
+    std::array<CUlaunchAttribute, 2> attributes{};
+    unsigned count = 0;
+    if (shape.starts_early) {
+      attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+      attributes[count++].value.programmaticStreamSerializationAllowed = 1;
+    }
+    if (shape.cluster_size > 1) {
+      attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+      attributes[count++].value.clusterDim = {unsigned(shape.cluster_size), 1, 1};
+    }
+    const CUlaunchConfig config{shape.blocks, 1, 1, unsigned(shape.threads), 1, 1,
+                                unsigned(shape.shared_bytes), handle_of(queue), attributes.data(), count};
+    GX_DRIVER(cuLaunchKernelEx, &config, static_cast<CUfunction>(function), &arguments, nullptr);
+    counters.launches.add();
+    mark(queue);
+  }
+
+ private:
+  struct loaded_kernel {
+    std::mutex mutex;
+    CUfunction function = nullptr;
+  };
+
+  int attribute(CUdevice_attribute name) const {
+    int value = 0;
+    GX_DRIVER(cuDeviceGetAttribute, &value, name, device_);
+    return value;
+  }
+
+  void read_facts() {
+    std::array<char, 256> name{};
+    GX_DRIVER(cuDeviceGetName, name.data(), int(name.size()), device_);
+    facts_ = {name.data(),
+              10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                  attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+              attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+              attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
+  }
+
+  // The pool is private, so that raising its threshold changes nothing for the caller's own code.
+  // With the default of 0, every wait would hand the unused memory back to the system.
+  void create_pool() {
+    CUmemPoolProps properties{};
+    properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal_};
+    GX_DRIVER(cuMemPoolCreate, &pool_, &properties);
+    std::size_t free_bytes = 0;
+    GX_DRIVER(cuMemGetInfo, &free_bytes, &total_bytes_);
+    cuuint64_t threshold = total_bytes_ / 2;
+    GX_DRIVER(cuMemPoolSetAttribute, pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
+  }
+
+  static std::shared_ptr<stream> make_stream(void* handle) {
+    CUevent event = nullptr;
+    GX_DRIVER(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
+    return {new stream{handle, event}, [](stream* closed) {
+              if (driver_is_running()) driver().call_cuEventDestroy(event_of(*closed));
+              delete closed;
+            }};
+  }
+
+  // The default stream lasts, so it is marked only when somebody needs to wait for it.
+  static void mark(const stream& queue) {
+    if (queue.handle != nullptr) GX_DRIVER(cuEventRecord, event_of(queue), handle_of(queue));
+  }
+
+  static void wait_for(CUstream later, const stream& earlier) {
+    if (earlier.handle == nullptr) GX_DRIVER(cuEventRecord, event_of(earlier), nullptr);
+    GX_DRIVER(cuStreamWaitEvent, later, event_of(earlier), 0);
+  }
+
+  CUfunction load(const compile_request& request, int shared_bytes) const {
+    const std::string image = load_or_compile(request);
+    const current_context scope(context_);
+    CUmodule module = nullptr;
+    CUfunction function = nullptr;
+    GX_DRIVER(cuModuleLoadData, &module, image.data());
+    GX_DRIVER(cuModuleGetFunction, &function, module, request.name.c_str());
+    GX_DRIVER(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
+    return function;
+  }
+
+  int ordinal_;
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+  gpu_facts facts_;
+  std::size_t total_bytes_ = 0;
+  CUmemoryPool pool_ = nullptr;
+  CUstream release_stream_ = nullptr;
+  std::shared_ptr<stream> default_stream_;
+  std::mutex kernels_mutex_;
+  std::unordered_map<std::string, loaded_kernel> kernels_;
+};
+
+}  // namespace
+
+bool is_device_only(const void* pointer) {
+  return driver_is_running() && pointer_facts(pointer).is_device_only();
+}
+
+gpu& gpu::open(int ordinal) {
+  static std::mutex mutex;
+  static auto& opened = immortal<std::map<int, cuda_gpu>>();
+  const std::lock_guard lock(mutex);
+  return opened.try_emplace(ordinal, ordinal).first->second;
+}
+
+}  // namespace gx::detail::jit

@@ -1,0 +1,81 @@
+// One GPU: its memory, its streams and its kernels. No CUDA type shows here.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "jit/compiler.hpp"
+
+namespace gx::detail::jit {
+
+struct gpu_facts {
+  std::string name;
+  int capability = 0;  // 90 for sm_90
+  int multiprocessors = 0;
+  int shared_bytes_per_block = 0;
+};
+
+struct launch_shape {
+  std::uint32_t blocks = 1;
+  int threads = 0;
+  int shared_bytes = 0;
+  int cluster_size = 1;
+  // The kernel itself waits for the one before it, so the driver need not.
+  bool starts_early = false;
+};
+
+// A matrix that TMA moves in boxes of 128-byte lines, with the 128-byte swizzle.
+struct tensor_map_shape {
+  int element_bytes = 0;
+  std::int64_t inner_extent = 0;
+  std::int64_t outer_extent = 0;
+  std::int64_t pitch_bytes = 0;
+  int box_lines = 0;
+};
+inline constexpr std::size_t tensor_map_bytes = 128;
+
+// A queue of work. The caller may destroy a stream of their own as soon as gx has returned, so gx
+// touches one only to add work, and marks the end of that work with an event of its own.
+struct stream {
+  void* handle = nullptr;
+  void* latest_work = nullptr;
+};
+
+using kernel_handle = void*;
+
+// Whether this is GPU memory that the host cannot read. Does not start the driver.
+bool is_device_only(const void* pointer);
+
+class gpu {
+ public:
+  // Never destroyed. Throws device_error, with the reason, if there is no such GPU.
+  static gpu& open(int ordinal);
+
+  virtual ~gpu() = default;
+  virtual const gpu_facts& facts() const = 0;
+
+  // Null is the default stream.
+  virtual std::shared_ptr<stream> open_stream(void* handle) = 0;
+  // What is added to `later` from now on waits for what gx has added to `earlier` so far.
+  virtual void order(stream& later, stream& earlier) = 0;
+  virtual void synchronize(stream& queue) = 0;
+
+  virtual void* allocate(std::size_t bytes, stream& queue) = 0;
+  // Takes effect once the streams that used the memory are done with it.
+  virtual void release(void* memory, std::span<const std::shared_ptr<stream>> users) noexcept = 0;
+  virtual bool can_reach(const void* pointer) = 0;
+  // Between host and device memory, in either direction. Waits.
+  virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
+
+  // The memory cache of kernels: `describe` is called only for a key not seen before.
+  virtual kernel_handle kernel(const std::string& key, int shared_bytes,
+                               const std::function<compile_request()>& describe) = 0;
+  virtual void encode_tensor_map(void* map, void* matrix, const tensor_map_shape& shape) = 0;
+  // The kernel has one parameter, whose bytes are at `arguments`.
+  virtual void launch(kernel_handle function, const launch_shape& shape, void* arguments, stream& queue) = 0;
+};
+
+}  // namespace gx::detail::jit

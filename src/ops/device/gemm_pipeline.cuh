@@ -1,0 +1,106 @@
+// The product kernel in which every thread both fetches and multiplies. The pipeline owns the
+// loads, the barriers and the epilogue, and a main loop supplies the arithmetic.
+//
+// Config: element, tile_rows, tile_columns, tile_depth, stages, band, min_blocks, left, right.
+// Loop:   threads, steps (for each tile), left_tile, right_tile, load_fragments(), multiply(), and
+//         `sums`: an array with the elements of each patch that patch_at() describes.
+#pragma once
+
+#include "ops/device/operand_loader.cuh"
+#include "ops/device/tile_schedule.cuh"
+
+namespace gx::detail::device {
+
+template <class Config, class Loop, class Fused>
+struct pipelined_gemm {
+  using index = typename Fused::index;
+  using T = typename Config::element;
+  using element = typename Loop::left_tile::element;
+  static constexpr int threads = Loop::threads;
+  static constexpr int min_blocks = Config::min_blocks;
+  static constexpr int right_offset = Loop::left_tile::size;
+  static constexpr int stage_size = right_offset + Loop::right_tile::size;
+  static constexpr int shared_bytes = Config::stages * stage_size * sizeof(element);
+  static_assert(Config::stages >= 2 && Loop::steps % 2 == 0, "the buffers must alternate");
+
+  struct arguments {
+    fused_arguments<Fused> fused;
+    operand_argument<Fused::rank> left, right;  // strides: batch axes, outer, depth
+    int64 depth;
+  };
+
+  template <class Tile>
+  static GX_INLINE auto loader(const arguments& all, const operand_argument<Fused::rank>& source,
+                               const position<Fused>& tile, index origin, index extent) {
+    return operand_loader<T, Tile, index, threads>(
+        static_cast<const T*>(source.origin) + tile.batch_offset(source),
+        source.strides[Fused::rank - 2], source.strides[Fused::rank - 1], origin, extent, all.depth);
+  }
+
+  static GX_INLINE void multiply_tile(const arguments& all, const position<Fused>& tile, Loop& loop) {
+    auto* const stages = reinterpret_cast<element*>(shared_memory());
+    auto left = loader<typename Loop::left_tile>(all, all.left, tile, tile.row, all.fused.rows());
+    auto right = loader<typename Loop::right_tile>(all, all.right, tile, tile.column, all.fused.columns());
+    const auto start = [&](int stage, int part, int parts) {
+      left.start(stages + stage, part, parts);
+      right.start(stages + stage + right_offset, part, parts);
+      if (part == parts - 1) commit_copies();
+    };
+    const auto finish = [&](int stage) {
+      left.finish(stages + stage);
+      right.finish(stages + stage + right_offset);
+    };
+
+    // Fill all stages but one. Reads past the depth give zeros, so the loop needs no drain phase.
+    wait_for_previous_kernel();
+    GX_NO_UNROLL
+    for (int stage = 0; stage < Config::stages - 1; ++stage) {
+      start(stage * stage_size, 0, 1);
+      finish(stage * stage_size);
+    }
+    wait_for_copies<Config::stages - 2>();
+    synchronize_block();
+    constexpr int last_stage = (Config::stages - 1) * stage_size;
+    int reading = 0;
+    int writing = last_stage;
+    loop.load_fragments(0, stages, stages + right_offset, 0);
+
+    // Each step loads the next step's fragments and then multiplies its own. The one barrier for
+    // each tile comes before the last step, whose operands are already in registers: it publishes
+    // the next stage and frees this one. The other steps share out the refilling of the one before.
+    GX_NO_UNROLL
+    for (index remaining = all.depth; remaining > 0; remaining -= Config::tile_depth) {
+      GX_UNROLL
+      for (int step = 0; step < Loop::steps; ++step) {
+        if (step == Loop::steps - 1) {
+          finish(writing);
+          wait_for_copies<Config::stages - 2>();
+          synchronize_block();
+          writing = reading;
+          reading = reading == last_stage ? 0 : reading + stage_size;
+        }
+        loop.load_fragments((step + 1) % 2, stages + reading, stages + reading + right_offset,
+                            (step + 1) % Loop::steps);
+        if (step < Loop::steps - 1) start(writing, step, Loop::steps - 1);
+        loop.multiply(step % 2);
+      }
+    }
+    wait_for_copies<0>();
+  }
+
+  static GX_INLINE void run(const arguments& all) {
+    const tile_schedule<Fused, Config::tile_rows, Config::tile_columns, Config::band> schedule(all.fused);
+    const position<Fused> tile = schedule.origin(block_index());
+    Loop loop;
+    multiply_tile(all, tile, loop);
+    // Any earlier, and the next kernel's blocks would crowd onto the multiprocessors left idle.
+    let_next_kernel_start();
+    constexpr int unrolled = Fused::is_light ? Loop::patches : 1;
+    GX_UNROLL_BY(unrolled)
+    for (int number = 0; number < Loop::patches; ++number) {
+      run_patch(all.fused, loop.patch_at(tile, number), select(loop.sums, number));
+    }
+  }
+};
+
+}  // namespace gx::detail::device

@@ -1,0 +1,131 @@
+// Everything that the portable skeletons ask of the hardware. The tests have a twin of this file,
+// which defines the same guard and runs threads on the CPU.
+#pragma once
+
+#include <gx/core/small_floats.hpp>
+
+#ifndef GX_INTRINSICS_CUH
+#define GX_INTRINSICS_CUH
+
+#define GX_INLINE __device__ __forceinline__
+#define GX_PRAGMA(text) _Pragma(#text)
+#define GX_UNROLL_BY(factor) GX_PRAGMA(unroll factor)
+#define GX_UNROLL GX_PRAGMA(unroll)
+#define GX_NO_UNROLL GX_PRAGMA(unroll 1)
+#define GX_KERNEL(name, Kernel)                                                     \
+  extern "C" __global__ void __launch_bounds__(Kernel::threads, Kernel::min_blocks) \
+      name(const __grid_constant__ Kernel::arguments arguments) {                   \
+    Kernel::run(arguments);                                                         \
+  }
+
+namespace gx::detail::device {
+
+GX_INLINE int thread_index() { return threadIdx.x; }
+GX_INLINE uint32 block_index() { return blockIdx.x; }
+GX_INLINE uint32 block_count() { return gridDim.x; }
+GX_INLINE void synchronize_block() { __syncthreads(); }
+
+GX_INLINE uint32 shuffle_word(uint32 word, int lane) { return __shfl_sync(~0U, word, lane); }
+
+// Aligned for the widest swizzle pattern.
+GX_INLINE char* shared_memory() {
+  extern __shared__ __align__(1024) char bytes[];
+  return bytes;
+}
+
+// From sm_90 on, a kernel may start while the one before it still runs, which hides the latency of
+// the launch. It must not touch global memory until it has waited.
+GX_INLINE void let_next_kernel_start() {
+#if GX_CUDA_ARCH >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+GX_INLINE void wait_for_previous_kernel() {
+#if GX_CUDA_ARCH >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// Rounds two floats to a 16-bit type, with one instruction where there is one.
+template <class T>
+GX_INLINE uint32 round_pair(float low, float high) {
+#if GX_CUDA_ARCH >= 800
+  uint32 pair;
+  if constexpr (is_same<T, float16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+#else
+  return T(low).bits | uint32(T(high).bits) << 16;
+#endif
+}
+
+// Starts a copy to shared memory (sm_80 and later). If not `valid`, it reads nothing and writes 0.
+template <int Bytes>
+GX_INLINE void start_copy(void* to, const void* from, bool valid) {
+  const auto address = uint32(__cvta_generic_to_shared(to));
+  if constexpr (Bytes == 16) {  // Only this size can bypass L1.
+    asm volatile(
+        "{ .reg .pred skip; setp.eq.u32 skip, %2, 0;"
+        "  cp.async.cg.shared.global [%0], [%1], 16, skip; }" ::"r"(address),
+        "l"(from), "r"(uint32(valid)));
+  } else {
+    asm volatile(
+        "{ .reg .pred skip; setp.eq.u32 skip, %2, 0;"
+        "  cp.async.ca.shared.global [%0], [%1], %3, skip; }" ::"r"(address),
+        "l"(from), "r"(uint32(valid)), "n"(Bytes));
+  }
+}
+
+GX_INLINE void commit_copies() {
+#if GX_CUDA_ARCH >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits until at most `Pending` of this thread's committed groups of copies are in flight.
+template <int Pending>
+GX_INLINE void wait_for_copies() {
+#if GX_CUDA_ARCH >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
+// c += a * b for a 16 x 8 x (4 * Quads) block of doubles. With g = lane / 4 and t = lane % 4:
+//   a[2q + h] is A(g + 8h, t + 4q),  b[q] is B(t + 4q, g),  and `upper` and `lower` are
+//   C(g, 2t..2t + 1) and C(g + 8, 2t..2t + 1).
+template <int Quads>
+GX_INLINE void multiply_doubles(double* upper, double* lower, const double* a, const double* b) {
+  static_assert(Quads == 1 || Quads == 2);
+#if GX_CUDA_ARCH >= 900
+  if constexpr (Quads == 1) {
+    asm volatile(
+        "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64"
+        " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
+        : "d"(a[0]), "d"(a[1]), "d"(b[0]));
+  } else {
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
+        : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+  }
+#elif GX_CUDA_ARCH >= 800
+  // The only shape before sm_90, on which it would run at half rate.
+  GX_UNROLL
+  for (int i = 0; i < 2 * Quads; ++i) {
+    double* const c = i % 2 == 0 ? upper : lower;
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                 : "+d"(c[0]), "+d"(c[1])
+                 : "d"(a[i]), "d"(b[i / 2]));
+  }
+#endif
+}
+
+}  // namespace gx::detail::device
+
+#endif

@@ -1,0 +1,88 @@
+#include "ops/elementwise.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ops/functor.hpp"
+
+namespace gx::detail::ops {
+namespace {
+
+constexpr std::string_view header = "ops/device/elementwise.cuh";
+
+// The most elements for which no access is wider than 16 bytes.
+int widest_pack(const fusion::step& work) {
+  int largest = 1;
+  fusion::for_each_access(work, [&](const fusion::access& elements) {
+    const bool varies = elements.strides[work.column_axis()] != 0;
+    if (varies && elements.buffer != fusion::counter_buffer) largest = std::max(largest, size_of(elements.type));
+  });
+  return fusion::max_alignment / largest;
+}
+
+bool has_transposed_input(const fusion::step& work) {
+  // Below this, most of a tile's threads would idle, and the cache hides the strides anyway.
+  constexpr index_t min_extent = 16;
+  return std::min(work.rows(), work.columns()) >= min_extent &&
+         std::any_of(work.loads.begin(), work.loads.end(), [&](const fusion::access& load) {
+           return load.buffer != fusion::counter_buffer && std::abs(load.strides[work.row_axis()]) == 1 &&
+                  std::abs(load.strides[work.column_axis()]) > 1;
+         });
+}
+
+// Bounds a thread's registers and the kernel's code.
+int most_elements_per_thread(const fusion::step& work) {
+  constexpr int max_instructions = 1024;
+  constexpr int max_loaded_bytes = 384;
+  int bytes = 0;
+  for (const fusion::access& load : work.loads) bytes += size_of(load.type);
+  return std::max(4, std::min(max_loaded_bytes / std::max(bytes, 1), max_instructions / std::max(program_cost(work), 1)));
+}
+
+skeleton transposing(const fusion::step& work, launch& result) {
+  int width = std::min(widest_pack(work), 8);
+  while (width * width > most_elements_per_thread(work)) width /= 2;
+  const index_t tile = index_t{16} * width;
+  result.shape.threads = 256;
+  result.shape.blocks =
+      checked_block_count(work.batches() * divide_up(work.rows(), tile) * divide_up(work.columns(), tile));
+  result.summary = fmt::format("transposing, {0}x{0} elements a thread", width);
+  return {"transpose", header,
+          fmt::format("  static constexpr int width = {}, band = {};\n", width, 16),
+          "transposing_kernel<config, fused>", {width, width}};
+}
+
+skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& result) {
+  int width = widest_pack(work);
+  while (width > most_elements_per_thread(work)) width /= 2;
+  int runs = 1;
+  // Without packs, neighbouring threads take neighbouring elements, and several each, to keep as
+  // many bytes in flight.
+  if (width > 1 && !is_packable(whole, work.stores[0].to, work.column_axis(), width)) {
+    runs = std::min(width, 4);
+    width = 1;
+  }
+  const index_t lines = work.batches() * work.rows();
+  result.shape.threads = 256;
+  result.shape.blocks = checked_block_count(
+      divide_up(lines * divide_up(work.columns(), index_t{runs} * width), result.shape.threads));
+  result.summary = fmt::format("linear, {} elements a thread", runs * width);
+  return {"elementwise", header,
+          fmt::format("  static constexpr int threads = {}, runs = {}, width = {};\n"
+                      "  static constexpr bool single_row = {};\n",
+                      result.shape.threads, runs, width, lines == 1),
+          "linear_kernel<config, fused>", {1, width}};
+}
+
+}  // namespace
+
+launch elementwise_launch(const fusion::plan& whole, const fusion::step& work) {
+  launch result;
+  add_fused_arguments(result.arguments, work);
+  const skeleton chosen = has_transposed_input(work) ? transposing(work, result) : linear(whole, work, result);
+  generate_kernel(result, whole, work, chosen);
+  return result;
+}
+
+}  // namespace gx::detail::ops

@@ -1,0 +1,204 @@
+#include "ops/functor.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/fingerprint.hpp"
+
+namespace gx::detail::ops {
+namespace {
+
+using fusion::instruction;
+using fusion::instruction_kind;
+
+std::string_view stride_class(const fusion::plan& whole, const fusion::access& elements, int axis, int width) {
+  if (elements.strides[axis] == 0) return "zero";
+  if (width > 1 && is_packable(whole, elements, axis, width)) return "packed";
+  return elements.strides[axis] == 1 ? "unit" : "any";
+}
+
+std::string operand_type(const fusion::plan& whole, const fusion::step& work,
+                         const fusion::access& elements, pack_widths widths) {
+  return fmt::format("operand<{}, stride::{}, stride::{}{}>", device_type_name(elements.type),
+                     stride_class(whole, elements, work.row_axis(), widths.rows),
+                     stride_class(whole, elements, work.column_axis(), widths.columns),
+                     elements.buffer == fusion::counter_buffer ? ", true" : "");
+}
+
+// A last rounding to a small float is left to the skeleton, which does two at a time.
+int returned_value(const fusion::step& work, const fusion::store& result) {
+  const instruction& last = work.program[result.value];
+  const bool rounds = last.kind == instruction_kind::apply && last.code == operation::cast &&
+                      work.program[last.operands[0]].type == compute_type(last.type);
+  return rounds ? last.operands[0] : result.value;
+}
+
+std::vector<int> scalars_of(const fusion::step& work) {
+  std::vector<int> numbers;
+  for (const instruction& item : work.program) {
+    if (item.kind == instruction_kind::scalar) numbers.push_back(item.source);
+  }
+  return numbers;
+}
+
+std::string apply_function(const fusion::step& work) {
+  std::vector<std::string> parameters{"const scalar_argument* scalars"};
+  if (work.product) {
+    parameters.push_back(fmt::format("{} product", device_type_name(fusion::accumulator_type(work.product->left.type))));
+  }
+  for (std::size_t i = 0; i < work.loads.size(); ++i) {
+    parameters.push_back(fmt::format("{} input{}", device_type_name(work.loads[i].type), i));
+  }
+
+  std::vector<std::string> names;
+  std::string statements;
+  int scalars = 0;
+  for (const instruction& item : work.program) {
+    const std::string_view type = device_type_name(item.type);
+    if (item.kind == instruction_kind::load) {
+      names.push_back(fmt::format("input{}", item.source));
+    } else if (item.kind == instruction_kind::product) {
+      names.emplace_back("product");
+    } else if (item.kind == instruction_kind::scalar) {
+      names.push_back(fmt::format("scalars[{}].as<{}>()", scalars++, type));
+    } else {
+      std::vector<std::string_view> operands;
+      for (const int operand : item.operands) operands.emplace_back(names[operand]);
+      statements += fmt::format("    [[maybe_unused]] const {} value{} = math::{}{}({});\n", type, names.size(),
+                                properties_of(item.code).name,
+                                item.code == operation::cast ? fmt::format("<{}>", type) : "",
+                                fmt::join(operands, ", "));
+      names.push_back(fmt::format("value{}", names.size()));
+    }
+  }
+
+  std::vector<std::string_view> results;
+  for (const fusion::store& result : work.stores) results.emplace_back(names[returned_value(work, result)]);
+  return fmt::format("  static GX_INLINE auto apply({}) {{\n{}    return tuple_of({});\n  }}\n",
+                     fmt::join(parameters, ", "), statements, fmt::join(results, ", "));
+}
+
+std::string functor_source(const fusion::plan& whole, const fusion::step& work, pack_widths widths) {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  for (const fusion::access& load : work.loads) inputs.push_back(operand_type(whole, work, load, widths));
+  for (const fusion::store& result : work.stores) outputs.push_back(operand_type(whole, work, result.to, widths));
+  return fmt::format(R"(struct fused {{
+  using index = {};
+  static constexpr int rank = {}, input_count = {}, output_count = {}, scalar_count = {};
+  static constexpr bool is_light = {};
+  using inputs = tuple<{}>;
+  using outputs = tuple<{}>;
+
+{}}};
+)",
+                     fits_32_bits(work) ? "int" : "int64", work.extents.rank, inputs.size(),
+                     outputs.size(), scalars_of(work).size(), is_light(work),
+                     fmt::join(inputs, ",\n                       "),
+                     fmt::join(outputs, ",\n                        "), apply_function(work));
+}
+
+bool uses_complex(const fusion::step& work) {
+  return std::any_of(work.program.begin(), work.program.end(),
+                     [](const instruction& item) { return is_complex(item.type); });
+}
+
+// The first few operations, so that a profile shows which expression ran.
+std::string name_hint(const fusion::step& work) {
+  constexpr std::size_t max_length = 24;
+  std::string hint;
+  for (const instruction& item : work.program) {
+    if (item.kind == instruction_kind::apply && item.code != operation::cast && hint.size() < max_length) {
+      hint += fmt::format("_{}", properties_of(item.code).name);
+    }
+  }
+  return hint;
+}
+
+}  // namespace
+
+std::string_view device_type_name(dtype type) {
+  if (!is_complex(type)) return name_of(type);
+  return type == dtype::complex64 ? "math::complex<float>" : "math::complex<double>";
+}
+
+bool is_packable(const fusion::plan& whole, const fusion::access& elements, int axis, int width) {
+  if (elements.buffer == fusion::counter_buffer || elements.strides[axis] != 1) return false;
+  index_t alignment = whole.alignment_of(elements);
+  for (int other = 0; other < max_rank; ++other) {
+    if (other != axis) alignment = std::gcd(alignment, elements.strides[other] * size_of(elements.type));
+  }
+  return alignment >= std::min(width * size_of(elements.type), fusion::max_alignment);
+}
+
+int program_cost(const fusion::step& work) {
+  int cost = 0;
+  for (const instruction& item : work.program) {
+    if (item.kind == instruction_kind::load) ++cost;
+    if (item.kind != instruction_kind::apply) continue;
+    const dtype operand = work.program[item.operands.back()].type;
+    const int words = is_floating(operand) ? std::max(size_of(operand) / 4, 1) : 1;
+    cost += properties_of(item.code).cost * words * (is_complex(operand) ? 2 : 1);
+  }
+  return cost;
+}
+
+bool is_light(const fusion::step& work) {
+  constexpr int max_light_cost = 40;
+  return program_cost(work) <= max_light_cost;
+}
+
+bool fits_32_bits(const fusion::step& work) {
+  constexpr index_t limit = index_t{1} << 30;
+  index_t largest = work.extents.size();
+  fusion::for_each_access(work, [&](const fusion::access& elements) {
+    const auto [first, last] = span_of({work.extents, elements.strides});
+    largest = std::max(largest, last - first);
+  });
+  if (const auto& product = work.product) {
+    largest = std::max({largest, product->depth, std::abs(product->left_stride), std::abs(product->right_stride)});
+  }
+  return largest <= limit;
+}
+
+void add_fused_arguments(argument_block& arguments, const fusion::step& work) {
+  const int rank = work.extents.rank;
+  for (int axis = 0; axis < rank; ++axis) arguments.add(work.extents[axis]);
+  for (const fusion::access& load : work.loads) arguments.add_operand(load, rank);
+  for (const fusion::store& result : work.stores) arguments.add_operand(result.to, rank);
+  const std::vector<int> scalars = scalars_of(work);
+  for (const int number : scalars) arguments.add_scalar(number);
+  if (scalars.empty()) arguments.add_zeros(sizeof(host_value::bytes));
+}
+
+void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work, const skeleton& chosen) {
+  const std::string definitions = fmt::format(R"(struct config {{
+{}}};
+
+{}
+using kernel = {};
+static_assert(kernel::threads == {} && kernel::shared_bytes == {} && sizeof(kernel::arguments) == {});
+static_assert(sizeof(kernel::arguments) <= {});
+)",
+      chosen.config, functor_source(whole, work, chosen.widths), chosen.instantiation,
+      result.shape.threads, result.shape.shared_bytes, result.arguments.bytes(), argument_block::max_bytes);
+
+  kernel_source& kernel = result.kernel;
+  kernel.name = fmt::format("gx_{}{}_{:016x}", chosen.family, name_hint(work), fingerprint(definitions));
+  kernel.headers = {chosen.header};
+  if (uses_complex(work)) kernel.headers.insert(kernel.headers.begin(), "gx/core/complex_functions.hpp");
+  kernel.body = fmt::format(R"(
+namespace gx::detail::device::{0}_parts {{
+
+{1}
+}}
+
+GX_KERNEL({0}, gx::detail::device::{0}_parts::kernel)
+)",
+                            kernel.name, definitions);
+}
+
+}  // namespace gx::detail::ops

@@ -1,0 +1,45 @@
+// The generated part of every kernel: a step's program as the `Fused` of device/fused.cuh.
+#pragma once
+
+#include "ops/launch.hpp"
+
+namespace gx::detail::ops {
+
+// How many neighbours a skeleton would move in one access, along each axis.
+struct pack_widths {
+  int rows = 1;
+  int columns = 1;
+};
+
+std::string_view device_type_name(dtype type);
+
+// Whether `width` neighbours along `axis` are always one aligned access.
+bool is_packable(const fusion::plan& whole, const fusion::access& elements, int axis, int width);
+
+// Roughly, instructions for each element.
+int program_cost(const fusion::step& work);
+
+// Whether the program is short enough to be repeated for every element that a thread holds.
+bool is_light(const fusion::step& work);
+
+// Whether every index and offset of the step fits an int, with room for tiles that overshoot.
+bool fits_32_bits(const fusion::step& work);
+
+// What a skeleton's generator knows, and functor.cpp does not.
+struct skeleton {
+  std::string_view family;  // starts the kernel's name
+  std::string_view header;
+  std::string config;         // the members of `struct config`
+  std::string instantiation;  // the kernel's type, in terms of `config` and `fused`
+  pack_widths widths;
+};
+
+// Appends the step's fused_arguments.
+void add_fused_arguments(argument_block& arguments, const fusion::step& work);
+
+// Completes a launch whose shape and arguments are ready. The source asserts that the kernel
+// agrees with both.
+void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work,
+                     const skeleton& chosen);
+
+}  // namespace gx::detail::ops

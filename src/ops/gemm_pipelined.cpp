@@ -1,0 +1,115 @@
+// Launches of device/gemm_pipeline.cuh, with the SIMT loop or the fp64 tensor-core loop.
+#include <fmt/format.h>
+
+#include "ops/functor.hpp"
+#include "ops/gemm.hpp"
+
+namespace gx::detail::ops {
+namespace {
+
+// rows, columns, depth, efficiency, warps down and across, stages, depth of a step
+std::vector<gemm_tile> fp64_tensor_tiles(dtype type) {
+  if (type == dtype::float64) {
+    return {{128, 128, 16, 0.96, 2, 4, 3, 8}, {128, 64, 32, 0.90, 4, 2, 4, 4}, {64, 32, 16, 0.68, 2, 2, 4, 8}};
+  }
+  return {{128, 128, 32, 0.95, 2, 4, 4, 4}, {128, 64, 32, 0.88, 2, 2, 3, 4}, {64, 32, 32, 0.66, 2, 2, 4, 8}};
+}
+
+std::vector<gemm_tile> simt_tiles(dtype type, const architecture& target) {
+  const int stages = target.has_async_copy() ? 3 : 2;
+  switch (size_of(fusion::accumulator_type(type))) {
+    case 4: return {{128, 128, 8, 0.85, 4, 2, stages}, {64, 64, 16, 0.55, 4, 2, stages}};
+    case 8: return {{128, 64, 8, 0.40, 4, 2, stages}, {32, 32, 16, 0.20, 2, 2, stages}};
+    default: return {{64, 64, 8, 0.10, 4, 2, 2}};
+  }
+}
+
+// Mirrors the `tile` of each loop, and the kernel asserts that it does.
+int shared_bytes(main_loop loop, const gemm_tile& tile, const fusion::step& work) {
+  const dtype type = work.product->left.type;
+  const auto operand_bytes = [&](const gemm_operand& operand, int extent) {
+    if (loop == main_loop::simt) {
+      const int padding = operand.depth_is_inner() ? 16 : 0;
+      return tile.depth * (extent * size_of(fusion::accumulator_type(type)) + padding);
+    }
+    const int padding = operand.depth_is_inner() ? 4 * extent : 8 * tile.depth;
+    return (extent * tile.depth + (type == dtype::float32 ? padding : 0)) * size_of(type);
+  };
+  return tile.stages * (operand_bytes(left_operand(work), tile.rows) + operand_bytes(right_operand(work), tile.columns));
+}
+
+std::string operand_format(const fusion::plan& whole, const gemm_operand& operand, int extent,
+                           const gemm_algorithm& algorithm, int threads, const architecture& target) {
+  const dtype type = operand.elements.type;
+  const bool is_simt = algorithm.loop == main_loop::simt;
+  const dtype shared_type = is_simt ? fusion::accumulator_type(type) : type;
+  const bool asynchronous = target.has_async_copy() && shared_type == type &&
+                            whole.alignment_of(operand.elements) >= size_of(type);
+  int width = std::min(16 / size_of(shared_type), extent * algorithm.tile.depth / threads);
+  // An asynchronous copy cannot transpose a pack.
+  if (!is_packable(whole, operand.elements, operand.inner_axis(), width) ||
+      operand.extents[operand.inner_axis()] % width != 0 ||
+      (asynchronous && is_simt && operand.depth_is_inner())) {
+    width = 1;
+  }
+  return fmt::format("operand_format<{}, {}, {}, {}>", operand.depth_is_inner(),
+                     operand.elements.strides[operand.inner_axis()] == 1, width, asynchronous);
+}
+
+}  // namespace
+
+std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work, const architecture& target) {
+  const dtype type = work.product->left.type;
+  std::vector<gemm_tile> tiles;
+  if (loop == main_loop::simt) {
+    tiles = simt_tiles(type, target);
+  } else if ((type == dtype::float64 && target.has_fp64_tensor_cores()) ||
+             (type == dtype::float32 && target.has_fp64_as_fast_as_fp32())) {
+    tiles = fp64_tensor_tiles(type);
+  }
+  std::erase_if(tiles, [&](const gemm_tile& tile) { return shared_bytes(loop, tile, work) > target.shared_bytes_per_block; });
+  return tiles;
+}
+
+launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
+                        const gemm_algorithm& algorithm, const architecture& target) {
+  const gemm_tile& tile = algorithm.tile;
+  const gemm_operand left = left_operand(work);
+  const gemm_operand right = right_operand(work);
+  const dtype accumulator = fusion::accumulator_type(left.elements.type);
+  const bool is_simt = algorithm.loop == main_loop::simt;
+
+  launch result;
+  result.shape = {.blocks = checked_block_count(tile_count(work, tile.rows, tile.columns)),
+                  .threads = 32 * tile.warps_down * tile.warps_across,
+                  .shared_bytes = shared_bytes(algorithm.loop, tile, work)};
+  add_fused_arguments(result.arguments, work);
+  result.arguments.add_operand(left.elements, work.extents.rank);
+  result.arguments.add_operand(right.elements, work.extents.rank);
+  result.arguments.add(work.product->depth);
+
+  // Two blocks on a multiprocessor hide each other's barriers, but halve the registers.
+  const bool pairs_up = is_simt && size_of(left.elements.type) == 4 && is_light(work) && work.loads.size() <= 2;
+  const std::string config = fmt::format(
+      R"(  using element = {};
+  using accumulator = {};
+  using left = {};
+  using right = {};
+  static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {}, step_depth = {};
+  static constexpr int warps_down = {}, warps_across = {}, stages = {}, band = {}, min_blocks = {};
+)",
+      device_type_name(left.elements.type), device_type_name(accumulator),
+      operand_format(whole, left, tile.rows, algorithm, result.shape.threads, target),
+      operand_format(whole, right, tile.columns, algorithm, result.shape.threads, target), tile.rows,
+      tile.columns, tile.depth, tile.step_depth, tile.warps_down, tile.warps_across, tile.stages, 12,
+      pairs_up ? 2 : 1);
+  const int width = is_simt ? 16 / size_of(accumulator) : 2;
+  generate_kernel(result, whole, work,
+                  {is_simt ? "gemm_simt" : "gemm_fp64_tensor",
+                   is_simt ? "ops/device/loop_simt.cuh" : "ops/device/loop_fp64_tensor.cuh", config,
+                   fmt::format("pipelined_gemm<config, {}_loop<config>, fused>", is_simt ? "simt" : "fp64_tensor"),
+                   {1, work.columns() % width == 0 ? width : 1}});
+  return result;
+}
+
+}  // namespace gx::detail::ops

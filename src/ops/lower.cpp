@@ -1,0 +1,83 @@
+#include "ops/lower.hpp"
+
+#include <algorithm>
+
+#include "fusion/passes.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/gemm.hpp"
+
+namespace gx::detail::ops {
+namespace {
+
+class lowering {
+ public:
+  lowering(const fusion::plan& source, const architecture& target, std::string_view preferred)
+      : target_(target), preferred_(preferred), result_{{source.buffers}} {
+    for (const fusion::step& work : source.steps) {
+      result_.launches.emplace_back();
+      if (work.product) {
+        lower_product(work);
+      } else {
+        add(work, elementwise_launch(result_.expanded, work));
+      }
+    }
+    fusion::place_temporaries(result_.expanded);
+  }
+
+  gpu_plan take() && { return std::move(result_); }
+
+ private:
+  void add(const fusion::step& work, launch next) {
+    next.shape.starts_early = target_.has_early_start() && 1;
+    result_.expanded.steps.push_back(work);
+    result_.launches.back().push_back(std::move(next));
+  }
+
+  // Copies an operand so that its lines start at multiples of 128 bytes, without transposing it.
+  void pack(const gemm_operand& operand, fusion::access& elements, int outer_axis, index_t& depth_stride) {
+    const dtype type = operand.elements.type;
+    // TMA wants a contiguous axis, and an axis of extent 1 has no stride.
+    const int inner = operand.extents[operand.inner_axis()] > 1 ? operand.inner_axis() : operand.line_axis();
+    layout where{operand.extents};
+    where.strides[inner] = 1;
+    where.strides[1 - inner] = operand.extents[1 - inner] > 1 ? round_up(operand.extents[inner], 128 / size_of(type)) : 0;
+    const fusion::access packed{result_.expanded.add_temporary(type, where), type, 0, where.strides};
+
+    fusion::step copy = fusion::copy_step(operand.extents, operand.elements, packed, {});
+    fusion::order_axes(copy);
+    launch copying = elementwise_launch(result_.expanded, copy);
+    copying.summary = "aligns an operand; " + copying.summary;
+    add(copy, std::move(copying));
+
+    elements = {packed.buffer, type};
+    elements.strides[outer_axis] = where.strides[operand.outer_axis()];
+    depth_stride = where.strides[operand.depth_axis()];
+  }
+
+  void lower_product(fusion::step work) {
+    const std::vector<gemm_algorithm> all = gemm_algorithms(result_.expanded, work, target_);
+    const auto named = std::find_if(all.begin(), all.end(), [&](const gemm_algorithm& candidate) {
+      return candidate.name() == preferred_;
+    });
+    const gemm_algorithm& algorithm = named != all.end() ? *named : all.front();
+    fusion::product_term& product = *work.product;
+    if (algorithm.packs_left) pack(left_operand(work), product.left, work.row_axis(), product.left_stride);
+    if (algorithm.packs_right) pack(right_operand(work), product.right, work.column_axis(), product.right_stride);
+    const auto make_launch = algorithm.loop == main_loop::wgmma ? wgmma_launch : pipelined_launch;
+    launch multiplying = make_launch(result_.expanded, work, algorithm, target_);
+    multiplying.summary = algorithm.name();
+    add(work, std::move(multiplying));
+  }
+
+  const architecture& target_;
+  std::string_view preferred_;
+  gpu_plan result_;
+};
+
+}  // namespace
+
+gpu_plan lower(const fusion::plan& source, const architecture& target, std::string_view preferred) {
+  return lowering(source, target, preferred).take();
+}
+
+}  // namespace gx::detail::ops

@@ -1,0 +1,124 @@
+#include "runtime/context.hpp"
+
+#include <gx/core/error.hpp>
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <map>
+
+#include "core/counters.hpp"
+#include "core/environment.hpp"
+
+namespace gx {
+namespace detail {
+namespace {
+
+thread_local const context* scoped_context = nullptr;
+std::atomic<const context*> started_default = nullptr;
+
+context named_context(std::string_view name) {
+  if (name == "host") return context::host();
+  if (name == "gpu") return context::gpu(0);
+  if (name.starts_with("gpu:")) {
+    int ordinal = 0;
+    const auto [end, status] = std::from_chars(name.data() + 4, name.data() + name.size(), ordinal);
+    if (status == std::errc{} && end == name.data() + name.size()) return context::gpu(ordinal);
+  }
+  throw_bad_variable("GX_DEVICE", name, "host, gpu or gpu:N");
+}
+
+context choose_default() {
+  if (const auto name = environment_variable("GX_DEVICE")) return named_context(*name);
+  const auto fall_back = [](const error& reason) {
+    log_line(fmt::format("running on the host, because {}. Set GX_DEVICE=host to silence this.", reason.what()));
+    return context::host();
+  };
+  try {
+    return context::gpu(0);
+  } catch (const device_error& reason) {
+    return fall_back(reason);
+  } catch (const compile_error& reason) {
+    return fall_back(reason);
+  }
+}
+
+const context& current() {
+  if (scoped_context != nullptr) return *scoped_context;
+  static const context* const chosen = started_default = &immortal<context>(choose_default());
+  return *chosen;
+}
+
+const context_state* current_if_started() {
+  const context* const found = scoped_context != nullptr ? scoped_context : started_default.load();
+  return found == nullptr ? nullptr : &context_access::state_of(*found);
+}
+
+}  // namespace
+
+backend_options backend_options::from_environment() {
+  const std::string fusion = environment_variable("GX_FUSION").value_or("on");
+  if (fusion != "on" && fusion != "off") throw_bad_variable("GX_FUSION", fusion, "on or off");
+  return {.planning = {.fuse = fusion == "on"}, .older_architecture = environment_variable("GX_ARCH").value_or("")};
+}
+
+context context_access::make(backend& device, void* stream_handle) {
+  auto state = std::make_shared<context_state>();
+  state->where = {&device, device.open_stream(stream_handle)};
+  return context(std::move(state));
+}
+
+placement placement_for(backend* device) {
+  if (device == nullptr) return context_access::state_of(current()).where;
+  const context_state* const state = current_if_started();
+  if (state != nullptr && state->where.device == device) return state->where;
+  return {device, device->open_stream(nullptr)};
+}
+
+precision current_precision() {
+  const context_state* const state = current_if_started();
+  return state == nullptr ? precision::full : state->default_precision.load();
+}
+
+}  // namespace detail
+
+context context::gpu(int ordinal, void* stream) {
+  static std::mutex mutex;
+  static auto& devices = detail::immortal<std::map<int, std::unique_ptr<detail::backend>>>();
+  const std::lock_guard lock(mutex);
+  auto& device = devices[ordinal];
+  if (!device) device = detail::make_gpu_backend(ordinal, detail::backend_options::from_environment());
+  return detail::context_access::make(*device, stream);
+}
+
+context context::host() {
+  static detail::backend* const device = detail::make_host_backend(detail::backend_options::from_environment()).release();
+  return detail::context_access::make(*device);
+}
+
+std::string context::name() const { return state_->where.device->name(); }
+bool context::is_gpu() const { return state_->where.device->architecture() != nullptr; }
+void context::synchronize() const { state_->where.device->synchronize(*state_->where.queue); }
+void context::set_precision(gx::precision value) const { state_->default_precision = value; }
+precision context::precision() const { return state_->default_precision; }
+
+context_scope::context_scope(context chosen)
+    : chosen_(std::move(chosen)), previous_(std::exchange(detail::scoped_context, &chosen_)) {}
+context_scope::~context_scope() { detail::scoped_context = previous_; }
+
+context current_context() { return detail::current(); }
+void synchronize() { detail::current().synchronize(); }
+
+statistics stats() {
+  const auto& all = detail::counters;
+  return {all.launches.get(),        all.syncs.get(),        all.compiles.get(),
+          all.disk_cache_hits.get(), all.bytes_in_use.get(), all.peak_bytes.get()};
+}
+
+void reset_stats() {
+  auto& all = detail::counters;
+  for (detail::counter* events : {&all.launches, &all.syncs, &all.compiles, &all.disk_cache_hits}) events->set(0);
+  all.peak_bytes.set(all.bytes_in_use.get());
+}
+
+}  // namespace gx

@@ -1,0 +1,35 @@
+// The inside of gx::context.
+#pragma once
+
+#include <gx/context.hpp>
+
+#include <atomic>
+
+#include "runtime/backend.hpp"
+
+namespace gx::detail {
+
+// A device and one of its streams.
+struct placement {
+  backend* device = nullptr;
+  stream_pointer queue;
+};
+
+struct context_state {
+  placement where;
+  std::atomic<precision> default_precision = precision::full;
+};
+
+struct context_access {
+  static context make(backend& device, void* stream_handle = nullptr);
+  static const context_state& state_of(const context& source) { return *source.state_; }
+};
+
+// Where work on a device's tensors runs: in the current context if that is on the same device, and
+// otherwise on the device's default stream. With no device, in the current context.
+placement placement_for(backend* device);
+
+// That of the current context. Does not start a device.
+precision current_precision();
+
+}  // namespace gx::detail

@@ -1,0 +1,91 @@
+// A GPU as a backend: src/ops chooses the kernels, and src/jit compiles and launches them.
+#include <fmt/format.h>
+
+#include "ops/lower.hpp"
+#include "runtime/backend.hpp"
+
+namespace gx::detail {
+namespace {
+
+class gpu_executable final : public executable {
+ public:
+  gpu_executable(jit::gpu& device, ops::gpu_plan lowered, const ops::architecture& target)
+      : device_(device), plan_(std::move(lowered.expanded)) {
+    for (std::vector<ops::launch>& of_step : lowered.launches) {
+      for (ops::launch& next : of_step) {
+        const auto describe = [&] {
+          return jit::compile_request{next.kernel.name, ops::assemble({&next.kernel, 1}), target.compile_target()};
+        };
+        const jit::kernel_handle kernel =
+            device.kernel(target.compile_target() + next.kernel.body, next.shape.shared_bytes, describe);
+        launches_.push_back({kernel, next.shape, std::move(next.arguments)});
+      }
+    }
+  }
+
+  const fusion::plan& plan() const override { return plan_; }
+
+  void run(std::span<void* const> buffers, std::span<const host_value> scalars, stream& queue) const override {
+    std::array<std::int64_t, ops::argument_block::max_bytes / 8> words;  // filled below
+    for (const auto& [kernel, shape, arguments] : launches_) {
+      arguments.fill(words.data(), buffers, scalars);
+      for (const auto& map : arguments.tensor_maps()) {
+        device_.encode_tensor_map(&words[map.word], static_cast<std::byte*>(buffers[map.buffer]) + map.byte_offset, map.shape);
+      }
+      device_.launch(kernel, shape, words.data(), queue);
+    }
+  }
+
+ private:
+  struct loaded_launch {
+    jit::kernel_handle kernel;
+    jit::launch_shape shape;
+    ops::argument_block arguments;
+  };
+
+  jit::gpu& device_;
+  fusion::plan plan_;
+  std::vector<loaded_launch> launches_;
+};
+
+class gpu_backend final : public backend {
+ public:
+  gpu_backend(int ordinal, backend_options chosen)
+      : backend(std::move(chosen)),
+        ordinal_(ordinal),
+        device_(jit::gpu::open(ordinal)),
+        target_(ops::architecture_of(device_.facts(), options().older_architecture)) {
+    // A GPU is of no use without the compiler, and now is when the host can still stand in.
+    jit::compiler_version();
+  }
+
+  std::string name() const override {
+    return fmt::format("gpu:{} ({}, {}{})", ordinal_, device_.facts().name, target_.native ? "" : "as ", target_.name());
+  }
+  const ops::architecture* architecture() const override { return &target_; }
+
+  std::unique_ptr<executable> prepare(fusion::plan source) override {
+    return std::make_unique<gpu_executable>(device_, ops::lower(source, target_, options().preferred_algorithm), target_);
+  }
+
+  stream_pointer open_stream(void* handle) override { return device_.open_stream(handle); }
+  void order(stream& later, stream& earlier) override { device_.order(later, earlier); }
+  void synchronize(stream& queue) override { device_.synchronize(queue); }
+  void* allocate(std::size_t bytes, stream& queue) override { return device_.allocate(bytes, queue); }
+  void release(void* memory, std::span<const stream_pointer> users) noexcept override { device_.release(memory, users); }
+  bool can_reach(const void* pointer) override { return device_.can_reach(pointer); }
+  void copy(void* to, const void* from, std::size_t bytes, stream& queue) override { device_.copy(to, from, bytes, queue); }
+
+ private:
+  int ordinal_;
+  jit::gpu& device_;
+  ops::architecture target_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend> make_gpu_backend(int ordinal, backend_options options) {
+  return std::make_unique<gpu_backend>(ordinal, std::move(options));
+}
+
+}  // namespace gx::detail

@@ -1,0 +1,85 @@
+#include "runtime/host_backend.hpp"
+
+#include <gx/core/error.hpp>
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "core/counters.hpp"
+#include "host/product.hpp"
+
+namespace gx::detail {
+namespace {
+
+class host_executable final : public executable {
+ public:
+  explicit host_executable(fusion::plan source) : plan_(std::move(source)) {
+    for (const fusion::step& work : plan_.steps) programs_.emplace_back(work);
+  }
+
+  const fusion::plan& plan() const override { return plan_; }
+
+  void run(std::span<void* const> buffers, std::span<const host_value> scalars, stream& /*queue*/) const override {
+    const host::bindings bound{buffers, scalars};
+    for (const host::interpreter& program : programs_) {
+      const fusion::step& work = program.step();
+      if (work.product) {
+        host::run_product(program, bound);
+      } else {
+        program.run(bound, {.rows = work.rows(), .columns = work.columns()}, work.batches());
+      }
+      counters.launches.add();
+    }
+  }
+
+ private:
+  fusion::plan plan_;
+  std::vector<host::interpreter> programs_;
+};
+
+std::size_t memory_and_swap() {
+  struct sysinfo machine {};
+  sysinfo(&machine);
+  return (machine.totalram + machine.totalswap) * machine.mem_unit;
+}
+
+}  // namespace
+
+std::unique_ptr<executable> host_backend::prepare(fusion::plan source) {
+  return std::make_unique<host_executable>(std::move(source));
+}
+
+void* host_backend::allocate(std::size_t bytes, stream& /*queue*/) {
+  constexpr std::size_t cache_line = 64;
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  static const std::size_t limit = memory_and_swap();
+  // Huge pages spare a large tensor most of the faults of its first touch.
+  const std::size_t alignment = bytes >= 2 * huge_page ? huge_page : cache_line;
+  // A system that overcommits would grant more than it has, and kill the process later.
+  void* memory = nullptr;
+  if (bytes > limit || posix_memalign(&memory, alignment, bytes) != 0) {
+    throw out_of_memory(fmt::format(
+        "cannot allocate {} bytes on the host, which has {} bytes in all; release tensors or work in blocks",
+        bytes, limit));
+  }
+  if (alignment == huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
+void host_backend::release(void* memory, std::span<const stream_pointer> /*users*/) noexcept { std::free(memory); }
+
+bool host_backend::can_reach(const void* pointer) { return !jit::is_device_only(pointer); }
+
+void host_backend::copy(void* to, const void* from, std::size_t bytes, stream& /*queue*/) {
+  std::memmove(to, from, bytes);
+}
+
+std::unique_ptr<backend> make_host_backend(backend_options options) {
+  return std::make_unique<host_backend>(std::move(options));
+}
+
+}  // namespace gx::detail

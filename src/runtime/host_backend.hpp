@@ -1,0 +1,28 @@
+// The CPU as a backend. Its work is done when a call returns, so its one stream needs no ordering.
+#pragma once
+
+#include "runtime/backend.hpp"
+
+namespace gx::detail {
+
+class host_backend : public backend {
+ public:
+  using backend::backend;
+
+  std::string name() const override { return "host"; }
+  const ops::architecture* architecture() const override { return nullptr; }
+  std::unique_ptr<executable> prepare(fusion::plan source) override;
+
+  stream_pointer open_stream(void* /*handle*/) override { return stream_; }
+  void order(stream& /*later*/, stream& /*earlier*/) override {}
+  void synchronize(stream& /*queue*/) override {}
+  void* allocate(std::size_t bytes, stream& queue) override;
+  void release(void* memory, std::span<const stream_pointer> users) noexcept override;
+  bool can_reach(const void* pointer) override;
+  void copy(void* to, const void* from, std::size_t bytes, stream& queue) override;
+
+ private:
+  stream_pointer stream_ = std::make_shared<stream>();
+};
+
+}  // namespace gx::detail

@@ -1,0 +1,30 @@
+#include "runtime/plan_cache.hpp"
+
+#include <string_view>
+
+namespace gx::detail {
+
+std::size_t plan_cache::key_hash::operator()(const key& words) const {
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(words.data()), words.size() * sizeof(words[0])});
+}
+
+std::shared_ptr<const executable> plan_cache::find(const key& wanted) {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(wanted);
+  if (found == entries_.end()) return nullptr;
+  by_age_.splice(by_age_.begin(), by_age_, found->second.age);
+  return found->second.plan;
+}
+
+void plan_cache::insert(const key& added, std::shared_ptr<const executable> plan) {
+  const std::lock_guard lock(mutex_);
+  const auto [place, is_new] = entries_.try_emplace(added, entry{std::move(plan)});
+  if (!is_new) return;
+  place->second.age = by_age_.insert(by_age_.begin(), &place->first);
+  if (entries_.size() > capacity) {
+    entries_.erase(entries_.find(*by_age_.back()));
+    by_age_.pop_back();
+  }
+}
+
+}  // namespace gx::detail

@@ -1,0 +1,38 @@
+// The plans of recent assignments, so that repeating one costs a look-up and a launch.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+namespace gx::detail {
+
+class executable;
+
+// Safe to use from any thread. When full, it drops the plan that was used longest ago.
+class plan_cache {
+ public:
+  using key = std::vector<std::int64_t>;
+  static constexpr std::size_t capacity = 4096;
+
+  std::shared_ptr<const executable> find(const key& wanted);
+  void insert(const key& added, std::shared_ptr<const executable> plan);
+
+ private:
+  struct key_hash {
+    std::size_t operator()(const key& words) const;
+  };
+  struct entry {
+    std::shared_ptr<const executable> plan;
+    std::list<const key*>::iterator age;
+  };
+
+  std::mutex mutex_;
+  std::unordered_map<key, entry, key_hash> entries_;
+  std::list<const key*> by_age_;  // the most recently used first
+};
+
+}  // namespace gx::detail

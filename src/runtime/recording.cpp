@@ -1,0 +1,165 @@
+#include "runtime/recording.hpp"
+
+#include <gx/core/error.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+namespace gx::detail {
+
+using fusion::entry;
+using fusion::entry_kind;
+
+// A graph built in a loop is a chain as long as the loop, so nothing here may recurse along it.
+recording::~recording() {
+  std::vector<part> pending = std::move(parts_);
+  while (!pending.empty()) {
+    const std::shared_ptr<const recording> last = std::move(pending.back().contents);
+    pending.pop_back();
+    if (last.use_count() > 1) continue;
+    std::move(last->parts_.begin(), last->parts_.end(), std::back_inserter(pending));
+    last->parts_.clear();
+  }
+}
+
+value_id recording::add(const entry& item) {
+  tape.entries.push_back(item);
+  return value_id(tape.entries.size()) - 1;
+}
+
+value_id recording::add_input(const window& elements, std::uint64_t version) {
+  if (!elements.owner && elements.where.extents.size() != 0) {
+    throw argument_error("a scalar was used after it was moved from; assign to it first");
+  }
+  if (purpose_ == purpose::run && version != version_of(elements)) {
+    throw stale_expression(fmt::format(
+        "this expression is stale: its operand of {} {} was written after the expression was formed; "
+        "keep the old value with gx::eval(e), or read the new one with gx::live(e)",
+        to_string(elements.where.extents), name_of(elements.type)));
+  }
+  operands.push_back({elements, version});
+  return add({.kind = entry_kind::input, .type = elements.type, .payload = int(operands.size()) - 1,
+              .extents = elements.where.extents});
+}
+
+value_id recording::add_scalar(const host_value& value) {
+  scalars.push_back(value);
+  return add({.kind = entry_kind::scalar, .type = value.type, .payload = int(scalars.size()) - 1});
+}
+
+value_id recording::add_view(const index_map& map, value_id source) {
+  tape.maps.push_back(map);
+  return add({.kind = entry_kind::view, .arity = 1, .payload = int(tape.maps.size()) - 1,
+              .operands = {source}, .extents = map.extents});
+}
+
+value_id recording::add_part(const std::shared_ptr<const recording>& added, bool live) {
+  if (!added) throw argument_error("a gx::expr was used while it held nothing; assign to it first");
+  if (purpose_ == purpose::keep) {
+    parts_.push_back({added, live});
+    return -value_id(parts_.size());
+  }
+  std::vector<part_key> pending{{added.get(), live}};
+  while (!pending.empty()) {
+    const auto [next, is_live] = pending.back();
+    const std::size_t waiting = pending.size();
+    for (auto inner = next->parts_.rbegin(); inner != next->parts_.rend(); ++inner) {
+      const part_key key{inner->contents.get(), is_live || inner->live};
+      if (!copied_.contains(key)) pending.push_back(key);
+    }
+    if (pending.size() > waiting) continue;
+    if (!copied_.contains(pending.back())) copied_[pending.back()] = copy_in(*next, is_live);
+    pending.pop_back();
+  }
+  return copied_.at({added.get(), live});
+}
+
+// The parts of `source` have been copied already.
+value_id recording::copy_in(const recording& source, bool live) {
+  const auto first = value_id(tape.entries.size());
+  const auto renumbered = [&](value_id value) {
+    if (value >= 0) return first + value;
+    const part& inner = source.parts_[-1 - value];
+    return copied_.at({inner.contents.get(), live || inner.live});
+  };
+  for (entry item : source.tape.entries) {
+    for (value_id& value : item.used()) value = renumbered(value);
+    if (item.kind == entry_kind::input) {
+      const auto& [elements, version] = source.operands[item.payload];
+      add_input(elements, live ? version_of(elements) : version);
+    } else if (item.kind == entry_kind::scalar) {
+      add_scalar(source.scalars[item.payload]);
+    } else if (item.kind == entry_kind::view) {
+      add_view(source.tape.maps[item.payload], item.operands[0]);
+    } else {
+      add(item);
+    }
+  }
+  return renumbered(source.result);
+}
+
+const shape& recording::extents_of(value_id value) const {
+  return value >= 0 ? tape.entries[value].extents : parts_[-1 - value].contents->result_extents;
+}
+
+void recording::clear() {
+  tape.entries.clear();
+  tape.maps.clear();
+  tape.inputs.clear();
+  tape.outputs.clear();
+  tape.overlaps.clear();
+  operands.clear();
+  scalars.clear();
+  copied_.clear();
+}
+
+host_value make_host_value(dtype type, const void* value) {
+  static std::atomic<std::uint64_t> identities = 0;
+  host_value result{.type = type, .identity = identities.fetch_add(1, std::memory_order_relaxed)};
+  std::memcpy(result.bytes.data(), value, size_of(type));
+  return result;
+}
+
+value_id record_input(recording& out, const window& source, std::uint64_t version) {
+  return out.add_input(source, version);
+}
+
+value_id record_scalar(recording& out, const host_value& value) { return out.add_scalar(value); }
+
+value_id record_counter(recording& out, const shape& extents) {
+  return out.add({.kind = entry_kind::counter, .type = dtype::int64, .extents = extents});
+}
+
+value_id record_elementwise(recording& out, operation code, dtype type, const shape& extents,
+                            std::initializer_list<value_id> operands) {
+  entry item{entry_kind::elementwise, code, type, std::uint8_t(operands.size()), 0, {}, extents};
+  std::copy(operands.begin(), operands.end(), item.operands.begin());
+  return out.add(item);
+}
+
+value_id record_view(recording& out, const index_map& map, value_id operand) { return out.add_view(map, operand); }
+
+value_id record_reshape(recording& out, const shape& extents, value_id operand) {
+  return out.add({.kind = entry_kind::reshape, .arity = 1, .operands = {operand}, .extents = extents});
+}
+
+value_id record_product(recording& out, dtype type, std::optional<precision> requested,
+                        const shape& extents, value_id left, value_id right) {
+  return out.add({entry_kind::product, {}, type, 2, requested ? int(*requested) : context_precision, {left, right}, extents});
+}
+
+value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live) {
+  return out.add_part(part, live);
+}
+
+std::shared_ptr<const recording> share(formula source) {
+  auto kept = std::make_shared<recording>(recording::purpose::keep);
+  kept->result = source.record(source.expression, *kept);
+  kept->result_extents = kept->extents_of(kept->result);
+  return kept;
+}
+
+}  // namespace gx::detail

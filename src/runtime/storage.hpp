@@ -1,0 +1,44 @@
+// A block of one device's memory, with what it takes to order its uses on different streams.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include "runtime/context.hpp"
+
+namespace gx::detail {
+
+class storage {
+ public:
+  // Allocates.
+  storage(const placement& where, std::size_t bytes);
+  // Stands for the caller's memory.
+  explicit storage(const placement& where);
+  ~storage();
+  storage(const storage&) = delete;
+  storage& operator=(const storage&) = delete;
+
+  backend& device() const { return device_; }
+  std::byte* memory() const { return memory_; }
+  std::uint64_t version() const { return version_.load(std::memory_order_relaxed); }
+
+  // To be called before work that reads or writes is added to `queue`.
+  void begin_read(const stream_pointer& queue);
+  void begin_write(const stream_pointer& queue);
+
+ private:
+  backend& device_;
+  std::byte* memory_ = nullptr;
+  std::size_t bytes_ = 0;
+  std::atomic<std::uint64_t> version_ = 0;
+
+  std::mutex mutex_;
+  // The stream that wrote last, and then those that have read since.
+  boost::container::small_vector<stream_pointer, 1> users_;
+  // The same, while there is just one: the usual case then takes no lock.
+  std::atomic<const stream*> sole_user_;
+};
+
+// Uninitialised.
+window allocate_on(const placement& where, dtype type, const layout& elements);
+
+}  // namespace gx::detail

@@ -1,0 +1,93 @@
+#include "emulator/backend.hpp"
+
+#include <gx/core/error.hpp>
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "core/counters.hpp"
+#include "core/fingerprint.hpp"
+#include "ops/lower.hpp"
+#include "runtime/host_backend.hpp"
+
+namespace gx::testing {
+namespace {
+
+using namespace detail;
+using emulated_kernel = void (*)(const void* arguments, unsigned blocks);
+
+// Libraries stay in the build folder, named after their source, for later runs to reuse.
+emulated_kernel build(const ops::kernel_source& kernel) {
+  std::ostringstream source;
+  source << std::ifstream(GX_EMULATOR_HEADER).rdbuf() << ops::assemble({&kernel, 1});
+  std::filesystem::create_directories(GX_EMULATOR_FOLDER);
+  const std::string library = fmt::format("{}/{:016x}.so", GX_EMULATOR_FOLDER, fingerprint(source.str()));
+  if (!std::filesystem::exists(library)) {
+    const std::string own = fmt::format("{}.{}", library, getpid());
+    std::ofstream(own + ".cpp") << source.str();
+    const std::string command = fmt::format(
+        "'{0}' -std=c++20 -w -shared -fPIC -fno-strict-aliasing -fsanitize=alignment,bounds "
+        "-fsanitize-undefined-trap-on-error '{1}.cpp' -o '{1}'",
+        GX_EMULATOR_COMPILER, own);
+    if (std::system(command.c_str()) != 0) throw compile_error("this failed: " + command);
+    std::filesystem::rename(own, library);
+    std::filesystem::remove(own + ".cpp");
+  }
+  void* const loaded = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (loaded == nullptr) throw compile_error(dlerror());
+  return reinterpret_cast<emulated_kernel>(dlsym(loaded, kernel.name.c_str()));
+}
+
+class emulated_executable final : public executable {
+ public:
+  explicit emulated_executable(ops::gpu_plan lowered) : plan_(std::move(lowered.expanded)) {
+    for (const std::vector<ops::launch>& of_step : lowered.launches) {
+      for (const ops::launch& next : of_step) launches_.emplace_back(build(next.kernel), next);
+    }
+  }
+
+  const fusion::plan& plan() const override { return plan_; }
+
+  void run(std::span<void* const> buffers, std::span<const host_value> scalars, stream& /*queue*/) const override {
+    for (const auto& [kernel, next] : launches_) {
+      std::vector<std::int64_t> words(next.arguments.bytes() / 8);
+      next.arguments.fill(words.data(), buffers, scalars);
+      kernel(words.data(), next.shape.blocks);
+      counters.launches.add();
+    }
+  }
+
+ private:
+  fusion::plan plan_;
+  std::vector<std::pair<emulated_kernel, ops::launch>> launches_;
+};
+
+class emulated_backend final : public host_backend {
+ public:
+  explicit emulated_backend(backend_options chosen)
+      : host_backend(std::move(chosen)), target_(ops::named_architecture("emulator", options().older_architecture)) {
+    target_.native = false;
+  }
+
+  std::string name() const override { return "emulated " + target_.name(); }
+  const ops::architecture* architecture() const override { return &target_; }
+  std::unique_ptr<executable> prepare(fusion::plan source) override {
+    return std::make_unique<emulated_executable>(ops::lower(source, target_, options().preferred_algorithm));
+  }
+
+ private:
+  ops::architecture target_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend> make_emulated_backend(backend_options options) {
+  return std::make_unique<emulated_backend>(std::move(options));
+}
+
+}  // namespace gx::testing
