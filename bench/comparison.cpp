@@ -62,15 +62,20 @@ void add(const std::string& name, const std::function<void(benchmark::State&)>& 
       state.SkipWithError(failure.what());
     }
   };
-  benchmark::RegisterBenchmark(name.c_str(), guarded)->Iterations(1)->UseManualTime()->Unit(benchmark::kMicrosecond);
+  benchmark::RegisterBenchmark(name.c_str(), guarded)
+      ->Iterations(1)
+      ->UseManualTime()
+      ->Unit(benchmark::kMicrosecond);
 }
 
-void check_close(const std::vector<double>& actual, const std::vector<double>& expected, double tolerance) {
+void check_close(const std::vector<double>& actual, const std::vector<double>& expected,
+                 double tolerance) {
   double largest = 0;
   for (const double value : expected) largest = std::max(largest, std::abs(value));
   for (std::size_t i = 0; i < expected.size(); ++i) {
     if (std::abs(actual.at(i) - expected[i]) <= tolerance * largest) continue;
-    throw std::runtime_error("wrong result: " + std::to_string(actual[i]) + " instead of " + std::to_string(expected[i]));
+    throw std::runtime_error("wrong result: " + std::to_string(actual[i]) + " instead of " +
+                             std::to_string(expected[i]));
   }
 }
 

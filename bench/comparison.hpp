@@ -38,7 +38,8 @@ void report(benchmark::State& state, const comparison& pair, stopwatch seconds);
 void add(const std::string& name, const std::function<void(benchmark::State&)>& body);
 
 // Throws unless the largest difference is at most `tolerance` times the largest expected value.
-void check_close(const std::vector<double>& actual, const std::vector<double>& expected, double tolerance);
+void check_close(const std::vector<double>& actual, const std::vector<double>& expected,
+                 double tolerance);
 
 void add_host_benchmarks();
 void add_product_benchmarks();

@@ -40,14 +40,17 @@ void gated(benchmark::State& state) {
   const auto run = [&](int) { d = gelu(a * b + bias) % g + r; };
 
   run(0);
-  const auto left = doubles(a.row(n - 1)), right = doubles(b), gate = doubles(g.row(n - 1)), rest = doubles(r.row(n - 1));
+  const auto left = doubles(a.row(n - 1)), right = doubles(b), gate = doubles(g.row(n - 1)),
+             rest = doubles(r.row(n - 1));
   std::vector<double> expected = doubles(bias);
   for (gx::index_t j = 0; j < n; ++j) {
     for (gx::index_t i = 0; i < k; ++i) expected[j] += left[i] * right[i * n + j];
     expected[j] = expected[j] * std::erfc(-expected[j] / std::sqrt(2.0)) / 2 * gate[j] + rest[j];
   }
   check_close(doubles(d.row(n - 1)), expected, std::numeric_limits<T>::epsilon());
-  report(state, {.gx = run, .operations = 2.0 * n * n * k, .bytes = (3.0 * n + 2 * k) * n * sizeof(T)}, gpu_seconds);
+  report(state,
+         {.gx = run, .operations = 2.0 * n * n * k, .bytes = (3.0 * n + 2 * k) * n * sizeof(T)},
+         gpu_seconds);
 }
 
 void transpose_add(benchmark::State& state) {
@@ -60,7 +63,8 @@ void transpose_add(benchmark::State& state) {
   const std::vector<double> column = doubles(b.col(n - 2));
   for (gx::index_t j = 0; j < n; ++j) expected[j] += column[j];
   check_close(doubles(d.row(n - 2)), expected, 1e-7);
-  report(state, {.gx = [&](int) { d = a + b.t(); }, .bytes = 3.0 * n * n * sizeof(float)}, gpu_seconds);
+  report(state, {.gx = [&](int) { d = a + b.t(); }, .bytes = 3.0 * n * n * sizeof(float)},
+         gpu_seconds);
 }
 
 void stencil(benchmark::State& state) {
@@ -68,12 +72,15 @@ void stencil(benchmark::State& state) {
   const gx::matrix<double> u = gx::rng(4).normal<double>({n, n});
   const range before(0, end - 2), inside(1, end - 1), after(2, end);
   gx::matrix<double> d;
-  const auto run = [&](int) { d = 0.25 * (u(before, inside) + u(after, inside) + u(inside, before) + u(inside, after)); };
+  const auto run = [&](int) {
+    d = 0.25 * (u(before, inside) + u(after, inside) + u(inside, before) + u(inside, after));
+  };
 
   run(0);
   const std::vector<double> rows = doubles(u(range(end - 3, end), all));
   std::vector<double> expected;
-  for (gx::index_t j = n + 1; j < 2 * n - 1; ++j) expected.push_back((rows[j - n] + rows[j + n] + rows[j - 1] + rows[j + 1]) / 4);
+  for (gx::index_t j = n + 1; j < 2 * n - 1; ++j)
+    expected.push_back((rows[j - n] + rows[j + n] + rows[j - 1] + rows[j + 1]) / 4);
   check_close(doubles(d.row(n - 3)), expected, 1e-15);
   report(state, {.gx = run, .bytes = double(u.size() + d.size()) * sizeof(double)}, gpu_seconds);
 }
@@ -81,7 +88,8 @@ void stencil(benchmark::State& state) {
 void tiny(benchmark::State& state) {
   constexpr int n = 1024;
   gx::rng rng(5);
-  const gx::vector<float> x = rng.normal<float>({n}), y = rng.normal<float>({n}), z = rng.normal<float>({n});
+  const gx::vector<float> x = rng.normal<float>({n}), y = rng.normal<float>({n}),
+                          z = rng.normal<float>({n});
   gx::vector<float> w = 2 * x + y % z;
 
   std::vector<double> expected = doubles(x);

@@ -10,7 +10,9 @@
 namespace bench {
 namespace {
 
-std::vector<double> widened(const float* values, gx::index_t count) { return {values, values + count}; }
+std::vector<double> widened(const float* values, gx::index_t count) {
+  return {values, values + count};
+}
 
 void dense_layer(benchmark::State& state) {
   const gx::context_scope scope(gx::context::host());
@@ -19,18 +21,20 @@ void dense_layer(benchmark::State& state) {
   const gx::matrix<float> a = rng.normal<float>({n, n}), b = rng.normal<float>({n, n});
   const gx::vector<float> bias = rng.normal<float>({n});
   gx::matrix<float> ours(n, n), theirs(n, n);
-  const comparison pair{
-      .gx = [&](int) { ours = relu(a * b + bias); },
-      .rival =
-          [&](int) {
-            cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1, a.data(), n, b.data(), n, 0, theirs.data(), n);
-            const float* const offsets = bias.data();
-            for (float* row = theirs.data(); row != theirs.data() + theirs.size(); row += n) {
-              for (int j = 0; j < n; ++j) row[j] = std::max(row[j] + offsets[j], 0.0F);
-            }
-          },
-      .rival_name = "CBLAS and a loop",
-      .operations = 2.0 * n * n * n};
+  const comparison pair{.gx = [&](int) { ours = relu(a * b + bias); },
+                        .rival =
+                            [&](int) {
+                              cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1,
+                                          a.data(), n, b.data(), n, 0, theirs.data(), n);
+                              const float* const offsets = bias.data();
+                              for (float* row = theirs.data(); row != theirs.data() + theirs.size();
+                                   row += n) {
+                                for (int j = 0; j < n; ++j)
+                                  row[j] = std::max(row[j] + offsets[j], 0.0F);
+                              }
+                            },
+                        .rival_name = "CBLAS and a loop",
+                        .operations = 2.0 * n * n * n};
   pair.gx(0);
   pair.rival(0);
   check_close(widened(ours.data(), ours.size()), widened(theirs.data(), theirs.size()), 1e-6);
@@ -41,14 +45,20 @@ void elementwise(benchmark::State& state) {
   const gx::context_scope scope(gx::context::host());
   constexpr int n = 1 << 24;
   gx::rng rng(2);
-  const gx::vector<float> x = rng.uniform<float>({n}), y = rng.uniform<float>({n}), z = rng.uniform<float>({n});
+  const gx::vector<float> x = rng.uniform<float>({n}), y = rng.uniform<float>({n}),
+                          z = rng.uniform<float>({n});
   gx::vector<float> ours(n), theirs(n);
-  const auto in_eigen = [](const gx::vector<float>& values) { return Eigen::ArrayXf::MapAligned(values.data(), n); };
-  const comparison pair{
-      .gx = [&](int) { ours = 2 * x + y % z; },
-      .rival = [&](int) { Eigen::ArrayXf::MapAligned(theirs.data(), n) = 2 * in_eigen(x) + in_eigen(y) * in_eigen(z); },
-      .rival_name = "Eigen",
-      .bytes = 4.0 * n * sizeof(float)};
+  const auto in_eigen = [](const gx::vector<float>& values) {
+    return Eigen::ArrayXf::MapAligned(values.data(), n);
+  };
+  const comparison pair{.gx = [&](int) { ours = 2 * x + y % z; },
+                        .rival =
+                            [&](int) {
+                              Eigen::ArrayXf::MapAligned(theirs.data(), n) =
+                                  2 * in_eigen(x) + in_eigen(y) * in_eigen(z);
+                            },
+                        .rival_name = "Eigen",
+                        .bytes = 4.0 * n * sizeof(float)};
   pair.gx(0);
   pair.rival(0);
   check_close(widened(ours.data(), n), widened(theirs.data(), n), 1e-6);
@@ -58,6 +68,8 @@ void elementwise(benchmark::State& state) {
 }  // namespace
 
 void add_host_benchmarks() {
+  benchmark::AddCustomContext("host_rivals", "Eigen " + std::to_string(EIGEN_WORLD_VERSION) + "." +
+                                                 std::to_string(EIGEN_MAJOR_VERSION));
   add("host/dense_layer", dense_layer);
   add("host/elementwise", elementwise);
 }

@@ -32,7 +32,7 @@ void square_product(benchmark::State& state, cudaDataType type, int n, bool with
       d = a * b;
     }
   };
-  const comparison pair{ours, best_cublas_product(type, n, pointers), "cuBLAS", 2.0 * n * n * n};
+  comparison pair{ours, best_cublas_product(type, n, pointers), "cuBLAS", 2.0 * n * n * n};
 
   const auto result_of = [&](const call& work) {
     gx::matrix<T>& d = sets[0].d;
@@ -40,7 +40,14 @@ void square_product(benchmark::State& state, cudaDataType type, int n, bool with
     work(0);
     return gx::cast<double>(d(gx::range(0, n, 61), gx::all)).to_host();
   };
-  check_close(result_of(pair.gx), result_of(pair.rival), std::numeric_limits<T>::epsilon() * (sizeof(T) < 4 ? 1 : 128));
+  check_close(result_of(pair.gx), result_of(pair.rival),
+              std::numeric_limits<T>::epsilon() * (sizeof(T) < 4 ? 1 : 128));
+  // In double, cuBLASLt's epilogue halves its speed, so the rival is timed without one.
+  if (with_epilogue && type == CUDA_R_64F) {
+    for (product_pointers& set : pointers) set.bias = nullptr;
+    pair.rival = best_cublas_product(type, n, pointers);
+    pair.rival_name = "cuBLAS, product alone";
+  }
   report(state, pair, gpu_seconds);
 }
 

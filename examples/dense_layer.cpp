@@ -57,7 +57,8 @@ bool run_generated(const char* type, gx::index_t n, double tolerance) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   const double error = relative_error(D, A, B, bias);
-  std::cout << '\n' << type << ", " << gx::explain(relu(A * B + bias)) << "error: " << error
+  std::cout << '\n'
+            << type << ", " << gx::explain(relu(A * B + bias)) << "error: " << error
             << "\nspeed: " << 2e-12 * std::pow(n, 3) * repeats / elapsed.count() << " TFLOP/s\n";
   return error <= tolerance;
 }
@@ -81,9 +82,12 @@ bool run_digits(const char* type, const std::string& folder, double tolerance) {
     const auto row = scores.begin() + i * logits.cols();
     right += int(std::max_element(row, row + logits.cols()) - row == labels.at(i));
   }
-  const auto largest = [](const std::vector<double>& values) { return *std::max_element(values.begin(), values.end()); };
+  const auto largest = [](const std::vector<double>& values) {
+    return *std::max_element(values.begin(), values.end());
+  };
   const double error = largest(abs(logits - expected).to_host()) / largest(abs(expected).to_host());
-  std::cout << '\n' << type << ", " << gx::explain(network) << "error: " << error << "\nright: " << right
+  std::cout << '\n'
+            << type << ", " << gx::explain(network) << "error: " << error << "\nright: " << right
             << " of " << labels.size() << '\n';
   return error <= tolerance;
 }

@@ -20,3 +20,54 @@ set_property(
            GX_EMULATOR_HEADER="${CMAKE_CURRENT_SOURCE_DIR}/emulator/intrinsics.hpp"
            GX_EMULATOR_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/emulated")
 gtest_discover_tests(gx_tests NO_PRETTY_TYPES PROPERTIES ENVIRONMENT ${cache})
+
+# The generated kernels, run on the CPU: SIMT without and with asynchronous copies, and the fp64
+# tensor-core loop.
+function(add_emulated_test name architecture filter)
+  add_test(NAME Emulated.${name} COMMAND gx_tests --emulate=${architecture} --gtest_filter=${filter})
+endfunction()
+add_emulated_test(Turing sm_75 Layouts/0.EveryAlgorithmOnRaggedTiles:Layouts/2.EveryAlgorithmOnRaggedTiles)
+add_emulated_test(Ampere sm_80 Layouts/0.EveryAlgorithmOnRaggedTiles:Layouts/1.EveryAlgorithmOnRaggedTiles)
+add_emulated_test(Elementwise sm_75 Layouts/2.Elementwise*:HighRanks.*)
+add_emulated_test(Products sm_86 Product.Batch*:Product.OfEvery*)
+add_emulated_test(RandomGraphs sm_75 Seeds/*/0)
+
+set(cases ${CMAKE_CURRENT_SOURCE_DIR}/must_not_compile/cases.cpp)
+add_library(must_not_compile_without_a_case OBJECT ${cases})
+target_link_libraries(must_not_compile_without_a_case PRIVATE gx::gx)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${cases})
+file(STRINGS ${cases} lines REGEX "^#ifdef ")
+foreach(line IN LISTS lines)
+  string(REGEX MATCH "^#ifdef ([A-Z_]+) +// (.*)" matched "${line}")
+  add_test(NAME MustNotCompile.${CMAKE_MATCH_1}
+           COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DSOURCE=${cases}
+                   "-DINCLUDES=${PROJECT_SOURCE_DIR}/include;${Boost_INCLUDE_DIRS}"
+                   -DCASE=${CMAKE_MATCH_1} -DEXPECTED=${CMAKE_MATCH_2}
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/must_not_compile/check.cmake)
+endforeach()
+
+set(prefix ${CMAKE_CURRENT_BINARY_DIR}/installed)
+add_test(NAME Install.Copy COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
+add_test(NAME Install.FindPackage
+         COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/install
+                 ${CMAKE_CURRENT_BINARY_DIR}/user --build-generator ${CMAKE_GENERATOR}
+                 --build-options -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
+                 --test-command first_layer)
+set_tests_properties(Install.Copy PROPERTIES FIXTURES_SETUP installed)
+set_tests_properties(Install.FindPackage PROPERTIES FIXTURES_REQUIRED installed ENVIRONMENT ${cache})
+
+if(GX_BUILD_EXAMPLES)
+  # Runs an example with one variable set, and looks for a pattern in what it prints.
+  function(add_example_test name variable pattern)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${cache};${variable}"
+                         PASS_REGULAR_EXPRESSION ${pattern} FAIL_REGULAR_EXPRESSION "is larger than")
+  endfunction()
+  add_example_test(Example.DenseLayer "" "float.*1 step.*bfloat16.*TFLOP/s" dense_layer)
+  add_example_test(Example.Digits "" "right: 1753 of 1797.*bfloat16.*right:" dense_layer ${data}/digits)
+  set_tests_properties(Example.Digits PROPERTIES SKIP_REGULAR_EXPRESSION "X.npy: No such file")
+  add_example_test(Environment.Device GX_DEVICE=host "^plan for host" first_layer)
+  add_example_test(Environment.BadDevice GX_DEVICE=tpu "GX_DEVICE.*tpu.*gpu:N" dense_layer)
+  add_example_test(Environment.Fusion GX_FUSION=off "3 steps" first_layer)
+  add_example_test(Environment.Log GX_LOG=plan,compile "gx: plan for" first_layer)
+endif()

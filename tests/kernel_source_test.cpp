@@ -7,7 +7,9 @@
 namespace gx::testing {
 namespace {
 
-bool contains(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
+bool contains(const std::string& text, std::string_view part) {
+  return text.find(part) != std::string::npos;
+}
 
 template <class T>
 plan_report dense_layer(index_t n, const std::string& architecture) {
@@ -28,7 +30,8 @@ TEST_F(KernelSource, HasOnlyTheSkeletonsThatThePlanUses) {
   EXPECT_FALSE(contains(dense_layer<double>(1024, "sm_86").source(), "fp64_tensor_loop"));
   const vector<float> x(100);
   const std::string source = explain(x + 1, target("sm_90")).source();
-  EXPECT_FALSE(contains(source, "pipelined_gemm") || contains(source, "struct complex") || contains(source, "#include \""));
+  EXPECT_FALSE(contains(source, "pipelined_gemm") || contains(source, "struct complex") ||
+               contains(source, "#include \""));
 }
 
 TEST_F(KernelSource, DependsOnNoValueAndNoSize) {
@@ -44,7 +47,8 @@ TEST_F(KernelSource, DependsOnNoLocale) {
     std::string do_grouping() const override { return "\1"; }
   };
   const std::string before = dense_layer<bfloat16>(1024, "sm_90").source();
-  const std::locale original = std::locale::global(std::locale(std::locale::classic(), new grouped));
+  const std::locale original =
+      std::locale::global(std::locale(std::locale::classic(), new grouped));
   EXPECT_EQ(dense_layer<bfloat16>(1024, "sm_90").source(), before);
   std::locale::global(original);
 }
@@ -64,9 +68,11 @@ TEST_F(KernelSource, AnUnknownTargetNamesTheKnownOnes) {
 
 TEST_F(KernelSource, TheMainKernelsDoNotSpill) {
   if (!has_nvrtc()) GTEST_SKIP() << "needs NVRTC";
-  const matrix<bfloat16> a(8192, 512, uninitialized), full(8192, 8192, uninitialized), other(8192, 8192, uninitialized);
+  const matrix<bfloat16> a(8192, 512, uninitialized), full(8192, 8192, uninitialized),
+      other(8192, 8192, uninitialized);
   for (const plan_report& report :
-       {dense_layer<bfloat16>(4096, "sm_90"), dense_layer<float>(4096, "sm_90"), dense_layer<double>(4096, "sm_90"),
+       {dense_layer<bfloat16>(4096, "sm_90"), dense_layer<float>(4096, "sm_90"),
+        dense_layer<double>(4096, "sm_90"),
         explain(gelu(a * a.t() + full.row(0)) % full + other, target("sm_90"))}) {
     const std::string log = detail::jit::compile({"test", report.source(), "sm_90a"}).log;
     EXPECT_TRUE(contains(log, " 0 bytes stack frame, 0 bytes spill stores")) << report << log;
@@ -90,15 +96,19 @@ TEST_P(Architectures, EveryKernelFamilyCompiles) {
   const matrix<std::int8_t> i(64, 64);
   const tensor<std::complex<double>, 3> z(2, 16, 16);
   for (const plan_report& report :
-       {dense_layer<bfloat16>(4096, GetParam()), dense_layer<float>(4096, GetParam()), dense_layer<double>(512, GetParam()),
-        explain(gelu(h * h.t()) % h + cast<float>(h.t()), architecture), explain(cast<fp8_e4m3>(h + h.t()), architecture),
-        explain(i * i + 1, architecture), explain(exp(z * z), architecture),
+       {dense_layer<bfloat16>(4096, GetParam()), dense_layer<float>(4096, GetParam()),
+        dense_layer<double>(512, GetParam()),
+        explain(gelu(h * h.t()) % h + cast<float>(h.t()), architecture),
+        explain(cast<fp8_e4m3>(h + h.t()), architecture), explain(i * i + 1, architecture),
+        explain(exp(z * z), architecture),
         explain(rng(1).normal<bfloat16>({1000}), architecture)}) {
     EXPECT_NO_THROW(report.compile()) << report;
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(All, Architectures, ::testing::Values("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"));
+INSTANTIATE_TEST_SUITE_P(All, Architectures,
+                         ::testing::Values("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100",
+                                           "sm_120"));
 
 TEST_F(KernelSource, APlanOfSeveralStepsIsOneTranslationUnit) {
   if (!has_nvrtc()) GTEST_SKIP() << "needs NVRTC";
@@ -109,7 +119,11 @@ TEST_F(KernelSource, APlanOfSeveralStepsIsOneTranslationUnit) {
 
 TEST_F(KernelSource, AMistakeIsACompileErrorWithTheLog) {
   if (!has_nvrtc()) GTEST_SKIP() << "needs NVRTC";
-  EXPECT_TRUE(throws<compile_error>([] { detail::jit::compile({"broken", "int x = missing;", "sm_80"}); }, {"broken", "missing"}));
+  EXPECT_TRUE(throws<compile_error>(
+      [] {
+        detail::jit::compile({"broken", "int x = missing;", "sm_80"});
+      },
+      {"broken", "missing"}));
 }
 
 }  // namespace

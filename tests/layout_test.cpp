@@ -15,7 +15,8 @@ struct product_case {
 };
 
 std::ostream& operator<<(std::ostream& stream, const product_case& c) {
-  return stream << c.m << 'x' << c.n << 'x' << c.k << " placed " << int(c.left) << int(c.right) << int(c.result);
+  return stream << c.m << 'x' << c.n << 'x' << c.k << " placed " << int(c.left) << int(c.right)
+                << int(c.result);
 }
 
 enum class epilogue { none, bias_relu, many_inputs, costly };
@@ -25,7 +26,8 @@ template <class T, class Other>
 void check_product(const product_case& c, epilogue kind) {
   SCOPED_TRACE(text_of(c) + ", epilogue " + std::to_string(int(kind)));
   std::mt19937 engine(c.m + c.n);
-  placed<T> a(c.m, c.k, c.left, engine), b(c.k, c.n, c.right, engine), gate(c.m, c.n, c.result, engine);
+  placed<T> a(c.m, c.k, c.left, engine), b(c.k, c.n, c.right, engine),
+      gate(c.m, c.n, c.result, engine);
   placed<T> bias(1, c.n, c.right, engine), scale(c.m, 1, c.left, engine);
   placed<Other> d(c.m, c.n, c.result, engine);
 
@@ -33,7 +35,9 @@ void check_product(const product_case& c, epilogue kind) {
   switch (kind) {
     case epilogue::none: d.view() = product; break;
     case epilogue::bias_relu: d.view() = relu(product + bias.view()); break;
-    case epilogue::many_inputs: d.view() = mul(product + bias.view(), scale.view()) % gate.view() + d.view(); break;
+    case epilogue::many_inputs:
+      d.view() = mul(product + bias.view(), scale.view()) % gate.view() + d.view();
+      break;
     case epilogue::costly: d.view() = sin(product + bias.view()) + gate.view(); break;
   }
 
@@ -55,7 +59,8 @@ void check_product(const product_case& c, epilogue kind) {
       size += 1 + std::abs(gate(i, j));
     }
     // A chain of FMAs, a few roundings in the epilogue, and the rounding of the result.
-    bounds.push_back(double(c.k + 8) * unit_roundoff<sum_t<T>>() * size + unit_roundoff<Other>() * std::abs(double(sum)) +
+    bounds.push_back(double(c.k + 8) * unit_roundoff<sum_t<T>>() * size +
+                     unit_roundoff<Other>() * std::abs(double(sum)) +
                      double(std::numeric_limits<Other>::denorm_min()));
     return sum;
   });
@@ -74,7 +79,9 @@ TYPED_TEST(Layouts, EveryAlgorithmOnRaggedTiles) {
     SCOPED_TRACE(algorithm);
     const context_scope scope(context_preferring(algorithm));
     check_product<TypeParam, TypeParam>({136, 264, 72, rows, rows, rows}, epilogue::bias_relu);
-    check_product<TypeParam, TypeParam>({131, 67, 37, misaligned_columns, misaligned_columns, misaligned_rows}, epilogue::many_inputs);
+    check_product<TypeParam, TypeParam>(
+        {131, 67, 37, misaligned_columns, misaligned_columns, misaligned_rows},
+        epilogue::many_inputs);
   }
 }
 
@@ -95,16 +102,20 @@ TYPED_TEST(Layouts, EveryAlgorithmWithEveryEpilogue) {
 TYPED_TEST(Layouts, ProductsInEveryPlacing) {
   for (std::size_t i = 0; i < all_placings.size(); ++i) {
     const auto nth = [](std::size_t number) { return all_placings[number % all_placings.size()]; };
-    check_product<TypeParam, TypeParam>({97, 130, 301, nth(i), nth(i + 1), nth(i + 3)}, epilogue::bias_relu);
-    check_product<TypeParam, TypeParam>({33, 17, 9, nth(i), nth(5 * i + 4), nth(i)}, epilogue::none);
+    check_product<TypeParam, TypeParam>({97, 130, 301, nth(i), nth(i + 1), nth(i + 3)},
+                                        epilogue::bias_relu);
+    check_product<TypeParam, TypeParam>({33, 17, 9, nth(i), nth(5 * i + 4), nth(i)},
+                                        epilogue::none);
   }
 }
 
 TYPED_TEST(Layouts, ProductsWithAnExtentOfOne) {
   using enum placing;
-  for (const std::string& algorithm : {product_algorithms(detail::dtype_of<TypeParam>).front(), std::string()}) {
+  for (const std::string& algorithm :
+       {product_algorithms(detail::dtype_of<TypeParam>).front(), std::string()}) {
     const context_scope scope(context_preferring(algorithm));
-    for (const auto& [m, n, k] : {std::array{1, 72, 200}, {72, 1, 200}, {40, 72, 1}, {1, 1, 300}, {1, 1, 1}}) {
+    for (const auto& [m, n, k] :
+         {std::array{1, 72, 200}, {72, 1, 200}, {40, 72, 1}, {1, 1, 300}, {1, 1, 1}}) {
       check_product<TypeParam, TypeParam>({m, n, k, rows, rows, rows}, epilogue::many_inputs);
     }
   }
@@ -126,8 +137,9 @@ TYPED_TEST(Layouts, MoreTilesThanMultiprocessors) {
       const vector<T> bias = mod(arange<int>(n), 5);
       const auto sum = [&](index_t i, index_t j) { return (i % k + 3 * j) % 31 + j % 5; };
       EXPECT_TRUE(holds(relu(left * right + bias), tabulate(m, n, sum)));
-      EXPECT_TRUE(holds((left * right + bias) % full,
-                        tabulate(m, n, [&](index_t i, index_t j) { return sum(i, j) * ((i + j) % 7); })));
+      EXPECT_TRUE(holds((left * right + bias) % full, tabulate(m, n, [&](index_t i, index_t j) {
+                          return sum(i, j) * ((i + j) % 7);
+                        })));
     }
   }
 }
@@ -139,10 +151,14 @@ TYPED_TEST(Layouts, ElementwiseInEveryPlacing) {
     for (std::size_t i = 0; i < all_placings.size(); ++i) {
       SCOPED_TRACE(std::to_string(m) + " rows, placing " + std::to_string(i));
       placed<T> a(m, n, all_placings[i], engine), b(m, n, all_placings[(i + 1) % 4], engine);
-      placed<T> row(1, n, placing::rows, engine), col(m, 1, placing::columns, engine), d(m, n, all_placings[i * 2 % 5], engine);
+      placed<T> row(1, n, placing::rows, engine), col(m, 1, placing::columns, engine),
+          d(m, n, all_placings[i * 2 % 5], engine);
       d.view() = maximum(a.view(), b.view()) - minimum(row.view(), col.view());
-      const auto expected = [&](index_t r, index_t c) { return std::max(a(r, c), b(r, c)) - std::min(row(0, c), col(r, 0)); };
-      EXPECT_TRUE(near(d.current_values(), tabulate(m, n, expected), unit_roundoff<T>() + unit_roundoff<sum_t<T>>()));
+      const auto expected = [&](index_t r, index_t c) {
+        return std::max(a(r, c), b(r, c)) - std::min(row(0, c), col(r, 0));
+      };
+      EXPECT_TRUE(near(d.current_values(), tabulate(m, n, expected),
+                       unit_roundoff<T>() + unit_roundoff<sum_t<T>>()));
       EXPECT_TRUE(d.guards_are_intact());
     }
   }
@@ -153,7 +169,8 @@ TEST(HighRanks, PermutationsOfSixAxes) {
   std::vector<double> expected;
   for (int i = 0; i < source.size(); ++i) {
     // The result's axes are 19, 3, 2, 3, 2, 17.
-    const int c = i % 17, a = i / 17 % 2, e = i / 34 % 3, d = i / 102 % 2, b = i / 204 % 3, f = i / 612;
+    const int c = i % 17, a = i / 17 % 2, e = i / 34 % 3, d = i / 102 % 2, b = i / 204 % 3,
+              f = i / 612;
     expected.push_back(((((a * 3 + b) * 17 + c) * 2 + d) * 3 + e) * 19 + f + 1);
   }
   EXPECT_TRUE(holds(permute(source, 5, 1, 3, 4, 0, 2) + 1, expected));
@@ -164,10 +181,13 @@ TEST(HighRanks, OffsetsPast32Bits) {
   const index_t n = (index_t{1} << 32) + 11;
   vector<std::uint8_t> bytes = cast<std::uint8_t>(mod(arange<index_t>(n), 251));
   bytes += 1;
-  EXPECT_TRUE(holds(bytes(range(end - 2, end)), {double((n - 2) % 251 + 1), double((n - 1) % 251 + 1)}));
+  EXPECT_TRUE(
+      holds(bytes(range(end - 2, end)), {double((n - 2) % 251 + 1), double((n - 1) % 251 + 1)}));
   const auto far_apart = wrap(bytes.data(), {3, 2}, {index_t{1} << 31, 1});
   const auto at = [](index_t i, index_t k) { return ((i << 31) + k) % 251 + 1; };
-  EXPECT_TRUE(holds(far_apart * far_apart.t(), tabulate(3, 3, [&](index_t i, index_t j) { return at(i, 0) * at(j, 0) + at(i, 1) * at(j, 1); })));
+  EXPECT_TRUE(holds(far_apart * far_apart.t(), tabulate(3, 3, [&](index_t i, index_t j) {
+                      return at(i, 0) * at(j, 0) + at(i, 1) * at(j, 1);
+                    })));
 }
 
 }  // namespace

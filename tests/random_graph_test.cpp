@@ -77,7 +77,8 @@ class graph_maker {
   }
 
   static estimate times(estimate a, estimate b) {
-    return {a.value * b.value, std::abs(double(a.value)) * b.error + std::abs(double(b.value)) * a.error + a.error * b.error};
+    return {a.value * b.value, std::abs(double(a.value)) * b.error +
+                                   std::abs(double(b.value)) * a.error + a.error * b.error};
   }
 
   term<T> leaf(index_t rows, index_t cols) {
@@ -103,8 +104,12 @@ class graph_maker {
     const term<T> a = pool_.back();
     switch (below(4)) {
       case 0: return rearranged(a);
-      case 1: return below(2) == 0 ? product(a, with_shape(a.cols(), below(2) == 0 ? a.cols() : 1 + below(40))) : unary(a);
-      default: return binary(a, with_shape(below(5) == 0 ? 1 : a.rows(), below(5) == 0 ? 1 : a.cols()));
+      case 1:
+        return below(2) == 0
+                   ? product(a, with_shape(a.cols(), below(2) == 0 ? a.cols() : 1 + below(40)))
+                   : unary(a);
+      default:
+        return binary(a, with_shape(below(5) == 0 ? 1 : a.rows(), below(5) == 0 ? 1 : a.cols()));
     }
   }
 
@@ -114,22 +119,37 @@ class graph_maker {
     switch (below(4)) {
       case 0: return transposed(a);
       case 1:
-        return make(a.formula(range(first / 4, end, step), all), [&](index_t i, index_t j) { return a.at(first / 4 + step * i, j); });
-      case 2: return make(flip(a.formula, axis(1)), [&](index_t i, index_t j) { return a.at(i, a.cols() - 1 - j); });
+        return make(a.formula(range(first / 4, end, step), all),
+                    [&](index_t i, index_t j) { return a.at(first / 4 + step * i, j); });
+      case 2:
+        return make(flip(a.formula, axis(1)),
+                    [&](index_t i, index_t j) { return a.at(i, a.cols() - 1 - j); });
       default:
-        return make(reshape(a.formula, {a.cols(), a.rows()}), [&](index_t i, index_t j) { return a.reference[i * a.rows() + j]; });
+        return make(reshape(a.formula, {a.cols(), a.rows()}),
+                    [&](index_t i, index_t j) { return a.reference[i * a.rows() + j]; });
     }
   }
 
   term<T> unary(const term<T>& a) {
-    const auto mapped = [&](const expr<T, 2>& formula, auto function, double slope, double roundings) {
-      return make(formula, [&](index_t i, index_t j) { return rounded(function(a.at(i, j).value), slope * a.at(i, j).error, roundings); });
+    const auto mapped = [&](const expr<T, 2>& formula, auto function, double slope,
+                            double roundings) {
+      return make(formula, [&](index_t i, index_t j) {
+        return rounded(function(a.at(i, j).value), slope * a.at(i, j).error, roundings);
+      });
     };
     switch (below(4)) {
-      case 0: return mapped(tanh(a.formula), [](long double x) { return std::tanh(x); }, 1, 6);
-      case 1: return mapped(relu(a.formula), [](long double x) { return std::max(x, 0.0L); }, 1, 0);
-      case 2: return mapped(-a.formula, [](long double x) { return -x; }, 1, 0);
-      default: return mapped(0.375 * a.formula, [](long double x) { return 0.375L * x; }, 0.375, 1);
+      case 0:
+        return mapped(
+            tanh(a.formula), [](long double x) { return std::tanh(x); }, 1, 6);
+      case 1:
+        return mapped(
+            relu(a.formula), [](long double x) { return std::max(x, 0.0L); }, 1, 0);
+      case 2:
+        return mapped(
+            -a.formula, [](long double x) { return -x; }, 1, 0);
+      default:
+        return mapped(
+            0.375 * a.formula, [](long double x) { return 0.375L * x; }, 0.375, 1);
     }
   }
 
@@ -138,11 +158,22 @@ class graph_maker {
       return make(formula, [&](index_t i, index_t j) { return function(a.at(i, j), b.at(i, j)); });
     };
     switch (below(4)) {
-      case 0: return zipped(a.formula + b.formula, [](estimate x, estimate y) { return rounded(x.value + y.value, x.error + y.error); });
-      case 1: return zipped(b.formula - a.formula, [](estimate x, estimate y) { return rounded(y.value - x.value, x.error + y.error); });
-      case 2: return zipped(mul(a.formula, b.formula), [](estimate x, estimate y) { return rounded(times(x, y).value, times(x, y).error); });
+      case 0:
+        return zipped(a.formula + b.formula, [](estimate x, estimate y) {
+          return rounded(x.value + y.value, x.error + y.error);
+        });
+      case 1:
+        return zipped(b.formula - a.formula, [](estimate x, estimate y) {
+          return rounded(y.value - x.value, x.error + y.error);
+        });
+      case 2:
+        return zipped(mul(a.formula, b.formula), [](estimate x, estimate y) {
+          return rounded(times(x, y).value, times(x, y).error);
+        });
       default:
-        return zipped(maximum(a.formula, b.formula), [](estimate x, estimate y) { return estimate{std::max(x.value, y.value), std::max(x.error, y.error)}; });
+        return zipped(maximum(a.formula, b.formula), [](estimate x, estimate y) {
+          return estimate{std::max(x.value, y.value), std::max(x.error, y.error)};
+        });
     }
   }
 

@@ -8,7 +8,9 @@ namespace gx {
 namespace detail {
 
 template <class E>
-concept updatable = in_memory<E> || std::is_same_v<E, expr<value_t<E>, rank_of<E>>&>;
+concept updatable = in_memory<E> || std::is_same_v < E,
+        expr<value_t<E>, rank_of<E>>
+& > ;
 
 template <class Destination, class Value>
 Destination&& update(Destination&& destination, const Value& value) {
@@ -25,11 +27,11 @@ void check_product_keeps_shape(const shape& destination, const shape& product);
 
 }  // namespace detail
 
-#define GX_DEFINE(compound, symbol)                                                   \
-  template <detail::updatable Destination, detail::expression_or_scalar E>            \
-  Destination&& operator compound(Destination&& destination, const E& source) {       \
-    const auto value = destination symbol source;                                     \
-    return detail::update(std::forward<Destination>(destination), value);             \
+#define GX_DEFINE(compound, symbol)                                             \
+  template <detail::updatable Destination, detail::expression_or_scalar E>      \
+  Destination&& operator compound(Destination&& destination, const E& source) { \
+    const auto value = destination symbol source;                               \
+    return detail::update(std::forward<Destination>(destination), value);       \
   }
 GX_DEFINE(+=, +)
 GX_DEFINE(-=, -)

@@ -64,23 +64,23 @@ inline constexpr bool never = false;
 
 }  // namespace detail
 
-#define GX_DEFINE_1(function, code)                                        \
-  template <expression A>                                                  \
-  auto function(A&& a) {                                                   \
+#define GX_DEFINE_1(function, code)                                          \
+  template <expression A>                                                    \
+  auto function(A&& a) {                                                     \
     return detail::elementwise<detail::operation::code>(std::forward<A>(a)); \
   }
-#define GX_DEFINE_2(function, code)                                                            \
-  template <class A, class B>                                                                  \
-  requires detail::operands<A, B>                                                              \
-  auto function(A&& a, B&& b) {                                                                \
+#define GX_DEFINE_2(function, code)                                                              \
+  template <class A, class B>                                                                    \
+  requires detail::operands<A, B>                                                                \
+  auto function(A&& a, B&& b) {                                                                  \
     return detail::elementwise<detail::operation::code>(std::forward<A>(a), std::forward<B>(b)); \
   }
-#define GX_DEFINE_3(function, code)                                                            \
-  template <class A, class B, class C>                                                         \
-  requires detail::operands<A, B, C>                                                           \
-  auto function(A&& a, B&& b, C&& c) {                                                         \
+#define GX_DEFINE_3(function, code)                                                             \
+  template <class A, class B, class C>                                                          \
+  requires detail::operands<A, B, C>                                                            \
+  auto function(A&& a, B&& b, C&& c) {                                                          \
     return detail::elementwise<detail::operation::code>(std::forward<A>(a), std::forward<B>(b), \
-                                                        std::forward<C>(c));                   \
+                                                        std::forward<C>(c));                    \
   }
 #define GX_ROW(name, arity, ...) GX_DEFINE_##arity(name, name)
 
@@ -117,8 +117,9 @@ template <class A, class B>
 requires detail::operands<A, B>
 auto operator%(A&& a, B&& b) {
   using detail::element_dtype, detail::number_kind;
-  static_assert(detail::rank_of<A> == detail::rank_of<B>,
-                "a % b needs equal ranks: write mul(a, b) to broadcast, or mod(a, b) for a remainder");
+  static_assert(
+      detail::rank_of<A> == detail::rank_of<B>,
+      "a % b needs equal ranks: write mul(a, b) to broadcast, or mod(a, b) for a remainder");
   static_assert(kind_of(element_dtype<A>()) != number_kind::integer ||
                     kind_of(element_dtype<B>()) != number_kind::integer,
                 "a % b on integers is ambiguous: write mul(a, b), or mod(a, b) for a remainder");

@@ -8,7 +8,8 @@ namespace gx {
 /// Rounds to T at once. Real to integer truncates and saturates, and NaN gives 0.
 template <detail::element T, expression E>
 auto cast(E&& source) {
-  using tag = detail::elementwise_tag<detail::operation::cast, detail::dtype_of<T>, T, detail::rank_of<E>>;
+  using tag =
+      detail::elementwise_tag<detail::operation::cast, detail::dtype_of<T>, T, detail::rank_of<E>>;
   const detail::shape extents = detail::access::shape_of(source);
   return detail::make_node(tag{}, extents, std::forward<E>(source));
 }
@@ -50,8 +51,9 @@ expr(const E&) -> expr<typename E::value_type, E::rank>;
 template <expression E>
 expr<typename E::value_type, E::rank> live(const E& source) {
   using tag = detail::shared_tag<typename E::value_type, E::rank>;
-  return detail::node<tag>(tag{{}, detail::share(detail::formula_of(detail::to_node(source))), true},
-                           detail::access::shape_of(source));
+  return detail::node<tag>(
+      tag{{}, detail::share(detail::formula_of(detail::to_node(source))), true},
+      detail::access::shape_of(source));
 }
 
 }  // namespace gx

@@ -17,8 +17,7 @@ void save_array(const std::string& path, const window& source);
 /// Onto the current context's device. The ranks must agree, and the elements are converted as by
 /// assignment. A std::filesystem::path converts to the argument.
 template <class Tensor>
-requires detail::is_tensor<Tensor>
-Tensor load(const std::string& path) {
+requires detail::is_tensor<Tensor> Tensor load(const std::string& path) {
   return detail::access::make<Tensor>(
       detail::load_array(path, detail::element_dtype<Tensor>(), Tensor::rank));
 }

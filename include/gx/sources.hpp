@@ -35,7 +35,8 @@ inline expr<bool, 2> on_diagonal(std::string_view operation, index_t rows, index
 }  // namespace detail
 
 template <class T, std::size_t Rank>
-expr<T, Rank> full(const detail::any_extent (&extents)[Rank], const std::type_identity_t<T>& value) {
+expr<T, Rank> full(const detail::any_extent (&extents)[Rank],
+                   const std::type_identity_t<T>& value) {
   const auto lengths = detail::make_shape("full", detail::values_of(extents));
   return detail::access::make<expr<T, Rank>>(
       detail::constant_source(lengths, detail::make_host_value(detail::dtype_of<T>, &value)),
@@ -92,7 +93,8 @@ class rng {
 
   /// In [low, high).
   template <class T, std::size_t Rank>
-  expr<T, Rank> uniform(const detail::any_extent (&extents)[Rank], double low = 0, double high = 1) {
+  expr<T, Rank> uniform(const detail::any_extent (&extents)[Rank], double low = 0,
+                        double high = 1) {
     static_assert(kind_of(detail::dtype_of<T>) == detail::number_kind::real,
                   "uniform draws real numbers: see integers, and add a complex's parts");
     return draw<T>("uniform", detail::uniform_source, extents, low, high);

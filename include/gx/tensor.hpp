@@ -70,8 +70,8 @@ class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
   /// The extents, then any of: `gx::col_major`, `gx::uninitialized`, a host range in row-major
   /// order. Without the last two, the tensor is filled with zeros.
   template <class... Arguments>
-  requires(detail::are_extents_and_options<Rank, Arguments...>())
-  explicit tensor(Arguments&&... arguments) {  // NOLINT(bugprone-forwarding-reference-overload)
+  requires(detail::are_extents_and_options<Rank, Arguments...>()) explicit tensor(
+      Arguments&&... arguments) {  // NOLINT(bugprone-forwarding-reference-overload)
     std::array<index_t, Rank> lengths{};
     std::size_t axis = 0;
     storage_order order = row_major;
@@ -96,8 +96,7 @@ class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
   requires(Rank == 1) explicit tensor(const Range& host) : tensor(std::size(host), host) {}
 
   template <detail::host_scalar Scalar>
-  requires(Rank == 0) tensor(const Scalar& value)
-      : window_(detail::allocate(type, {}, row_major)) {
+  requires(Rank == 0) tensor(const Scalar& value) : window_(detail::allocate(type, {}, row_major)) {
     *this = value;
   }
 
@@ -167,7 +166,9 @@ class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
   using base::row;
   using base::t;
   template <detail::any_subscript... Subscripts>
-  auto operator()(Subscripts... subscripts) { return whole()(subscripts...); }
+  auto operator()(Subscripts... subscripts) {
+    return whole()(subscripts...);
+  }
   view<T, 1> row(index_t index) requires(Rank == 2) { return whole().row(index); }
   view<T, 1> col(index_t index) requires(Rank == 2) { return whole().col(index); }
   view<T, 2> block(index_t row, index_t col, index_t rows, index_t cols) requires(Rank == 2) {

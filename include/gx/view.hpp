@@ -22,7 +22,7 @@ class view : public expression_interface<view<T, Rank>, std::remove_const_t<T>, 
   template <detail::in_memory E>
   requires(detail::rank_of<E> == Rank && !std::is_same_v<std::remove_cvref_t<E>, view> &&
            std::is_convertible_v<decltype(std::declval<E&>().data()), T*>)
-  view(E&& source)  // NOLINT(bugprone-forwarding-reference-overload): excluded above
+      view(E&& source)  // NOLINT(bugprone-forwarding-reference-overload): excluded above
       : window_(detail::access::window_of(source)) {}
 
   /// `v = w` could mean rebinding or writing, and std::swap would lose data: write `v.assign(w)`.
@@ -32,10 +32,13 @@ class view : public expression_interface<view<T, Rank>, std::remove_const_t<T>, 
   /// These write the elements, broadcasting the right side.
   view& operator=(const view& source) && { return assign(source); }
   template <detail::expression_or_scalar E>
-  view& operator=(const E& source) && { return assign(source); }
+  view& operator=(const E& source) && {
+    return assign(source);
+  }
   template <detail::expression_or_scalar E>
   view& operator=(const E& source) & {
-    static_assert(!detail::is_view<E>, "to copy one view's elements into another, write v.assign(w)");
+    static_assert(!detail::is_view<E>,
+                  "to copy one view's elements into another, write v.assign(w)");
     return assign(source);
   }
 

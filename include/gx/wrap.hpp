@@ -36,9 +36,11 @@ matrix_view<T> wrap(T* pointer, index_t rows, index_t cols, storage_order order,
   return detail::wrapped<2>(pointer, detail::matrix_layout(extents, order, leading_dimension));
 }
 
+// Deduced extents keep `wrap(pointer, {n}, {stride})` from being taken for a matrix.
 template <class T>
-matrix_view<T> wrap(T* pointer, index_t rows, index_t cols, storage_order order = row_major) {
-  return wrap(pointer, rows, cols, order, order == row_major ? cols : rows);
+matrix_view<T> wrap(T* pointer, std::integral auto rows, std::integral auto cols,
+                    storage_order order = row_major) {
+  return wrap(pointer, rows, cols, order, order == row_major ? index_t(cols) : index_t(rows));
 }
 
 }  // namespace gx

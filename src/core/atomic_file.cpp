@@ -28,7 +28,8 @@ void replace_file(const std::filesystem::path& path, std::initializer_list<std::
   const std::filesystem::path target = std::filesystem::weakly_canonical(path);
   // Process numbers repeat across the machines that share a file system.
   std::random_device entropy;
-  const std::string partial = fmt::format("{}.{:08x}{:08x}.partial", target.string(), entropy(), entropy());
+  const std::string partial =
+      fmt::format("{}.{:08x}{:08x}.partial", target.string(), entropy(), entropy());
   const int file = open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (file < 0) throw std::system_error(errno, std::generic_category());
 

@@ -24,7 +24,8 @@ bool is_logged(log_topic topic) {
     unsigned mask = 0;
     std::istringstream list(environment_variable("GX_LOG").value_or(""));
     for (std::string name; std::getline(list >> std::ws, name, ',');) {
-      if (name != "plan" && name != "compile") throw_bad_variable("GX_LOG", name, "plan, compile or both");
+      if (name != "plan" && name != "compile")
+        throw_bad_variable("GX_LOG", name, "plan, compile or both");
       mask |= 1U << int(name == "plan" ? log_topic::plan : log_topic::compile);
     }
     return mask;
@@ -32,6 +33,8 @@ bool is_logged(log_topic topic) {
   return (topics >> int(topic) & 1U) != 0;
 }
 
-void log_line(std::string_view message) { std::fputs(fmt::format("gx: {}\n", message).c_str(), stderr); }
+void log_line(std::string_view message) {
+  std::fputs(fmt::format("gx: {}\n", message).c_str(), stderr);
+}
 
 }  // namespace gx::detail

@@ -38,8 +38,8 @@ shape checked(std::string_view operation, const shape& extents) {
 
 std::string to_string(const shape& extents) {
   if (extents.rank == 0) return "scalar";
-  return fmt::format("{}", fmt::join(extents.extents.begin(),
-                                     extents.extents.begin() + extents.rank, "x"));
+  return fmt::format(
+      "{}", fmt::join(extents.extents.begin(), extents.extents.begin() + extents.rank, "x"));
 }
 
 shape make_shape(std::string_view operation, std::span<const index_t> extents) {
@@ -63,7 +63,8 @@ shape make_shape(std::string_view operation, std::span<const index_t> extents) {
 void check_axis(std::string_view operation, index_t axis, int rank) {
   if (axis >= 0 && axis < rank) return;
   if (rank == 0) {
-    throw argument_error(fmt::format("{}: there is no axis {}; a scalar has none", operation, axis));
+    throw argument_error(
+        fmt::format("{}: there is no axis {}; a scalar has none", operation, axis));
   }
   throw argument_error(
       fmt::format("{}: there is no axis {}; choose one from 0 to {}", operation, axis, rank - 1));

@@ -99,13 +99,15 @@ class builder {
     while (true) {
       std::vector<node_id> operands;
       for (const int operand : item.used()) {
-        const dtype type = is_condition(item.code, int(operands.size())) ? dtype::boolean : item.type;
+        const dtype type =
+            is_condition(item.code, int(operands.size())) ? dtype::boolean : item.type;
         const node_id value = graph_.convert(value_of_[operand], type);
         operands.push_back(broadcast(value, tape_.entries[operand].extents, item.extents));
       }
-      const node_id result = item.code == operation::cast
-                                 ? operands[0]
-                                 : graph_.apply(item.code, result_type(item.code, item.type), operands);
+      const node_id result =
+          item.code == operation::cast
+              ? operands[0]
+              : graph_.apply(item.code, result_type(item.code, item.type), operands);
       if (fits_one_kernel(graph_, result)) return result;
       cut(ranges::max(item.used(), {},
                       [&](int operand) { return graph_.values_under(value_of_[operand]).size(); }),
@@ -159,12 +161,14 @@ class builder {
   node_id product_operand(const entry& item, int side, std::vector<scaling>& scalings) {
     const int operand = item.operands[side];
     node_id value = value_of_[operand];
-    if (options_.fuse && is_floating(item.type)) value = without_scalings(value, item.type, scalings);
+    if (options_.fuse && is_floating(item.type))
+      value = without_scalings(value, item.type, scalings);
     value = graph_.convert(value, item.type);
     if (is_in_memory(value)) return value;
     // Aligned rows are what the fastest main loops ask for.
     const index_t multiple = max_alignment / size_of(item.type);
-    return graph_.store(value, padded_layout(tape_.entries[operand].extents, multiple), reasons::operand);
+    return graph_.store(value, padded_layout(tape_.entries[operand].extents, multiple),
+                        reasons::operand);
   }
 
   // `alpha * A * B` parses as `(alpha * A) * B`. Where the scaling is all that would force a copy
@@ -204,7 +208,9 @@ class builder {
   }
 
   node_id spread(node_id factor, const shape& extents) {
-    return *graph_.moved(factor, [&](const layout& where) { return layout{extents, {}, where.offset}; });
+    return *graph_.moved(factor, [&](const layout& where) {
+      return layout{extents, {}, where.offset};
+    });
   }
 
   const tape& tape_;

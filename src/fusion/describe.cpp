@@ -50,8 +50,9 @@ std::string describe(const plan& whole, const step& work) {
   const std::string operations = list_operations(work);
   std::string text;
   if (work.product) {
-    text = fmt::format("product {}, depth {}, of {}{}{}", to_string(work.extents), work.product->depth,
-                       name_of(work.product->left.type), operations.empty() ? "" : "; then ", operations);
+    text = fmt::format("product {}, depth {}, of {}{}{}", to_string(work.extents),
+                       work.product->depth, name_of(work.product->left.type),
+                       operations.empty() ? "" : "; then ", operations);
   } else {
     text = fmt::format("elementwise on {} elements: {}", work.extents.size(),
                        operations.empty() ? "copy" : operations);
@@ -63,7 +64,9 @@ std::string to_dot(const plan& whole) {
   std::string text = "digraph plan {\n  node [shape=box];\n";
   const auto out = std::back_inserter(text);
   for (const auto& [number, work] : ranges::views::enumerate(whole.steps)) {
-    const auto name = [number = number](auto item) { return fmt::format("step{}_{}", number, item); };
+    const auto name = [number = number](auto item) {
+      return fmt::format("step{}_{}", number, item);
+    };
     std::string edges;
     const auto edge = [&](const std::string& from, const std::string& to) {
       edges += fmt::format("  \"{}\" -> \"{}\";\n", from, to);
@@ -79,7 +82,8 @@ std::string to_dot(const plan& whole) {
         edge(buffer_name(whole, work.product->right.buffer), name(index));
       }
     }
-    for (const store& result : work.stores) edge(name(result.value), buffer_name(whole, result.to.buffer));
+    for (const store& result : work.stores)
+      edge(name(result.value), buffer_name(whole, result.to.buffer));
     text += "  }\n" + edges;
   }
   return text + "}\n";

@@ -33,7 +33,8 @@ node_id graph::read(node_id array, layout where) {
 }
 
 node_id graph::apply(operation code, dtype result, std::vector<node_id> operands) {
-  return add({.kind = node_kind::apply, .type = result, .code = code, .operands = std::move(operands)});
+  return add(
+      {.kind = node_kind::apply, .type = result, .code = code, .operands = std::move(operands)});
 }
 
 node_id graph::convert(node_id value, dtype type) {

@@ -28,7 +28,8 @@ bool clobbers_an_input(const plan& result, const tape& source, std::size_t write
     }
     return ranges::any_of(work.loads, [&](const access& read) {
       // Whoever writes an element has already read it, and nobody else reads it.
-      const bool in_place = &work == &result.steps[writer] && relation(read) == overlap::same_start &&
+      const bool in_place = &work == &result.steps[writer] &&
+                            relation(read) == overlap::same_start &&
                             read.offset == written.offset && read.strides == written.strides;
       return relation(read) != overlap::none && !in_place;
     });
@@ -47,7 +48,8 @@ void protect_overlapping_inputs(plan& result, const tape& source) {
         continue;
       }
       const layout where = normalized(packed_layout(work.extents));
-      const access detour{result.add_temporary(written.to.type, where), written.to.type, 0, where.strides};
+      const access detour{result.add_temporary(written.to.type, where), written.to.type, 0,
+                          where.strides};
       order_axes(copies.emplace_back(copy_step(work.extents, detour, written.to, {})));
       written.to = detour;
       work.reason = overlap_reason;
@@ -65,7 +67,8 @@ void place_temporaries(plan& result) {
   }
   std::map<std::size_t, int> alive;  // by offset
   for (const auto& [index, work] : ranges::views::enumerate(result.steps)) {
-    std::erase_if(alive, [&, index = index](const auto& placed) { return last_use[placed.second] < index; });
+    std::erase_if(
+        alive, [&, index = index](const auto& placed) { return last_use[placed.second] < index; });
     for (const store& written : work.stores) {
       buffer& temporary = result.buffers[written.to.buffer];
       if (temporary.role != buffer_role::temporary) continue;

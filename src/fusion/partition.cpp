@@ -70,7 +70,8 @@ class partitioner {
   // Computing it again would take a second temporary, for the bare product.
   std::optional<node_id> reuse(node_id value, const root& group) const {
     const auto found = stored_as_.find(value);
-    if (found == stored_as_.end() || graph_[found->second].where.extents != group.extents) return {};
+    if (found == stored_as_.end() || graph_[found->second].where.extents != group.extents)
+      return {};
     if (group.stored && found->second >= *group.stored) return {};
     return contains_product(value) ? std::optional(found->second) : std::nullopt;
   }
@@ -119,7 +120,9 @@ class partitioner {
     return {buffer, source.type, where.offset, normalized(where).strides};
   }
 
-  access access_for(node_id read) const { return access_to(graph_[read].operands[0], graph_[read].where); }
+  access access_for(node_id read) const {
+    return access_to(graph_[read].operands[0], graph_[read].where);
+  }
 
   access allocate(node_id array) {
     buffer_of_[array] = plan_.add_temporary(graph_[array].type, graph_[array].where);
@@ -185,7 +188,8 @@ class partitioner {
                      normalized(array.where).strides};
     }
     work.stores.push_back({destination, position.at(group.value)});
-    if (group.fused_read) attach(work, graph_.array_of(*group.fused_read), *slice_for(*group.fused_read));
+    if (group.fused_read)
+      attach(work, graph_.array_of(*group.fused_read), *slice_for(*group.fused_read));
     plan_.steps.push_back(std::move(work));
   }
 
@@ -200,6 +204,8 @@ class partitioner {
 
 }  // namespace
 
-plan partition(const graph& values, const tape& source) { return partitioner(values, source).run(); }
+plan partition(const graph& values, const tape& source) {
+  return partitioner(values, source).run();
+}
 
 }  // namespace gx::detail::fusion

@@ -9,7 +9,8 @@ namespace gx::detail::fusion {
 int plan::add_temporary(dtype type, const layout& where) {
   const bool first = buffers.empty() || buffers.back().role != buffer_role::temporary;
   const auto bytes = std::size_t(span_of(where).last + 1) * size_of(type);
-  buffers.push_back({buffer_role::temporary, first ? 0 : buffers.back().index + 1, max_alignment, bytes});
+  buffers.push_back(
+      {buffer_role::temporary, first ? 0 : buffers.back().index + 1, max_alignment, bytes});
   return int(buffers.size()) - 1;
 }
 
@@ -19,7 +20,8 @@ int plan::alignment_of(const access& elements) const {
                                elements.offset * size_of(elements.type)));
 }
 
-step copy_step(const shape& extents, const access& from, const access& to, std::string_view reason) {
+step copy_step(const shape& extents, const access& from, const access& to,
+               std::string_view reason) {
   return {.extents = extents,
           .loads = {from},
           .program = {{instruction_kind::load, from.type}},

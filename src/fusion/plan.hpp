@@ -51,8 +51,8 @@ struct store {
   int value = 0;  // an instruction of the same type
 };
 
-// The sum, over k below `depth`, of left[index + k * left_stride] * right[index + k * right_stride].
-// `left` is constant along the step's last axis, and `right` along the one before.
+// The sum, over k below `depth`, of left[index + k * left_stride] * right[index + k *
+// right_stride]. `left` is constant along the step's last axis, and `right` along the one before.
 struct product_term {
   access left;
   access right;

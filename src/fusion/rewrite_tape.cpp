@@ -70,7 +70,12 @@ tape contract_multiply_adds(const tape& source) {
       return append(result, sum);
     }
     const auto negated = [&](int operand) {
-      return append(result, {entry_kind::elementwise, operation::negate, sum.type, 1, 0, {operand},
+      return append(result, {entry_kind::elementwise,
+                             operation::negate,
+                             sum.type,
+                             1,
+                             0,
+                             {operand},
                              result.entries[operand].extents});
     };
     for (const auto& [side, operand] : ranges::views::enumerate(original.used())) {

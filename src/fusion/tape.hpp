@@ -66,7 +66,7 @@ struct tape {
   }
 };
 
-// Two tapes have the same plan if they append the same words.
-void append_key(const tape& source, std::vector<std::int64_t>& key);
+// Two tapes have the same plan if they give the same words.
+void make_key(const tape& source, std::vector<std::int64_t>& key);
 
 }  // namespace gx::detail::fusion

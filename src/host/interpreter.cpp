@@ -24,20 +24,28 @@ constexpr index_t min_parallel_work_after_product = index_t{1} << 25;
 // One thread's blocks of values.
 class interpreter::worker {
  public:
-  worker(const interpreter& program, const bindings& bound, std::byte* memory, const void** values, index_t capacity)
-      : program_(program), step_(program.step_), bound_(bound), memory_(memory), values_(values), capacity_(capacity) {
+  worker(const interpreter& program, const bindings& bound, std::byte* memory, const void** values,
+         index_t capacity)
+      : program_(program),
+        step_(program.step_),
+        bound_(bound),
+        memory_(memory),
+        values_(values),
+        capacity_(capacity) {
     for (std::size_t i = 0; i < step_.program.size(); ++i) {
       const instruction& item = step_.program[i];
       if (item.kind != instruction_kind::scalar) continue;
       host_value value = bound.scalars[item.source];
-      values_[i] = gathered({value.bytes.data(), size_of(item.type), 0, 0}, {.rows = 1, .columns = capacity}, i);
+      values_[i] = gathered({value.bytes.data(), size_of(item.type), 0, 0},
+                            {.rows = 1, .columns = capacity}, i);
     }
   }
 
   void run(const region& block, const strided_matrix& product) {
     // The last operation can write a lone, contiguous result in place: all loads come before it.
     const strided_matrix first_result = locate(step_, step_.stores[0].to, block, bound_.buffers);
-    const bool writes_directly = step_.stores.size() == 1 && first_result.is_contiguous(block.rows, block.columns);
+    const bool writes_directly =
+        step_.stores.size() == 1 && first_result.is_contiguous(block.rows, block.columns);
     for (std::size_t i = 0; i < step_.program.size(); ++i) {
       const instruction& item = step_.program[i];
       if (item.kind == instruction_kind::load) {
@@ -46,8 +54,10 @@ class interpreter::worker {
         values_[i] = gathered(product, block, i);
       } else if (item.kind == instruction_kind::apply) {
         std::array<const void*, max_arity> operands{};
-        for (std::size_t k = 0; k < item.operands.size(); ++k) operands[k] = values_[item.operands[k]];
-        void* const result = writes_directly && i + 1 == step_.program.size() ? first_result.data : slot(i);
+        for (std::size_t k = 0; k < item.operands.size(); ++k)
+          operands[k] = values_[item.operands[k]];
+        void* const result =
+            writes_directly && i + 1 == step_.program.size() ? first_result.data : slot(i);
         program_.loops_[i](result, operands.data(), int(block.size()));
         values_[i] = result;
       }
@@ -55,7 +65,8 @@ class interpreter::worker {
     for (const fusion::store& result : step_.stores) {
       const strided_matrix to = locate(step_, result.to, block, bound_.buffers);
       auto* const from = static_cast<std::byte*>(const_cast<void*>(values_[result.value]));
-      if (from != to.data) copy(to, {from, to.element_bytes, block.columns, 1}, block.rows, block.columns);
+      if (from != to.data)
+        copy(to, {from, to.element_bytes, block.columns, 1}, block.rows, block.columns);
     }
   }
 
@@ -79,7 +90,8 @@ class interpreter::worker {
     const index_t first = offset_of(step_, elements, block);
     for (index_t row = 0; row < block.rows; ++row) {
       for (index_t column = 0; column < block.columns; ++column) {
-        *next++ = first + row * elements.strides[step_.row_axis()] + column * elements.strides[step_.column_axis()];
+        *next++ = first + row * elements.strides[step_.row_axis()] +
+                  column * elements.strides[step_.column_axis()];
       }
     }
     return slot(index);
@@ -105,7 +117,8 @@ interpreter::interpreter(fusion::step work) : step_(std::move(work)) {
   for (std::size_t i = 0; i < program.size(); ++i) {
     const instruction& item = program[i];
     // A scalar's slot is filled once, so nothing else may ever use it.
-    if (item.kind == instruction_kind::scalar || free_slots.empty()) free_slots.push_back(slot_count_++);
+    if (item.kind == instruction_kind::scalar || free_slots.empty())
+      free_slots.push_back(slot_count_++);
     slots_.push_back(free_slots.back());
     free_slots.pop_back();
     for (const int operand : item.operands) {
@@ -117,19 +130,24 @@ interpreter::interpreter(fusion::step work) : step_(std::move(work)) {
     loop function = nullptr;
     if (item.kind == instruction_kind::apply) {
       const dtype operand = program[item.operands.back()].type;
-      function = item.code == operation::cast ? cast_loop(item.type, operand) : operation_loop(item.code, operand);
+      function = item.code == operation::cast ? cast_loop(item.type, operand)
+                                              : operation_loop(item.code, operand);
     }
     loops_.push_back(function);
     cost_ += function != nullptr ? properties_of(item.code).cost : 1;
     largest_element_ = std::max(largest_element_, size_of(item.type));
   }
-  transposes_ = std::any_of(step_.loads.begin(), step_.loads.end(), [&](const fusion::access& load) {
-    return std::abs(load.strides[step_.row_axis()]) == 1 && std::abs(load.strides[step_.column_axis()]) > 1;
-  });
+  transposes_ =
+      std::any_of(step_.loads.begin(), step_.loads.end(), [&](const fusion::access& load) {
+        return std::abs(load.strides[step_.row_axis()]) == 1 &&
+               std::abs(load.strides[step_.column_axis()]) > 1;
+      });
 }
 
-void interpreter::run(const bindings& bound, const region& where, index_t batches, const strided_matrix& product) const {
-  const index_t columns = std::min(where.columns, transposes_ ? transposing_block_columns : block_elements);
+void interpreter::run(const bindings& bound, const region& where, index_t batches,
+                      const strided_matrix& product) const {
+  const index_t columns =
+      std::min(where.columns, transposes_ ? transposing_block_columns : block_elements);
   const index_t rows = std::min(where.rows, block_elements / columns);
   const index_t down = divide_up(where.rows, rows);
   const index_t across = divide_up(where.columns, columns);
@@ -145,7 +163,8 @@ void interpreter::run(const bindings& bound, const region& where, index_t batche
   const auto values = std::make_unique_for_overwrite<const void*[]>(threads * values_per_thread);
 
   const auto run_share = [&](int thread, int team) {
-    worker own(*this, bound, &memory[thread * bytes_per_thread], &values[thread * values_per_thread], capacity);
+    worker own(*this, bound, &memory[thread * bytes_per_thread],
+               &values[thread * values_per_thread], capacity);
     for (index_t number = blocks * thread / team; number < blocks * (thread + 1) / team; ++number) {
       const index_t row = number / across % down * rows;
       const index_t column = number % across * columns;

@@ -1,7 +1,7 @@
 // Runs a step's program on the CPU: one operation at a time, over blocks that stay in the cache.
 #pragma once
 
-#include <gx/detail/recording.hpp>
+#include <gx/core/host_value.hpp>
 
 #include "host/loops.hpp"
 #include "host/strided.hpp"
@@ -22,7 +22,8 @@ class interpreter {
 
   // Over `batches` batches, starting with that of `where`. The step's product, if it has one, is
   // in `product`, which starts at the region's first index.
-  void run(const bindings& bound, const region& where, index_t batches, const strided_matrix& product = {}) const;
+  void run(const bindings& bound, const region& where, index_t batches,
+           const strided_matrix& product = {}) const;
 
  private:
   class worker;

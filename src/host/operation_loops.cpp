@@ -15,14 +15,17 @@ loop loop_for(dtype operand) {
     constexpr operation_properties properties = properties_of(Code);
     // The dearer functions are calls into the C library, which chooses its own instructions.
     constexpr bool is_inline = properties.cost < 15 && kind_of(type) == number_kind::real;
-    if constexpr (compute_type(type) != type || operand_type(Code, type) != type || !accepts(Code, type)) {
-      throw argument_error(std::string(properties_of(Code).name) + " does not take " + std::string(name_of(type)));
+    if constexpr (compute_type(type) != type || operand_type(Code, type) != type ||
+                  !accepts(Code, type)) {
+      throw argument_error(std::string(properties_of(Code).name) + " does not take " +
+                           std::string(name_of(type)));
     } else if constexpr (properties.arity == 1) {
       return loop_of<Function, T>::template choose<is_inline>();
     } else if constexpr (properties.arity == 2) {
       return loop_of<Function, T, T>::template choose<is_inline>();
     } else {
-      return loop_of<Function, std::conditional_t<is_condition(Code, 0), bool, T>, T, T>::template choose<is_inline>();
+      return loop_of<Function, std::conditional_t<is_condition(Code, 0), bool, T>, T,
+                     T>::template choose<is_inline>();
     }
   });
 }

@@ -25,7 +25,8 @@ struct blas_matrix {
 std::optional<blas_matrix> as_blas(const strided_matrix& matrix, index_t rows, index_t columns) {
   const auto pitch = [](index_t lines, index_t line_stride, index_t length, index_t stride) {
     const index_t distance = lines == 1 ? length : line_stride;
-    const bool valid = (length == 1 || stride == 1) && distance >= length && distance <= max_blas_extent;
+    const bool valid =
+        (length == 1 || stride == 1) && distance >= length && distance <= max_blas_extent;
     return valid ? int(distance) : 0;
   };
   if (const int found = pitch(rows, matrix.row_stride, columns, matrix.column_stride)) {
@@ -54,7 +55,8 @@ void multiply_integers(const panel_product& p) {
     if (!p.adds) std::fill_n(sums, p.columns, T{0});
     for (index_t k = 0; k < p.depth; ++k) {
       const T factor = left[row * p.left.pitch + k];
-      for (index_t j = 0; j < p.columns; ++j) sums[j] = math::fma(factor, right[k * p.right.pitch + j], sums[j]);
+      for (index_t j = 0; j < p.columns; ++j)
+        sums[j] = math::fma(factor, right[k * p.right.pitch + j], sums[j]);
     }
   }
 }
@@ -70,10 +72,13 @@ void call_gemm(Gemm gemm, const panel_product& p) {
       return &value;
     }
   };
-  const auto form = [](const blas_matrix& matrix) { return matrix.transposed ? CblasTrans : CblasNoTrans; };
+  const auto form = [](const blas_matrix& matrix) {
+    return matrix.transposed ? CblasTrans : CblasNoTrans;
+  };
   gemm(CblasRowMajor, form(p.left), form(p.right), p.rows, p.columns, p.depth, factor(one),
-       reinterpret_cast<const T*>(p.left.data), p.left.pitch, reinterpret_cast<const T*>(p.right.data),
-       p.right.pitch, factor(kept), reinterpret_cast<T*>(p.sum.data), p.sum.pitch);
+       reinterpret_cast<const T*>(p.left.data), p.left.pitch,
+       reinterpret_cast<const T*>(p.right.data), p.right.pitch, factor(kept),
+       reinterpret_cast<T*>(p.sum.data), p.sum.pitch);
 }
 
 void multiply(dtype type, const panel_product& p) {
@@ -90,7 +95,8 @@ void multiply(dtype type, const panel_product& p) {
 // One of the three matrices of a product, where it lies or through a panel.
 class matrix_port {
  public:
-  matrix_port(dtype stored, dtype summed, bool direct) : stored_(stored), summed_(summed), direct_(direct) {}
+  matrix_port(dtype stored, dtype summed, bool direct)
+      : stored_(stored), summed_(summed), direct_(direct) {}
 
   bool is_direct() const { return direct_; }
 
@@ -140,7 +146,8 @@ class product_runner {
     for (index_t batch = 0; batch < work_.batches(); ++batch) {
       for (index_t row = 0; row < work_.rows(); row += rows) {
         for (index_t column = 0; column < work_.columns(); column += columns) {
-          run_region({batch, row, column, std::min(rows, work_.rows() - row), std::min(columns, work_.columns() - column)},
+          run_region({batch, row, column, std::min(rows, work_.rows() - row),
+                      std::min(columns, work_.columns() - column)},
                      extent(left_, right_));
         }
       }
@@ -162,7 +169,8 @@ class product_runner {
 
   matrix_port operand_port(const strided_matrix& matrix, index_t rows, index_t columns) const {
     const dtype stored = term_.left.type;
-    return {stored, summed_, stored == summed_ && is_floating(stored) && as_blas(matrix, rows, columns)};
+    return {stored, summed_,
+            stored == summed_ && is_floating(stored) && as_blas(matrix, rows, columns)};
   }
 
   // Not if the epilogue still has to read what the destination holds.
@@ -172,13 +180,15 @@ class product_runner {
     const auto form = as_blas(result, work_.rows(), work_.columns());
     return output.type == summed_ && form && !form->transposed && work_.stores.size() == 1 &&
            std::none_of(work_.loads.begin(), work_.loads.end(), [&](const fusion::access& load) {
-             return load.buffer != fusion::counter_buffer && locate(work_, load, {}, bound_.buffers).data == result.data;
+             return load.buffer != fusion::counter_buffer &&
+                    locate(work_, load, {}, bound_.buffers).data == result.data;
            });
   }
 
   void run_region(const region& where, index_t depth_step) {
-    const strided_matrix sums = sum_.is_direct() ? locate(work_, work_.stores[0].to, where, bound_.buffers)
-                                                 : sum_.panel(where.rows, where.columns);
+    const strided_matrix sums = sum_.is_direct()
+                                    ? locate(work_, work_.stores[0].to, where, bound_.buffers)
+                                    : sum_.panel(where.rows, where.columns);
     for (index_t k = 0; k < term_.depth; k += depth_step) {
       const index_t depth = std::min(depth_step, term_.depth - k);
       multiply(summed_, {int(where.rows), int(where.columns), int(depth),
@@ -199,6 +209,8 @@ class product_runner {
 
 }  // namespace
 
-void run_product(const interpreter& epilogue, const bindings& bound) { product_runner(epilogue, bound).run(); }
+void run_product(const interpreter& epilogue, const bindings& bound) {
+  product_runner(epilogue, bound).run();
+}
 
 }  // namespace gx::detail::host

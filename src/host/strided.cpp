@@ -6,7 +6,8 @@ namespace gx::detail::host {
 namespace {
 
 template <int Bytes>
-void copy_elements(const strided_matrix& to, const strided_matrix& from, index_t rows, index_t columns) {
+void copy_elements(const strided_matrix& to, const strided_matrix& from, index_t rows,
+                   index_t columns) {
   const index_t to_step = to.column_stride * Bytes;
   const index_t from_step = from.column_stride * Bytes;
   for (index_t row = 0; row < rows; ++row) {
@@ -15,7 +16,8 @@ void copy_elements(const strided_matrix& to, const strided_matrix& from, index_t
     if (to_step == Bytes && from_step == Bytes) {
       std::memmove(target, source, std::size_t(columns) * Bytes);
     } else {
-      for (index_t i = 0; i < columns; ++i) std::memmove(target + i * to_step, source + i * from_step, Bytes);
+      for (index_t i = 0; i < columns; ++i)
+        std::memmove(target + i * to_step, source + i * from_step, Bytes);
     }
   }
 }
@@ -36,8 +38,9 @@ index_t offset_of(const fusion::step& work, const fusion::access& elements, cons
 strided_matrix locate(const fusion::step& work, const fusion::access& elements, const region& where,
                       std::span<void* const> buffers) {
   const int size = size_of(elements.type);
-  return {static_cast<std::byte*>(buffers[elements.buffer]) + offset_of(work, elements, where) * size, size,
-          elements.strides[work.row_axis()], elements.strides[work.column_axis()]};
+  return {
+      static_cast<std::byte*>(buffers[elements.buffer]) + offset_of(work, elements, where) * size,
+      size, elements.strides[work.row_axis()], elements.strides[work.column_axis()]};
 }
 
 void copy(const strided_matrix& to, const strided_matrix& from, index_t rows, index_t columns) {

@@ -25,7 +25,8 @@ struct strided_matrix {
   index_t column_stride = 0;
 
   strided_matrix from(index_t row, index_t column) const {
-    return {data + (row * row_stride + column * column_stride) * element_bytes, element_bytes, row_stride, column_stride};
+    return {data + (row * row_stride + column * column_stride) * element_bytes, element_bytes,
+            row_stride, column_stride};
   }
   bool is_contiguous(index_t rows, index_t columns) const {
     return (columns == 1 || column_stride == 1) && (rows == 1 || row_stride == columns);

@@ -26,11 +26,15 @@ void visit_stored_type(const npy::header& described, Visitor visitor) {
   using std::type_identity;
   switch (described.kind) {
     case 'i':
-      return among(type_identity<std::int8_t>{}, type_identity<std::int16_t>{}, type_identity<std::int32_t>{}, type_identity<std::int64_t>{});
-    case 'f': return among(type_identity<float16>{}, type_identity<float>{}, type_identity<double>{});
-    case 'c': return among(type_identity<std::complex<float>>{}, type_identity<std::complex<double>>{});
+      return among(type_identity<std::int8_t>{}, type_identity<std::int16_t>{},
+                   type_identity<std::int32_t>{}, type_identity<std::int64_t>{});
+    case 'f':
+      return among(type_identity<float16>{}, type_identity<float>{}, type_identity<double>{});
+    case 'c':
+      return among(type_identity<std::complex<float>>{}, type_identity<std::complex<double>>{});
     default:
-      return among(type_identity<std::uint8_t>{}, type_identity<std::uint16_t>{}, type_identity<std::uint32_t>{}, type_identity<std::uint64_t>{});
+      return among(type_identity<std::uint8_t>{}, type_identity<std::uint16_t>{},
+                   type_identity<std::uint32_t>{}, type_identity<std::uint64_t>{});
   }
 }
 
@@ -38,23 +42,28 @@ template <class To, class From>
 To convert_element(const From& value) {
   if constexpr (kind_of(dtype_of<To>) == number_kind::integer) {
     if (!std::in_range<To>(value)) {
-      throw io_error(fmt::format("its value {} does not fit {}; load it as a wider type", value, name_of(dtype_of<To>)));
+      throw io_error(fmt::format("its value {} does not fit {}; load it as a wider type", value,
+                                 name_of(dtype_of<To>)));
     }
   }
   return convert_scalar<To>(value);
 }
 
-std::vector<std::byte> convert(std::vector<std::byte> stored, const npy::header& described, dtype type) {
+std::vector<std::byte> convert(std::vector<std::byte> stored, const npy::header& described,
+                               dtype type) {
   const std::size_t count = stored.size() / described.element_bytes;
   visit_stored_type(described, [&]<class From>(std::type_identity<From>) {
     visit_dtype(type, [&]<class To>(std::type_identity<To>) {
       if constexpr (!is_assignable(dtype_of<To>, element_dtype<From>())) {
-        throw io_error(fmt::format("its '{}' elements would lose a part as {}; load them as they are, and write gx::cast<T>(e)",
-                                   described.description(), name_of(type)));
+        throw io_error(
+            fmt::format("its '{}' elements would lose a part as {}; load them as they are, and "
+                        "write gx::cast<T>(e)",
+                        described.description(), name_of(type)));
       } else if constexpr (!std::is_same_v<To, From>) {
         std::vector<std::byte> converted(count * sizeof(To));
         const auto* const first = reinterpret_cast<const From*>(stored.data());
-        std::transform(first, first + count, reinterpret_cast<To*>(converted.data()), convert_element<To, From>);
+        std::transform(first, first + count, reinterpret_cast<To*>(converted.data()),
+                       convert_element<To, From>);
         stored = std::move(converted);
       }
     });
@@ -63,31 +72,37 @@ std::vector<std::byte> convert(std::vector<std::byte> stored, const npy::header&
 }
 
 // Reads in growing pieces, so that a header that promises too much costs no more than the file.
-std::vector<std::byte> read_elements(std::istream& file, const npy::header& described, const shape& extents) {
+std::vector<std::byte> read_elements(std::istream& file, const npy::header& described,
+                                     const shape& extents) {
   const std::size_t wanted = std::size_t(extents.size()) * described.element_bytes;
   std::vector<std::byte> bytes;
   while (bytes.size() < wanted) {
     const std::size_t have = bytes.size();
-    const auto available = std::size_t(std::max<std::streamsize>(file.rdbuf()->in_avail(), 1 << 16));
+    const auto available =
+        std::size_t(std::max<std::streamsize>(file.rdbuf()->in_avail(), 1 << 16));
     bytes.resize(std::min(wanted, have + std::max(have, available)));
     if (!file.read(reinterpret_cast<char*>(&bytes[have]), std::streamsize(bytes.size() - have))) {
-      throw io_error(fmt::format("it is cut short: {} '{}' elements take {} bytes, and it has {}", to_string(extents),
-                                 described.description(), wanted, have + std::size_t(file.gcount())));
+      throw io_error(fmt::format("it is cut short: {} '{}' elements take {} bytes, and it has {}",
+                                 to_string(extents), described.description(), wanted,
+                                 have + std::size_t(file.gcount())));
     }
   }
   const int word = described.kind == 'c' ? described.element_bytes / 2 : described.element_bytes;
-  for (auto next = bytes.begin(); described.big_endian && next != bytes.end(); next += word) std::reverse(next, next + word);
+  for (auto next = bytes.begin(); described.big_endian && next != bytes.end(); next += word)
+    std::reverse(next, next + word);
   return bytes;
 }
 
 window read_array(std::istream& file, dtype type, int rank) {
   const npy::header described = npy::read_header(file);
   if (std::ssize(described.extents) != rank) {
-    throw io_error(fmt::format("its rank is {}, and the tensor's is {}; load it as a gx::tensor<T, {}>",
-                               described.extents.size(), rank, described.extents.size()));
+    throw io_error(
+        fmt::format("its rank is {}, and the tensor's is {}; load it as a gx::tensor<T, {}>",
+                    described.extents.size(), rank, described.extents.size()));
   }
   const shape extents = make_shape("header", described.extents);
-  const std::vector<std::byte> elements = convert(read_elements(file, described, extents), described, type);
+  const std::vector<std::byte> elements =
+      convert(read_elements(file, described, extents), described, type);
 
   // The tensor takes the file's order, so the bytes go in as they are.
   window result = allocate(type, extents, described.fortran_order ? col_major : row_major);
@@ -108,7 +123,9 @@ npy::header header_for(const window& source) {
 }  // namespace
 
 window load_array(const std::string& path, dtype type, int rank) {
-  const auto failure = [&](std::string_view cause) { return io_error(fmt::format("cannot load {}: {}", path, cause)); };
+  const auto failure = [&](std::string_view cause) {
+    return io_error(fmt::format("cannot load {}: {}", path, cause));
+  };
   std::ifstream file(path, std::ios::binary);
   if (!file) throw failure(std::strerror(errno));
   try {
@@ -122,7 +139,8 @@ window load_array(const std::string& path, dtype type, int rank) {
 
 void save_array(const std::string& path, const window& source) {
   if (std::filesystem::path(path).extension() != ".npy") {
-    throw io_error(fmt::format("cannot save {}: the name's ending chooses the format; use .npy", path));
+    throw io_error(
+        fmt::format("cannot save {}: the name's ending chooses the format; use .npy", path));
   }
   const auto count = std::size_t(source.where.extents.size());
   std::string bytes(count * size_of(source.type), '\0');

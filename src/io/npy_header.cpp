@@ -19,7 +19,8 @@ constexpr std::size_t max_header_bytes = std::size_t{1} << 20;
 
 std::string read_bytes(std::istream& file, std::size_t count) {
   std::string bytes(count, '\0');
-  if (!file.read(bytes.data(), std::streamsize(count))) throw io_error("the file ends within its header");
+  if (!file.read(bytes.data(), std::streamsize(count)))
+    throw io_error("the file ends within its header");
   return bytes;
 }
 
@@ -54,7 +55,8 @@ class parser {
 
  private:
   [[noreturn]] void fail(std::string_view wanted) const {
-    throw io_error(fmt::format("the header is malformed: expected {} at its byte {}", wanted, whole_.size() - rest_.size()));
+    throw io_error(fmt::format("the header is malformed: expected {} at its byte {}", wanted,
+                               whole_.size() - rest_.size()));
   }
 
   bool accept(std::string_view token) {
@@ -79,15 +81,18 @@ class parser {
   }
 
   void parse_type(header& result) {
-    if (accept("[")) throw io_error("it holds a structured array; save each field as an array of its own");
+    if (accept("["))
+      throw io_error("it holds a structured array; save each field as an array of its own");
     const std::string_view text = quoted();
     std::string_view code = text;
     result.big_endian = code.starts_with('>');
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
     if (code == "?") code = "b1";
-    constexpr std::array known{"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"};
+    constexpr std::array known{"b1", "i1", "i2", "i4", "i8", "u1", "u2",
+                               "u4", "u8", "f2", "f4", "f8", "c8", "c16"};
     if (std::find(known.begin(), known.end(), code) == known.end()) {
-      throw io_error(fmt::format("its elements are '{}', and gx reads only numbers: {}", text, fmt::join(known, ", ")));
+      throw io_error(fmt::format("its elements are '{}', and gx reads only numbers: {}", text,
+                                 fmt::join(known, ", ")));
     }
     result.kind = code[0];
     std::from_chars(code.data() + 1, code.data() + code.size(), result.element_bytes);
@@ -122,10 +127,12 @@ std::string header::description() const {
 header read_header(std::istream& file) {
   std::string start(magic.size(), '\0');
   file.read(start.data(), std::streamsize(start.size()));
-  if (start.starts_with("PK")) throw io_error("it is a zip archive, as from numpy.savez; unzip it and load one array");
+  if (start.starts_with("PK"))
+    throw io_error("it is a zip archive, as from numpy.savez; unzip it and load one array");
   if (start != magic) throw io_error("it is no .npy file; write one with numpy.save or gx::save");
   const int version = static_cast<unsigned char>(read_bytes(file, 2)[0]);
-  if (version < 1 || version > 3) throw io_error(fmt::format("it has version {} of the format, and gx reads 1 to 3", version));
+  if (version < 1 || version > 3)
+    throw io_error(fmt::format("it has version {} of the format, and gx reads 1 to 3", version));
 
   std::size_t length = 0;
   int shift = 0;
@@ -133,20 +140,23 @@ header read_header(std::istream& file) {
     length |= std::size_t{static_cast<unsigned char>(byte)} << std::exchange(shift, shift + 8);
   }
   if (length > max_header_bytes) {
-    throw io_error(fmt::format("its header claims {} bytes, and the limit is {}", length, max_header_bytes));
+    throw io_error(
+        fmt::format("its header claims {} bytes, and the limit is {}", length, max_header_bytes));
   }
   return parser(read_bytes(file, length)).parse();
 }
 
 std::string format_header(const header& described) {
-  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': ({}{}), }}", described.description(),
-                                 described.fortran_order ? "True" : "False", fmt::join(described.extents, ", "),
-                                 described.extents.size() == 1 ? "," : "");
+  std::string text =
+      fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': ({}{}), }}",
+                  described.description(), described.fortran_order ? "True" : "False",
+                  fmt::join(described.extents, ", "), described.extents.size() == 1 ? "," : "");
   // Padded so that the elements start at a multiple of 64 bytes.
   const std::size_t before = magic.size() + 4;
   text.resize(round_up(before + text.size() + 1, 64) - before - 1, ' ');
   text += '\n';
-  return std::string(magic) + std::string{1, 0, char(text.size() & 0xff), char(text.size() >> 8)} + text;
+  return std::string(magic) + std::string{1, 0, char(text.size() & 0xff), char(text.size() >> 8)} +
+         text;
 }
 
 }  // namespace gx::detail::npy

@@ -36,7 +36,8 @@ std::vector<std::filesystem::path> candidate_libraries() {
   folders.insert(folders.end(), {GX_CUDA_LIBRARY_DIR, "/usr/local/cuda/lib64"});
   std::vector<std::filesystem::path> candidates;
   for (int major = driver_major_version().value_or(13); major >= 12; --major) {
-    for (const auto& folder : folders) candidates.push_back(folder / fmt::format("libnvrtc.so.{}", major));
+    for (const auto& folder : folders)
+      candidates.push_back(folder / fmt::format("libnvrtc.so.{}", major));
   }
   return candidates;
 }
@@ -79,7 +80,8 @@ const nvrtc_library& nvrtc() {
 std::vector<std::string> options_for(const compile_request& request) {
   // The planner contracts to FMA itself, the same way wherever a value is computed.
   std::vector<std::string> options{"--gpu-architecture=" + request.architecture, "--std=c++17",
-                                   "--fmad=false", "--device-as-default-execution-space", "--ptxas-options=--verbose"};
+                                   "--fmad=false", "--device-as-default-execution-space",
+                                   "--ptxas-options=--verbose"};
   if (nvrtc().at_least(12, 4)) options.emplace_back("--minimal");
   if (nvrtc().at_least(12, 9)) options.emplace_back("--no-cache");
   return options;
@@ -107,7 +109,8 @@ compile_result compile(const compile_request& request) {
   for (const std::string& option : options) arguments.push_back(option.c_str());
 
   nvrtcProgram program = nullptr;
-  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> guard(&program, api.nvrtcDestroyProgram);
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> guard(
+      &program, api.nvrtcDestroyProgram);
   nvrtcResult status = api.nvrtcCreateProgram(&program, request.source.c_str(),
                                               (request.name + ".cu").c_str(), 0, nullptr, nullptr);
   if (status == NVRTC_SUCCESS) {
@@ -118,8 +121,8 @@ compile_result compile(const compile_request& request) {
   compile_result result{.log = fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)};
   std::erase(result.log, '\0');
   if (status != NVRTC_SUCCESS) {
-    throw compile_error(fmt::format("NVRTC {} could not compile {} for {} ({}):\n{}", compiler_version(),
-                                    request.name, request.architecture,
+    throw compile_error(fmt::format("NVRTC {} could not compile {} for {} ({}):\n{}",
+                                    compiler_version(), request.name, request.architecture,
                                     api.nvrtcGetErrorString(status), result.log));
   }
   result.image = request.architecture.starts_with("compute_")
@@ -134,7 +137,8 @@ compile_result compile(const compile_request& request) {
 }
 
 std::string cache_key(const compile_request& request) {
-  return fmt::format("NVRTC {} {}\n{}", compiler_version(), fmt::join(options_for(request), " "), request.source);
+  return fmt::format("NVRTC {} {}\n{}", compiler_version(), fmt::join(options_for(request), " "),
+                     request.source);
 }
 
 std::string load_or_compile(const compile_request& request) {
@@ -142,7 +146,8 @@ std::string load_or_compile(const compile_request& request) {
   const std::string key = cache_key(request);
   if (std::optional<std::string> image = cache.find(key)) {
     counters.disk_cache_hits.add();
-    if (is_logged(log_topic::compile)) log_line(fmt::format("found {} in the disk cache", request.name));
+    if (is_logged(log_topic::compile))
+      log_line(fmt::format("found {} in the disk cache", request.name));
     return std::move(*image);
   }
   std::string image = compile(request).image;

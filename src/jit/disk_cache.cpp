@@ -50,7 +50,8 @@ void disk_cache::insert(const std::string& key, const std::string& value) const 
     replace_file(file_for(key), {first_line(key, value), key, value}, false);
   } catch (const std::system_error& failure) {
     if (is_logged(log_topic::compile)) {
-      log_line(fmt::format("cannot write to the cache in {}: {}", folder_.string(), failure.what()));
+      log_line(
+          fmt::format("cannot write to the cache in {}: {}", folder_.string(), failure.what()));
     }
   }
 }

@@ -38,7 +38,8 @@ driver_table load() {
   if (!major) throw device_error("no NVIDIA driver is installed");
   const auto find = driver_symbol<PFN_cuGetProcAddress_v12000>("cuGetProcAddress_v2");
   if (find == nullptr) {
-    throw device_error(fmt::format("the NVIDIA driver is for CUDA {}, and gx needs 12 or later", *major));
+    throw device_error(
+        fmt::format("the NVIDIA driver is for CUDA {}, and gx needs 12 or later", *major));
   }
   const auto require = [&](const char* name) {
     void* address = nullptr;
@@ -52,7 +53,8 @@ driver_table load() {
   GX_DRIVER_FUNCTIONS(GX_ROW)
 #undef GX_ROW
   if (const CUresult status = table.call_cuInit(0); status != CUDA_SUCCESS) {
-    throw device_error(fmt::format("the NVIDIA driver did not start ({})", describe(table, status)));
+    throw device_error(
+        fmt::format("the NVIDIA driver did not start ({})", describe(table, status)));
   }
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
   running = true;

@@ -53,7 +53,8 @@ struct pointer_facts {
     std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
                      CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
     std::array<void*, 3> values{&memory_type, &is_managed, &ordinal};
-    GX_DRIVER(cuPointerGetAttributes, names.size(), names.data(), values.data(), address_of(pointer));
+    GX_DRIVER(cuPointerGetAttributes, names.size(), names.data(), values.data(),
+              address_of(pointer));
   }
   bool is_device_only() const { return memory_type == CU_MEMORYTYPE_DEVICE && is_managed == 0; }
 };
@@ -64,7 +65,8 @@ class cuda_gpu final : public gpu {
     int count = 0;
     GX_DRIVER(cuDeviceGetCount, &count);
     if (ordinal < 0 || ordinal >= count) {
-      throw device_error(fmt::format("there is no GPU {}; this process sees {}, numbered from 0", ordinal, count));
+      throw device_error(
+          fmt::format("there is no GPU {}; this process sees {}, numbered from 0", ordinal, count));
     }
     GX_DRIVER(cuDeviceGet, &device_, ordinal);
     read_facts();
@@ -98,8 +100,9 @@ class cuda_gpu final : public gpu {
     const current_context scope(context_);
     CUdeviceptr memory = 0;
     const auto attempt = [&] {
-      return bytes > total_bytes_ ? CUDA_ERROR_OUT_OF_MEMORY
-                                  : driver().call_cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle_of(queue));
+      return bytes > total_bytes_
+                 ? CUDA_ERROR_OUT_OF_MEMORY
+                 : driver().call_cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle_of(queue));
     };
     CUresult status = attempt();
     if (status == CUDA_ERROR_OUT_OF_MEMORY) {
@@ -113,9 +116,10 @@ class cuda_gpu final : public gpu {
       std::size_t free_bytes = 0;
       std::size_t total_bytes = 0;
       GX_DRIVER(cuMemGetInfo, &free_bytes, &total_bytes);
-      throw out_of_memory(fmt::format(
-          "cannot allocate {} bytes on {}, which has {} of {} bytes free; release tensors or work in blocks",
-          bytes, facts_.name, free_bytes, total_bytes));
+      throw out_of_memory(
+          fmt::format("cannot allocate {} bytes on {}, which has {} of {} bytes free; release "
+                      "tensors or work in blocks",
+                      bytes, facts_.name, free_bytes, total_bytes));
     }
     check(status, "cuMemAllocFromPoolAsync");
     mark(queue);
@@ -148,14 +152,14 @@ class cuda_gpu final : public gpu {
     synchronize(queue);
   }
 
-  kernel_handle kernel(const std::string& key, int shared_bytes,
+  kernel_handle kernel(const std::string& key,
                        const std::function<compile_request()>& describe) override {
     std::unique_lock table_lock(kernels_mutex_);
     loaded_kernel& entry = kernels_[key];
     table_lock.unlock();
     // Threads that want the same kernel wait for one compile, and the others do not wait.
     const std::lock_guard entry_lock(entry.mutex);
-    if (entry.function == nullptr) entry.function = load(describe(), shared_bytes);
+    if (entry.function == nullptr) entry.function = load(describe());
     return entry.function;
   }
 
@@ -165,7 +169,8 @@ class cuda_gpu final : public gpu {
     const auto pitch = cuuint64_t(shape.pitch_bytes);
     const std::array box{cuuint32_t(128 / shape.element_bytes), cuuint32_t(shape.box_lines)};
     const std::array<cuuint32_t, 2> steps{1, 1};
-    const auto type = shape.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    const auto type =
+        shape.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
     CUtensorMap encoded;
     static_assert(sizeof(encoded) == tensor_map_bytes);
     GX_DRIVER(cuTensorMapEncodeTiled, &encoded, type, 2, matrix, extents.data(), &pitch, box.data(),
@@ -174,7 +179,8 @@ class cuda_gpu final : public gpu {
     std::memcpy(map, &encoded, sizeof(encoded));
   }
 
-  void launch(kernel_handle function, const launch_shape& shape, void* arguments, stream& queue) override {
+  void launch(kernel_handle function, const launch_shape& shape, void* arguments,
+              stream& queue) override {
     const current_context scope(context_);
     std::array<CUlaunchAttribute, 2> attributes{};
     unsigned count = 0;
@@ -186,8 +192,16 @@ class cuda_gpu final : public gpu {
       attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
       attributes[count++].value.clusterDim = {unsigned(shape.cluster_size), 1, 1};
     }
-    const CUlaunchConfig config{shape.blocks, 1, 1, unsigned(shape.threads), 1, 1,
-                                unsigned(shape.shared_bytes), handle_of(queue), attributes.data(), count};
+    const CUlaunchConfig config{shape.blocks,
+                                1,
+                                1,
+                                unsigned(shape.threads),
+                                1,
+                                1,
+                                unsigned(shape.shared_bytes),
+                                handle_of(queue),
+                                attributes.data(),
+                                count};
     GX_DRIVER(cuLaunchKernelEx, &config, static_cast<CUfunction>(function), &arguments, nullptr);
     counters.launches.add();
     mark(queue);
@@ -247,14 +261,15 @@ class cuda_gpu final : public gpu {
     GX_DRIVER(cuStreamWaitEvent, later, event_of(earlier), 0);
   }
 
-  CUfunction load(const compile_request& request, int shared_bytes) const {
+  CUfunction load(const compile_request& request) const {
     const std::string image = load_or_compile(request);
     const current_context scope(context_);
     CUmodule module = nullptr;
     CUfunction function = nullptr;
     GX_DRIVER(cuModuleLoadData, &module, image.data());
     GX_DRIVER(cuModuleGetFunction, &function, module, request.name.c_str());
-    GX_DRIVER(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
+    GX_DRIVER(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+              facts_.shared_bytes_per_block);
     return function;
   }
 

@@ -71,11 +71,12 @@ class gpu {
   virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
 
   // The memory cache of kernels: `describe` is called only for a key not seen before.
-  virtual kernel_handle kernel(const std::string& key, int shared_bytes,
+  virtual kernel_handle kernel(const std::string& key,
                                const std::function<compile_request()>& describe) = 0;
   virtual void encode_tensor_map(void* map, void* matrix, const tensor_map_shape& shape) = 0;
   // The kernel has one parameter, whose bytes are at `arguments`.
-  virtual void launch(kernel_handle function, const launch_shape& shape, void* arguments, stream& queue) = 0;
+  virtual void launch(kernel_handle function, const launch_shape& shape, void* arguments,
+                      stream& queue) = 0;
 };
 
 }  // namespace gx::detail::jit

@@ -39,8 +39,8 @@ architecture named_architecture(std::string_view who, std::string_view name) {
     if (name == candidate.name() || name == candidate.compile_target()) return candidate;
     names.push_back(candidate.name());
   }
-  throw argument_error(fmt::format("{}: \"{}\" is no architecture that gx knows; use one of {}", who,
-                                   name, fmt::join(names, ", ")));
+  throw argument_error(fmt::format("{}: \"{}\" is no architecture that gx knows; use one of {}",
+                                   who, name, fmt::join(names, ", ")));
 }
 
 architecture architecture_of(const jit::gpu_facts& facts, std::string_view older) {
@@ -52,8 +52,9 @@ architecture architecture_of(const jit::gpu_facts& facts, std::string_view older
   if (older.empty()) return actual;
   const architecture wanted = named_architecture("GX_ARCH", older);
   if (wanted.capability > actual.capability) {
-    throw argument_error(fmt::format("GX_ARCH: {} is {} and cannot run {}; name an older architecture",
-                                     facts.name, actual.name(), older));
+    throw argument_error(
+        fmt::format("GX_ARCH: {} is {} and cannot run {}; name an older architecture", facts.name,
+                    actual.name(), older));
   }
   return {wanted.capability, actual.multiprocessors,
           std::min(wanted.shared_bytes_per_block, actual.shared_bytes_per_block),

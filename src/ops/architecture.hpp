@@ -23,7 +23,9 @@ struct architecture {
   // sm_90a runs nowhere else, even through PTX.
   bool has_wgmma() const { return capability == 90 && native; }
   // The others have too few of them to beat their ordinary units.
-  bool has_fp64_tensor_cores() const { return capability == 80 || capability == 90 || capability == 100; }
+  bool has_fp64_tensor_cores() const {
+    return capability == 80 || capability == 90 || capability == 100;
+  }
   bool has_fp64_as_fast_as_fp32() const { return capability == 80 || capability == 90; }
 };
 

@@ -16,7 +16,8 @@ int widest_pack(const fusion::step& work) {
   int largest = 1;
   fusion::for_each_access(work, [&](const fusion::access& elements) {
     const bool varies = elements.strides[work.column_axis()] != 0;
-    if (varies && elements.buffer != fusion::counter_buffer) largest = std::max(largest, size_of(elements.type));
+    if (varies && elements.buffer != fusion::counter_buffer)
+      largest = std::max(largest, size_of(elements.type));
   });
   return fusion::max_alignment / largest;
 }
@@ -26,7 +27,8 @@ bool has_transposed_input(const fusion::step& work) {
   constexpr index_t min_extent = 16;
   return std::min(work.rows(), work.columns()) >= min_extent &&
          std::any_of(work.loads.begin(), work.loads.end(), [&](const fusion::access& load) {
-           return load.buffer != fusion::counter_buffer && std::abs(load.strides[work.row_axis()]) == 1 &&
+           return load.buffer != fusion::counter_buffer &&
+                  std::abs(load.strides[work.row_axis()]) == 1 &&
                   std::abs(load.strides[work.column_axis()]) > 1;
          });
 }
@@ -37,20 +39,25 @@ int most_elements_per_thread(const fusion::step& work) {
   constexpr int max_loaded_bytes = 384;
   int bytes = 0;
   for (const fusion::access& load : work.loads) bytes += size_of(load.type);
-  return std::max(4, std::min(max_loaded_bytes / std::max(bytes, 1), max_instructions / std::max(program_cost(work), 1)));
+  return std::max(4, std::min(max_loaded_bytes / std::max(bytes, 1),
+                              max_instructions / std::max(program_cost(work), 1)));
 }
 
 skeleton transposing(const fusion::step& work, launch& result) {
   int width = std::min(widest_pack(work), 8);
   while (width * width > most_elements_per_thread(work)) width /= 2;
-  const index_t tile = index_t{16} * width;
-  result.shape.threads = 256;
+  constexpr int warps_down = 8;
+  constexpr int warps_across = 2;
+  result.shape.threads = 32 * warps_down * warps_across;
   result.shape.blocks =
-      checked_block_count(work.batches() * divide_up(work.rows(), tile) * divide_up(work.columns(), tile));
+      checked_block_count(tile_count(work, 4 * warps_down * width, 8 * warps_across * width));
   result.summary = fmt::format("transposing, {0}x{0} elements a thread", width);
-  return {"transpose", header,
-          fmt::format("  static constexpr int width = {}, band = {};\n", width, 16),
-          "transposing_kernel<config, fused>", {width, width}};
+  return {"transpose",
+          header,
+          fmt::format("  static constexpr int width = {}, warps_down = {}, warps_across = {};\n",
+                      width, warps_down, warps_across),
+          "transposing_kernel<config, fused>",
+          {width, width}};
 }
 
 skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& result) {
@@ -68,11 +75,13 @@ skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& res
   result.shape.blocks = checked_block_count(
       divide_up(lines * divide_up(work.columns(), index_t{runs} * width), result.shape.threads));
   result.summary = fmt::format("linear, {} elements a thread", runs * width);
-  return {"elementwise", header,
+  return {"elementwise",
+          header,
           fmt::format("  static constexpr int threads = {}, runs = {}, width = {};\n"
                       "  static constexpr bool single_row = {};\n",
                       result.shape.threads, runs, width, lines == 1),
-          "linear_kernel<config, fused>", {1, width}};
+          "linear_kernel<config, fused>",
+          {1, width}};
 }
 
 }  // namespace
@@ -80,7 +89,8 @@ skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& res
 launch elementwise_launch(const fusion::plan& whole, const fusion::step& work) {
   launch result;
   add_fused_arguments(result.arguments, work);
-  const skeleton chosen = has_transposed_input(work) ? transposing(work, result) : linear(whole, work, result);
+  const skeleton chosen =
+      has_transposed_input(work) ? transposing(work, result) : linear(whole, work, result);
   generate_kernel(result, whole, work, chosen);
   return result;
 }

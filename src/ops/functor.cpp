@@ -14,7 +14,8 @@ namespace {
 using fusion::instruction;
 using fusion::instruction_kind;
 
-std::string_view stride_class(const fusion::plan& whole, const fusion::access& elements, int axis, int width) {
+std::string_view stride_class(const fusion::plan& whole, const fusion::access& elements, int axis,
+                              int width) {
   if (elements.strides[axis] == 0) return "zero";
   if (width > 1 && is_packable(whole, elements, axis, width)) return "packed";
   return elements.strides[axis] == 1 ? "unit" : "any";
@@ -47,7 +48,8 @@ std::vector<int> scalars_of(const fusion::step& work) {
 std::string apply_function(const fusion::step& work) {
   std::vector<std::string> parameters{"const scalar_argument* scalars"};
   if (work.product) {
-    parameters.push_back(fmt::format("{} product", device_type_name(fusion::accumulator_type(work.product->left.type))));
+    parameters.push_back(fmt::format(
+        "{} product", device_type_name(fusion::accumulator_type(work.product->left.type))));
   }
   for (std::size_t i = 0; i < work.loads.size(); ++i) {
     parameters.push_back(fmt::format("{} input{}", device_type_name(work.loads[i].type), i));
@@ -67,8 +69,8 @@ std::string apply_function(const fusion::step& work) {
     } else {
       std::vector<std::string_view> operands;
       for (const int operand : item.operands) operands.emplace_back(names[operand]);
-      statements += fmt::format("    [[maybe_unused]] const {} value{} = math::{}{}({});\n", type, names.size(),
-                                properties_of(item.code).name,
+      statements += fmt::format("    [[maybe_unused]] const {} value{} = math::{}{}({});\n", type,
+                                names.size(), properties_of(item.code).name,
                                 item.code == operation::cast ? fmt::format("<{}>", type) : "",
                                 fmt::join(operands, ", "));
       names.push_back(fmt::format("value{}", names.size()));
@@ -76,16 +78,20 @@ std::string apply_function(const fusion::step& work) {
   }
 
   std::vector<std::string_view> results;
-  for (const fusion::store& result : work.stores) results.emplace_back(names[returned_value(work, result)]);
+  for (const fusion::store& result : work.stores)
+    results.emplace_back(names[returned_value(work, result)]);
   return fmt::format("  static GX_INLINE auto apply({}) {{\n{}    return tuple_of({});\n  }}\n",
                      fmt::join(parameters, ", "), statements, fmt::join(results, ", "));
 }
 
-std::string functor_source(const fusion::plan& whole, const fusion::step& work, pack_widths widths) {
+std::string functor_source(const fusion::plan& whole, const fusion::step& work,
+                           pack_widths widths) {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  for (const fusion::access& load : work.loads) inputs.push_back(operand_type(whole, work, load, widths));
-  for (const fusion::store& result : work.stores) outputs.push_back(operand_type(whole, work, result.to, widths));
+  for (const fusion::access& load : work.loads)
+    inputs.push_back(operand_type(whole, work, load, widths));
+  for (const fusion::store& result : work.stores)
+    outputs.push_back(operand_type(whole, work, result.to, widths));
   return fmt::format(R"(struct fused {{
   using index = {};
   static constexpr int rank = {}, input_count = {}, output_count = {}, scalar_count = {};
@@ -111,7 +117,8 @@ std::string name_hint(const fusion::step& work) {
   constexpr std::size_t max_length = 24;
   std::string hint;
   for (const instruction& item : work.program) {
-    if (item.kind == instruction_kind::apply && item.code != operation::cast && hint.size() < max_length) {
+    if (item.kind == instruction_kind::apply && item.code != operation::cast &&
+        hint.size() < max_length) {
       hint += fmt::format("_{}", properties_of(item.code).name);
     }
   }
@@ -129,7 +136,8 @@ bool is_packable(const fusion::plan& whole, const fusion::access& elements, int 
   if (elements.buffer == fusion::counter_buffer || elements.strides[axis] != 1) return false;
   index_t alignment = whole.alignment_of(elements);
   for (int other = 0; other < max_rank; ++other) {
-    if (other != axis) alignment = std::gcd(alignment, elements.strides[other] * size_of(elements.type));
+    if (other != axis)
+      alignment = std::gcd(alignment, elements.strides[other] * size_of(elements.type));
   }
   return alignment >= std::min(width * size_of(elements.type), fusion::max_alignment);
 }
@@ -159,7 +167,8 @@ bool fits_32_bits(const fusion::step& work) {
     largest = std::max(largest, last - first);
   });
   if (const auto& product = work.product) {
-    largest = std::max({largest, product->depth, std::abs(product->left_stride), std::abs(product->right_stride)});
+    largest = std::max(
+        {largest, product->depth, std::abs(product->left_stride), std::abs(product->right_stride)});
   }
   return largest <= limit;
 }
@@ -174,8 +183,10 @@ void add_fused_arguments(argument_block& arguments, const fusion::step& work) {
   if (scalars.empty()) arguments.add_zeros(sizeof(host_value::bytes));
 }
 
-void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work, const skeleton& chosen) {
-  const std::string definitions = fmt::format(R"(struct config {{
+void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work,
+                     const skeleton& chosen) {
+  const std::string definitions =
+      fmt::format(R"(struct config {{
 {}}};
 
 {}
@@ -183,13 +194,16 @@ using kernel = {};
 static_assert(kernel::threads == {} && kernel::shared_bytes == {} && sizeof(kernel::arguments) == {});
 static_assert(sizeof(kernel::arguments) <= {});
 )",
-      chosen.config, functor_source(whole, work, chosen.widths), chosen.instantiation,
-      result.shape.threads, result.shape.shared_bytes, result.arguments.bytes(), argument_block::max_bytes);
+                  chosen.config, functor_source(whole, work, chosen.widths), chosen.instantiation,
+                  result.shape.threads, result.shape.shared_bytes, result.arguments.bytes(),
+                  argument_block::max_bytes);
 
   kernel_source& kernel = result.kernel;
-  kernel.name = fmt::format("gx_{}{}_{:016x}", chosen.family, name_hint(work), fingerprint(definitions));
+  kernel.name =
+      fmt::format("gx_{}{}_{:016x}", chosen.family, name_hint(work), fingerprint(definitions));
   kernel.headers = {chosen.header};
-  if (uses_complex(work)) kernel.headers.insert(kernel.headers.begin(), "gx/core/complex_functions.hpp");
+  if (uses_complex(work))
+    kernel.headers.insert(kernel.headers.begin(), "gx/core/complex_functions.hpp");
   kernel.body = fmt::format(R"(
 namespace gx::detail::device::{0}_parts {{
 

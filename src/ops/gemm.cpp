@@ -27,15 +27,19 @@ loop_properties properties_of(main_loop loop) {
   __builtin_unreachable();
 }
 
-double estimate(const gemm_algorithm& algorithm, const fusion::step& work, const architecture& target) {
+double estimate(const gemm_algorithm& algorithm, const fusion::step& work,
+                const architecture& target) {
   const gemm_tile& tile = algorithm.tile;
   const loop_properties loop = properties_of(algorithm.loop);
-  const index_t clusters = tile_count(work, index_t{tile.rows} * tile.cluster_rows,
-                                      index_t{tile.columns} * tile.cluster_columns);
-  const index_t waves = divide_up(clusters, target.multiprocessors / (tile.cluster_rows * tile.cluster_columns));
-  const double multiply_adds = double(round_up(work.product->depth, tile.depth)) * tile.rows * tile.columns;
-  double time = double(waves) * (multiply_adds / (loop.multiply_adds_per_nanosecond * tile.efficiency) +
-                                 loop.tile_nanoseconds);
+  const index_t clusters =
+      tile_count(work, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns);
+  const index_t waves =
+      divide_up(clusters, target.multiprocessors / (tile.cluster_rows * tile.cluster_columns));
+  const double multiply_adds =
+      double(round_up(work.product->depth, tile.depth)) * tile.rows * tile.columns;
+  double time =
+      double(waves) * (multiply_adds / (loop.multiply_adds_per_nanosecond * tile.efficiency) +
+                       loop.tile_nanoseconds);
   const auto pack = [](const gemm_operand& operand) {
     const double bytes = 2.0 * double(operand.extents.size()) * size_of(operand.elements.type);
     return launch_nanoseconds + bytes / memory_bytes_per_nanosecond;
@@ -45,7 +49,8 @@ double estimate(const gemm_algorithm& algorithm, const fusion::step& work, const
   return time;
 }
 
-gemm_operand operand_of(const fusion::step& work, fusion::access elements, int outer_axis, index_t depth_stride) {
+gemm_operand operand_of(const fusion::step& work, fusion::access elements, int outer_axis,
+                        index_t depth_stride) {
   shape extents = work.extents;
   extents[work.row_axis()] = work.extents[outer_axis];
   extents[work.column_axis()] = work.product->depth;
@@ -57,7 +62,8 @@ gemm_operand operand_of(const fusion::step& work, fusion::access elements, int o
 }  // namespace
 
 std::string gemm_algorithm::name() const {
-  std::string text = fmt::format("{} {}x{}x{}", properties_of(loop).name, tile.rows, tile.columns, tile.depth);
+  std::string text =
+      fmt::format("{} {}x{}x{}", properties_of(loop).name, tile.rows, tile.columns, tile.depth);
   if (tile.cluster_rows * tile.cluster_columns > 1) {
     text += fmt::format(", cluster {}x{}", tile.cluster_rows, tile.cluster_columns);
   }
@@ -78,10 +84,6 @@ gemm_operand right_operand(const fusion::step& work) {
   return operand_of(work, work.product->right, work.column_axis(), work.product->right_stride);
 }
 
-index_t tile_count(const fusion::step& work, index_t tile_rows, index_t tile_columns) {
-  return work.batches() * divide_up(work.rows(), tile_rows) * divide_up(work.columns(), tile_columns);
-}
-
 std::vector<gemm_algorithm> gemm_algorithms(const fusion::plan& whole, const fusion::step& work,
                                             const architecture& target) {
   std::vector<gemm_algorithm> found;
@@ -94,10 +96,12 @@ std::vector<gemm_algorithm> gemm_algorithms(const fusion::plan& whole, const fus
   for (const main_loop loop : {main_loop::fp64_tensor, main_loop::simt}) {
     for (const gemm_tile& tile : pipelined_tiles(loop, work, target)) found.push_back({loop, tile});
   }
-  for (gemm_algorithm& algorithm : found) algorithm.estimated_nanoseconds = estimate(algorithm, work, target);
-  std::stable_sort(found.begin(), found.end(), [](const gemm_algorithm& a, const gemm_algorithm& b) {
-    return a.estimated_nanoseconds < b.estimated_nanoseconds;
-  });
+  for (gemm_algorithm& algorithm : found)
+    algorithm.estimated_nanoseconds = estimate(algorithm, work, target);
+  std::stable_sort(found.begin(), found.end(),
+                   [](const gemm_algorithm& a, const gemm_algorithm& b) {
+                     return a.estimated_nanoseconds < b.estimated_nanoseconds;
+                   });
   return found;
 }
 

@@ -55,9 +55,8 @@ gemm_operand right_operand(const fusion::step& work);
 std::vector<gemm_algorithm> gemm_algorithms(const fusion::plan& whole, const fusion::step& work,
                                             const architecture& target);
 
-index_t tile_count(const fusion::step& work, index_t tile_rows, index_t tile_columns);
-
-// ---- What each family of main loops supplies -----------------------------------------------------
+// ---- What each family of main loops supplies
+// -----------------------------------------------------
 
 bool wgmma_can_multiply(const fusion::step& work, const architecture& target);
 bool wgmma_can_read(const fusion::plan& whole, const gemm_operand& operand);
@@ -66,7 +65,8 @@ launch wgmma_launch(const fusion::plan& whole, const fusion::step& work,
                     const gemm_algorithm& algorithm, const architecture& target);
 
 // Only those that fit the target's shared memory.
-std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work, const architecture& target);
+std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work,
+                                       const architecture& target);
 launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
                         const gemm_algorithm& algorithm, const architecture& target);
 

@@ -10,9 +10,13 @@ namespace {
 // rows, columns, depth, efficiency, warps down and across, stages, depth of a step
 std::vector<gemm_tile> fp64_tensor_tiles(dtype type) {
   if (type == dtype::float64) {
-    return {{128, 128, 16, 0.96, 2, 4, 3, 8}, {128, 64, 32, 0.90, 4, 2, 4, 4}, {64, 32, 16, 0.68, 2, 2, 4, 8}};
+    return {{128, 128, 16, 0.96, 2, 4, 3, 8},
+            {128, 64, 16, 0.90, 4, 2, 4, 8},
+            {32, 32, 32, 0.65, 2, 2, 4, 8}};
   }
-  return {{128, 128, 32, 0.95, 2, 4, 4, 4}, {128, 64, 32, 0.88, 2, 2, 3, 4}, {64, 32, 32, 0.66, 2, 2, 4, 8}};
+  return {{128, 128, 32, 0.95, 2, 4, 4, 4},
+          {128, 64, 32, 0.91, 4, 2, 3, 4},
+          {32, 32, 32, 0.70, 2, 2, 4, 8}};
 }
 
 std::vector<gemm_tile> simt_tiles(dtype type, const architecture& target) {
@@ -35,11 +39,13 @@ int shared_bytes(main_loop loop, const gemm_tile& tile, const fusion::step& work
     const int padding = operand.depth_is_inner() ? 4 * extent : 8 * tile.depth;
     return (extent * tile.depth + (type == dtype::float32 ? padding : 0)) * size_of(type);
   };
-  return tile.stages * (operand_bytes(left_operand(work), tile.rows) + operand_bytes(right_operand(work), tile.columns));
+  return tile.stages * (operand_bytes(left_operand(work), tile.rows) +
+                        operand_bytes(right_operand(work), tile.columns));
 }
 
 std::string operand_format(const fusion::plan& whole, const gemm_operand& operand, int extent,
-                           const gemm_algorithm& algorithm, int threads, const architecture& target) {
+                           const gemm_algorithm& algorithm, int threads,
+                           const architecture& target) {
   const dtype type = operand.elements.type;
   const bool is_simt = algorithm.loop == main_loop::simt;
   const dtype shared_type = is_simt ? fusion::accumulator_type(type) : type;
@@ -56,9 +62,19 @@ std::string operand_format(const fusion::plan& whole, const gemm_operand& operan
                      operand.elements.strides[operand.inner_axis()] == 1, width, asynchronous);
 }
 
+// A kernel that starts early takes whichever places come free first, which can put several of its
+// blocks on one multiprocessor and none on another. Asking for more shared memory forbids that.
+void spread_blocks(jit::launch_shape& shape, const architecture& target) {
+  if (!target.has_early_start()) return;
+  const auto share = int(divide_up<index_t>(shape.blocks, target.multiprocessors));
+  shape.shared_bytes =
+      std::max(shape.shared_bytes, target.shared_bytes_per_block / (share + 1) + 1024);
+}
+
 }  // namespace
 
-std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work, const architecture& target) {
+std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work,
+                                       const architecture& target) {
   const dtype type = work.product->left.type;
   std::vector<gemm_tile> tiles;
   if (loop == main_loop::simt) {
@@ -67,7 +83,9 @@ std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work,
              (type == dtype::float32 && target.has_fp64_as_fast_as_fp32())) {
     tiles = fp64_tensor_tiles(type);
   }
-  std::erase_if(tiles, [&](const gemm_tile& tile) { return shared_bytes(loop, tile, work) > target.shared_bytes_per_block; });
+  std::erase_if(tiles, [&](const gemm_tile& tile) {
+    return shared_bytes(loop, tile, work) > target.shared_bytes_per_block;
+  });
   return tiles;
 }
 
@@ -89,26 +107,30 @@ launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
   result.arguments.add(work.product->depth);
 
   // Two blocks on a multiprocessor hide each other's barriers, but halve the registers.
-  const bool pairs_up = is_simt && size_of(left.elements.type) == 4 && is_light(work) && work.loads.size() <= 2;
+  const bool pairs_up =
+      is_simt && size_of(left.elements.type) == 4 && is_light(work) && work.loads.size() <= 2;
   const std::string config = fmt::format(
       R"(  using element = {};
   using accumulator = {};
   using left = {};
   using right = {};
   static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {}, step_depth = {};
-  static constexpr int warps_down = {}, warps_across = {}, stages = {}, band = {}, min_blocks = {};
+  static constexpr int warps_down = {}, warps_across = {}, stages = {}, min_blocks = {};
 )",
       device_type_name(left.elements.type), device_type_name(accumulator),
       operand_format(whole, left, tile.rows, algorithm, result.shape.threads, target),
-      operand_format(whole, right, tile.columns, algorithm, result.shape.threads, target), tile.rows,
-      tile.columns, tile.depth, tile.step_depth, tile.warps_down, tile.warps_across, tile.stages, 12,
-      pairs_up ? 2 : 1);
+      operand_format(whole, right, tile.columns, algorithm, result.shape.threads, target),
+      tile.rows, tile.columns, tile.depth, tile.step_depth, tile.warps_down, tile.warps_across,
+      tile.stages, pairs_up ? 2 : 1);
   const int width = is_simt ? 16 / size_of(accumulator) : 2;
   generate_kernel(result, whole, work,
                   {is_simt ? "gemm_simt" : "gemm_fp64_tensor",
-                   is_simt ? "ops/device/loop_simt.cuh" : "ops/device/loop_fp64_tensor.cuh", config,
-                   fmt::format("pipelined_gemm<config, {}_loop<config>, fused>", is_simt ? "simt" : "fp64_tensor"),
+                   is_simt ? "ops/device/loop_simt.cuh" : "ops/device/loop_fp64_tensor.cuh",
+                   config,
+                   fmt::format("pipelined_gemm<config, {}_loop<config>, fused>",
+                               is_simt ? "simt" : "fp64_tensor"),
                    {1, work.columns() % width == 0 ? width : 1}});
+  spread_blocks(result.shape, target);
   return result;
 }
 

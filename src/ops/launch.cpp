@@ -24,25 +24,34 @@ void argument_block::add_scalar(int number) {
   add_zeros(sizeof(host_value::bytes));
 }
 
-void argument_block::add_tensor_map(const fusion::access& elements, const jit::tensor_map_shape& shape) {
-  maps_.push_back({words_.size(), elements.buffer, elements.offset * size_of(elements.type), shape});
+void argument_block::add_tensor_map(const fusion::access& elements,
+                                    const jit::tensor_map_shape& shape) {
+  maps_.push_back(
+      {words_.size(), elements.buffer, elements.offset * size_of(elements.type), shape});
   add_zeros(jit::tensor_map_bytes);
 }
 
 void argument_block::fill(std::int64_t* out, std::span<void* const> buffers,
                           std::span<const host_value> scalars) const {
   std::memcpy(out, words_.data(), bytes());
-  for (const auto& [word, buffer] : addresses_) out[word] += reinterpret_cast<std::intptr_t>(buffers[buffer]);
+  for (const auto& [word, buffer] : addresses_)
+    out[word] += reinterpret_cast<std::intptr_t>(buffers[buffer]);
   for (const auto& [word, number] : scalars_) {
     std::memcpy(out + word, scalars[number].bytes.data(), sizeof(host_value::bytes));
   }
 }
 
+index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns) {
+  return work.batches() * divide_up(work.rows(), tile_rows) *
+         divide_up(work.columns(), tile_columns);
+}
+
 std::uint32_t checked_block_count(index_t blocks) {
   constexpr index_t limit = std::numeric_limits<std::int32_t>::max();
   if (blocks > limit) {
-    throw shape_error(fmt::format("the result needs {} thread blocks, and a GPU takes {}; compute it in parts",
-                                  blocks, limit));
+    throw shape_error(
+        fmt::format("the result needs {} thread blocks, and a GPU takes {}; compute it in parts",
+                    blocks, limit));
   }
   return std::uint32_t(blocks);
 }

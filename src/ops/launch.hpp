@@ -1,7 +1,7 @@
 // One launch of one kernel, complete but for the addresses and the scalars of a particular run.
 #pragma once
 
-#include <gx/detail/recording.hpp>
+#include <gx/core/host_value.hpp>
 
 #include "fusion/plan.hpp"
 #include "jit/gpu.hpp"
@@ -32,7 +32,8 @@ class argument_block {
   std::size_t bytes() const { return 8 * words_.size(); }
   // The caller encodes these, because that takes the driver.
   std::span<const tensor_map> tensor_maps() const { return maps_; }
-  void fill(std::int64_t* out, std::span<void* const> buffers, std::span<const host_value> scalars) const;
+  void fill(std::int64_t* out, std::span<void* const> buffers,
+            std::span<const host_value> scalars) const;
 
  private:
   struct patch {
@@ -52,6 +53,8 @@ struct launch {
   argument_block arguments;
   std::string summary;  // for explain
 };
+
+index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns);
 
 // Refuses more blocks than a grid can have.
 std::uint32_t checked_block_count(index_t blocks);

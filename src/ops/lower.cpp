@@ -28,20 +28,24 @@ class lowering {
 
  private:
   void add(const fusion::step& work, launch next) {
-    next.shape.starts_early = target_.has_early_start() && 1;
+    next.shape.starts_early = target_.has_early_start();
     result_.expanded.steps.push_back(work);
     result_.launches.back().push_back(std::move(next));
   }
 
   // Copies an operand so that its lines start at multiples of 128 bytes, without transposing it.
-  void pack(const gemm_operand& operand, fusion::access& elements, int outer_axis, index_t& depth_stride) {
+  void pack(const gemm_operand& operand, fusion::access& elements, int outer_axis,
+            index_t& depth_stride) {
     const dtype type = operand.elements.type;
     // TMA wants a contiguous axis, and an axis of extent 1 has no stride.
-    const int inner = operand.extents[operand.inner_axis()] > 1 ? operand.inner_axis() : operand.line_axis();
+    const int inner =
+        operand.extents[operand.inner_axis()] > 1 ? operand.inner_axis() : operand.line_axis();
     layout where{operand.extents};
     where.strides[inner] = 1;
-    where.strides[1 - inner] = operand.extents[1 - inner] > 1 ? round_up(operand.extents[inner], 128 / size_of(type)) : 0;
-    const fusion::access packed{result_.expanded.add_temporary(type, where), type, 0, where.strides};
+    where.strides[1 - inner] =
+        operand.extents[1 - inner] > 1 ? round_up(operand.extents[inner], 128 / size_of(type)) : 0;
+    const fusion::access packed{result_.expanded.add_temporary(type, where), type, 0,
+                                where.strides};
 
     fusion::step copy = fusion::copy_step(operand.extents, operand.elements, packed, {});
     fusion::order_axes(copy);
@@ -61,8 +65,10 @@ class lowering {
     });
     const gemm_algorithm& algorithm = named != all.end() ? *named : all.front();
     fusion::product_term& product = *work.product;
-    if (algorithm.packs_left) pack(left_operand(work), product.left, work.row_axis(), product.left_stride);
-    if (algorithm.packs_right) pack(right_operand(work), product.right, work.column_axis(), product.right_stride);
+    if (algorithm.packs_left)
+      pack(left_operand(work), product.left, work.row_axis(), product.left_stride);
+    if (algorithm.packs_right)
+      pack(right_operand(work), product.right, work.column_axis(), product.right_stride);
     const auto make_launch = algorithm.loop == main_loop::wgmma ? wgmma_launch : pipelined_launch;
     launch multiplying = make_launch(result_.expanded, work, algorithm, target_);
     multiplying.summary = algorithm.name();

@@ -14,6 +14,7 @@ struct gpu_plan {
 };
 
 // Products use the algorithm named `preferred` where it applies, and otherwise the fastest.
-gpu_plan lower(const fusion::plan& source, const architecture& target, std::string_view preferred = {});
+gpu_plan lower(const fusion::plan& source, const architecture& target,
+               std::string_view preferred = {});
 
 }  // namespace gx::detail::ops

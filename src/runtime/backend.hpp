@@ -19,7 +19,8 @@ class executable {
   virtual ~executable() = default;
   // Which buffers run() takes, and where the temporaries lie.
   virtual const fusion::plan& plan() const = 0;
-  virtual void run(std::span<void* const> buffers, std::span<const host_value> scalars, stream& queue) const = 0;
+  virtual void run(std::span<void* const> buffers, std::span<const host_value> scalars,
+                   stream& queue) const = 0;
 };
 
 struct backend_options {

@@ -31,7 +31,8 @@ context named_context(std::string_view name) {
 context choose_default() {
   if (const auto name = environment_variable("GX_DEVICE")) return named_context(*name);
   const auto fall_back = [](const error& reason) {
-    log_line(fmt::format("running on the host, because {}. Set GX_DEVICE=host to silence this.", reason.what()));
+    log_line(fmt::format("running on the host, because {}. Set GX_DEVICE=host to silence this.",
+                         reason.what()));
     return context::host();
   };
   try {
@@ -59,7 +60,8 @@ const context_state* current_if_started() {
 backend_options backend_options::from_environment() {
   const std::string fusion = environment_variable("GX_FUSION").value_or("on");
   if (fusion != "on" && fusion != "off") throw_bad_variable("GX_FUSION", fusion, "on or off");
-  return {.planning = {.fuse = fusion == "on"}, .older_architecture = environment_variable("GX_ARCH").value_or("")};
+  return {.planning = {.fuse = fusion == "on"},
+          .older_architecture = environment_variable("GX_ARCH").value_or("")};
 }
 
 context context_access::make(backend& device, void* stream_handle) {
@@ -87,12 +89,14 @@ context context::gpu(int ordinal, void* stream) {
   static auto& devices = detail::immortal<std::map<int, std::unique_ptr<detail::backend>>>();
   const std::lock_guard lock(mutex);
   auto& device = devices[ordinal];
-  if (!device) device = detail::make_gpu_backend(ordinal, detail::backend_options::from_environment());
+  if (!device)
+    device = detail::make_gpu_backend(ordinal, detail::backend_options::from_environment());
   return detail::context_access::make(*device, stream);
 }
 
 context context::host() {
-  static detail::backend* const device = detail::make_host_backend(detail::backend_options::from_environment()).release();
+  static detail::backend* const device =
+      detail::make_host_backend(detail::backend_options::from_environment()).release();
   return detail::context_access::make(*device);
 }
 
@@ -117,7 +121,8 @@ statistics stats() {
 
 void reset_stats() {
   auto& all = detail::counters;
-  for (detail::counter* events : {&all.launches, &all.syncs, &all.compiles, &all.disk_cache_hits}) events->set(0);
+  for (detail::counter* events : {&all.launches, &all.syncs, &all.compiles, &all.disk_cache_hits})
+    events->set(0);
   all.peak_bytes.set(all.bytes_in_use.get());
 }
 

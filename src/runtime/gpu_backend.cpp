@@ -14,10 +14,11 @@ class gpu_executable final : public executable {
     for (std::vector<ops::launch>& of_step : lowered.launches) {
       for (ops::launch& next : of_step) {
         const auto describe = [&] {
-          return jit::compile_request{next.kernel.name, ops::assemble({&next.kernel, 1}), target.compile_target()};
+          return jit::compile_request{next.kernel.name, ops::assemble({&next.kernel, 1}),
+                                      target.compile_target()};
         };
         const jit::kernel_handle kernel =
-            device.kernel(target.compile_target() + next.kernel.body, next.shape.shared_bytes, describe);
+            device.kernel(target.compile_target() + next.kernel.body, describe);
         launches_.push_back({kernel, next.shape, std::move(next.arguments)});
       }
     }
@@ -25,12 +26,15 @@ class gpu_executable final : public executable {
 
   const fusion::plan& plan() const override { return plan_; }
 
-  void run(std::span<void* const> buffers, std::span<const host_value> scalars, stream& queue) const override {
+  void run(std::span<void* const> buffers, std::span<const host_value> scalars,
+           stream& queue) const override {
     std::array<std::int64_t, ops::argument_block::max_bytes / 8> words;  // filled below
     for (const auto& [kernel, shape, arguments] : launches_) {
       arguments.fill(words.data(), buffers, scalars);
       for (const auto& map : arguments.tensor_maps()) {
-        device_.encode_tensor_map(&words[map.word], static_cast<std::byte*>(buffers[map.buffer]) + map.byte_offset, map.shape);
+        device_.encode_tensor_map(&words[map.word],
+                                  static_cast<std::byte*>(buffers[map.buffer]) + map.byte_offset,
+                                  map.shape);
       }
       device_.launch(kernel, shape, words.data(), queue);
     }
@@ -60,21 +64,29 @@ class gpu_backend final : public backend {
   }
 
   std::string name() const override {
-    return fmt::format("gpu:{} ({}, {}{})", ordinal_, device_.facts().name, target_.native ? "" : "as ", target_.name());
+    return fmt::format("gpu:{} ({}, {}{})", ordinal_, device_.facts().name,
+                       target_.native ? "" : "as ", target_.name());
   }
   const ops::architecture* architecture() const override { return &target_; }
 
   std::unique_ptr<executable> prepare(fusion::plan source) override {
-    return std::make_unique<gpu_executable>(device_, ops::lower(source, target_, options().preferred_algorithm), target_);
+    return std::make_unique<gpu_executable>(
+        device_, ops::lower(source, target_, options().preferred_algorithm), target_);
   }
 
   stream_pointer open_stream(void* handle) override { return device_.open_stream(handle); }
   void order(stream& later, stream& earlier) override { device_.order(later, earlier); }
   void synchronize(stream& queue) override { device_.synchronize(queue); }
-  void* allocate(std::size_t bytes, stream& queue) override { return device_.allocate(bytes, queue); }
-  void release(void* memory, std::span<const stream_pointer> users) noexcept override { device_.release(memory, users); }
+  void* allocate(std::size_t bytes, stream& queue) override {
+    return device_.allocate(bytes, queue);
+  }
+  void release(void* memory, std::span<const stream_pointer> users) noexcept override {
+    device_.release(memory, users);
+  }
   bool can_reach(const void* pointer) override { return device_.can_reach(pointer); }
-  void copy(void* to, const void* from, std::size_t bytes, stream& queue) override { device_.copy(to, from, bytes, queue); }
+  void copy(void* to, const void* from, std::size_t bytes, stream& queue) override {
+    device_.copy(to, from, bytes, queue);
+  }
 
  private:
   int ordinal_;

@@ -23,7 +23,8 @@ class host_executable final : public executable {
 
   const fusion::plan& plan() const override { return plan_; }
 
-  void run(std::span<void* const> buffers, std::span<const host_value> scalars, stream& /*queue*/) const override {
+  void run(std::span<void* const> buffers, std::span<const host_value> scalars,
+           stream& /*queue*/) const override {
     const host::bindings bound{buffers, scalars};
     for (const host::interpreter& program : programs_) {
       const fusion::step& work = program.step();
@@ -62,15 +63,18 @@ void* host_backend::allocate(std::size_t bytes, stream& /*queue*/) {
   // A system that overcommits would grant more than it has, and kill the process later.
   void* memory = nullptr;
   if (bytes > limit || posix_memalign(&memory, alignment, bytes) != 0) {
-    throw out_of_memory(fmt::format(
-        "cannot allocate {} bytes on the host, which has {} bytes in all; release tensors or work in blocks",
-        bytes, limit));
+    throw out_of_memory(
+        fmt::format("cannot allocate {} bytes on the host, which has {} bytes in all; release "
+                    "tensors or work in blocks",
+                    bytes, limit));
   }
   if (alignment == huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
   return memory;
 }
 
-void host_backend::release(void* memory, std::span<const stream_pointer> /*users*/) noexcept { std::free(memory); }
+void host_backend::release(void* memory, std::span<const stream_pointer> /*users*/) noexcept {
+  std::free(memory);
+}
 
 bool host_backend::can_reach(const void* pointer) { return !jit::is_device_only(pointer); }
 

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "runtime/storage.hpp"
+
 namespace gx::detail {
 namespace {
 
@@ -37,13 +39,18 @@ bool interleave(const window& a, const window& b) {
 }  // namespace
 
 fusion::overlap overlap_of(const window& a, const window& b) {
+  const auto is_allocated = [](const window& elements) {
+    return elements.owner && elements.owner->memory() != nullptr;
+  };
+  if (a.owner != b.owner && is_allocated(a) && is_allocated(b)) return fusion::overlap::none;
   const byte_range first = bytes_of(a);
   const byte_range second = bytes_of(b);
   if (first.begin + first.length <= second.begin || second.begin + second.length <= first.begin ||
       a.where.extents.size() == 0 || b.where.extents.size() == 0) {
     return fusion::overlap::none;
   }
-  if (a.data() == b.data() && size_of(a.type) == size_of(b.type)) return fusion::overlap::same_start;
+  if (a.data() == b.data() && size_of(a.type) == size_of(b.type))
+    return fusion::overlap::same_start;
   return interleave(a, b) || interleave(b, a) ? fusion::overlap::none : fusion::overlap::possible;
 }
 

@@ -1,11 +1,15 @@
 #include "runtime/plan_cache.hpp"
 
-#include <string_view>
+#include <bit>
 
 namespace gx::detail {
 
 std::size_t plan_cache::key_hash::operator()(const key& words) const {
-  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(words.data()), words.size() * sizeof(words[0])});
+  // A word at a time: the standard's hash of the bytes would be a tenth of a warm assignment.
+  std::uint64_t hash = 0;
+  for (const std::int64_t word : words)
+    hash = (std::rotl(hash, 23) ^ std::uint64_t(word)) * 0x9e3779b97f4a7c15;
+  return hash;
 }
 
 std::shared_ptr<const executable> plan_cache::find(const key& wanted) {

@@ -5,8 +5,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
-#include <cstring>
 
 namespace gx::detail {
 
@@ -35,13 +33,16 @@ value_id recording::add_input(const window& elements, std::uint64_t version) {
     throw argument_error("a scalar was used after it was moved from; assign to it first");
   }
   if (purpose_ == purpose::run && version != version_of(elements)) {
-    throw stale_expression(fmt::format(
-        "this expression is stale: its operand of {} {} was written after the expression was formed; "
-        "keep the old value with gx::eval(e), or read the new one with gx::live(e)",
-        to_string(elements.where.extents), name_of(elements.type)));
+    throw stale_expression(
+        fmt::format("this expression is stale: its operand of {} {} was written after the "
+                    "expression was formed; "
+                    "keep the old value with gx::eval(e), or read the new one with gx::live(e)",
+                    to_string(elements.where.extents), name_of(elements.type)));
   }
   operands.push_back({elements, version});
-  return add({.kind = entry_kind::input, .type = elements.type, .payload = int(operands.size()) - 1,
+  return add({.kind = entry_kind::input,
+              .type = elements.type,
+              .payload = int(operands.size()) - 1,
               .extents = elements.where.extents});
 }
 
@@ -52,8 +53,11 @@ value_id recording::add_scalar(const host_value& value) {
 
 value_id recording::add_view(const index_map& map, value_id source) {
   tape.maps.push_back(map);
-  return add({.kind = entry_kind::view, .arity = 1, .payload = int(tape.maps.size()) - 1,
-              .operands = {source}, .extents = map.extents});
+  return add({.kind = entry_kind::view,
+              .arity = 1,
+              .payload = int(tape.maps.size()) - 1,
+              .operands = {source},
+              .extents = map.extents});
 }
 
 value_id recording::add_part(const std::shared_ptr<const recording>& added, bool live) {
@@ -116,13 +120,6 @@ void recording::clear() {
   copied_.clear();
 }
 
-host_value make_host_value(dtype type, const void* value) {
-  static std::atomic<std::uint64_t> identities = 0;
-  host_value result{.type = type, .identity = identities.fetch_add(1, std::memory_order_relaxed)};
-  std::memcpy(result.bytes.data(), value, size_of(type));
-  return result;
-}
-
 value_id record_input(recording& out, const window& source, std::uint64_t version) {
   return out.add_input(source, version);
 }
@@ -140,15 +137,24 @@ value_id record_elementwise(recording& out, operation code, dtype type, const sh
   return out.add(item);
 }
 
-value_id record_view(recording& out, const index_map& map, value_id operand) { return out.add_view(map, operand); }
+value_id record_view(recording& out, const index_map& map, value_id operand) {
+  return out.add_view(map, operand);
+}
 
 value_id record_reshape(recording& out, const shape& extents, value_id operand) {
-  return out.add({.kind = entry_kind::reshape, .arity = 1, .operands = {operand}, .extents = extents});
+  return out.add(
+      {.kind = entry_kind::reshape, .arity = 1, .operands = {operand}, .extents = extents});
 }
 
 value_id record_product(recording& out, dtype type, std::optional<precision> requested,
                         const shape& extents, value_id left, value_id right) {
-  return out.add({entry_kind::product, {}, type, 2, requested ? int(*requested) : context_precision, {left, right}, extents});
+  return out.add({entry_kind::product,
+                  {},
+                  type,
+                  2,
+                  requested ? int(*requested) : context_precision,
+                  {left, right},
+                  extents});
 }
 
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live) {

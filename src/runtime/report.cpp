@@ -27,10 +27,12 @@ std::string report_state::text() const {
                                   count == 1 ? "" : "s", temporary_bytes());
   for (std::size_t i = 0; i < count; ++i) {
     lines += fmt::format("\n  {}. {}", i + 1, fusion::describe(plan, plan.steps[i]));
-    if (!plan.steps[i].reason.empty()) lines += fmt::format("\n     stored because {}", plan.steps[i].reason);
+    if (!plan.steps[i].reason.empty())
+      lines += fmt::format("\n     stored because {}", plan.steps[i].reason);
     if (!lowered) continue;
     for (const ops::launch& next : lowered->launches[i]) {
-      lines += fmt::format("\n     kernel: {}; {} x {} threads", next.summary, next.shape.blocks, next.shape.threads);
+      lines += fmt::format("\n     kernel: {}; {} x {} threads", next.summary, next.shape.blocks,
+                           next.shape.threads);
     }
   }
   return lines;
@@ -39,7 +41,8 @@ std::string report_state::text() const {
 report_state make_report(const fusion::plan& plan, const backend& device) {
   const ops::architecture* const target = device.architecture();
   if (target == nullptr) return {device.name(), plan};
-  return {device.name(), plan, *target, ops::lower(plan, *target, device.options().preferred_algorithm)};
+  return {device.name(), plan, *target,
+          ops::lower(plan, *target, device.options().preferred_algorithm)};
 }
 
 plan_report explain(formula source, dtype type, const target* architecture) {
@@ -47,16 +50,19 @@ plan_report explain(formula source, dtype type, const target* architecture) {
   const fusion::tape& tape = work.tape_for_new_tensor(type);
   if (architecture == nullptr) {
     const backend& device = *placement_for(work.device()).device;
-    return plan_report(std::make_shared<report_state>(make_report(fusion::make_plan(tape, device.options().planning), device)));
+    return plan_report(std::make_shared<report_state>(
+        make_report(fusion::make_plan(tape, device.options().planning), device)));
   }
   const fusion::plan plan = fusion::make_plan(tape, backend_options::from_environment().planning);
   const ops::architecture named = ops::named_architecture("target", architecture->name());
-  return plan_report(std::make_shared<report_state>(report_state{named.name(), plan, named, ops::lower(plan, named)}));
+  return plan_report(std::make_shared<report_state>(
+      report_state{named.name(), plan, named, ops::lower(plan, named)}));
 }
 
 }  // namespace detail
 
-target::target(std::string_view architecture) : name_(detail::ops::named_architecture("target", architecture).name()) {}
+target::target(std::string_view architecture)
+    : name_(detail::ops::named_architecture("target", architecture).name()) {}
 
 std::size_t plan_report::steps() const { return state_->plan.steps.size(); }
 std::size_t plan_report::temporary_bytes() const { return state_->temporary_bytes(); }
@@ -65,10 +71,13 @@ std::string plan_report::dot() const { return detail::fusion::to_dot(state_->pla
 
 void plan_report::compile() const {
   for (const detail::ops::kernel_source& kernel : state_->kernels()) {
-    detail::jit::load_or_compile({kernel.name, detail::ops::assemble({&kernel, 1}), state_->target->compile_target()});
+    detail::jit::load_or_compile(
+        {kernel.name, detail::ops::assemble({&kernel, 1}), state_->target->compile_target()});
   }
 }
 
-std::ostream& operator<<(std::ostream& stream, const plan_report& report) { return stream << report.state_->text() << '\n'; }
+std::ostream& operator<<(std::ostream& stream, const plan_report& report) {
+  return stream << report.state_->text() << '\n';
+}
 
 }  // namespace gx

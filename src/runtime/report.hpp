@@ -13,7 +13,9 @@ struct report_state {
   std::optional<ops::architecture> target;
   std::optional<ops::gpu_plan> lowered;
 
-  std::size_t temporary_bytes() const { return lowered ? lowered->expanded.arena_bytes : plan.arena_bytes; }
+  std::size_t temporary_bytes() const {
+    return lowered ? lowered->expanded.arena_bytes : plan.arena_bytes;
+  }
   std::vector<ops::kernel_source> kernels() const;
   std::string text() const;
 };

@@ -6,7 +6,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/environment.hpp"
 #include "runtime/overlap.hpp"
@@ -15,10 +14,12 @@
 
 namespace gx::detail {
 
+using labelled_items = std::vector<std::pair<std::uint64_t, int>>;
+
 struct statement::workspace {
   recording recorded{recording::purpose::run};
   plan_cache::key key;
-  std::vector<int> order;
+  labelled_items order;
   std::vector<int> first_input;
   std::vector<int> first_scalar;
   std::vector<void*> buffers;
@@ -34,18 +35,18 @@ struct statement::workspace {
 
 namespace {
 
-// For each item, the first one with the same key.
-template <class KeyOf>
-void find_first_equals(std::size_t count, KeyOf key_of, std::vector<int>& order, std::vector<int>& first) {
-  order.resize(count);
+// For each item, the first one that is the same. Only those with equal labels can be.
+template <class Label, class Same>
+void find_first_equals(std::size_t count, Label label, Same same, labelled_items& order,
+                       std::vector<int>& first) {
+  order.clear();
+  for (std::size_t i = 0; i < count; ++i) order.emplace_back(label(i), int(i));
+  std::sort(order.begin(), order.end());
   first.resize(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](int a, int b) {
-    const auto comparison = key_of(a) <=> key_of(b);
-    return comparison == 0 ? a < b : comparison < 0;
-  });
-  for (std::size_t i = 0; i < count; ++i) {
-    first[order[i]] = i > 0 && key_of(order[i]) == key_of(order[i - 1]) ? first[order[i - 1]] : order[i];
+  for (auto item = order.begin(), run = item; item != order.end(); ++item) {
+    if (item->first != run->first) run = item;
+    const auto is_same = [&](const auto& earlier) { return same(earlier.second, item->second); };
+    first[item->second] = std::find_if(run, item, is_same)->second;
   }
 }
 
@@ -59,12 +60,13 @@ void check_writable(const layout& where) {
   throw argument_error(fmt::format(
       "assignment: the destination of {} has the strides ({}), so its elements overlap; write to a "
       "view whose elements are distinct",
-      to_string(where.extents), fmt::join(std::span(where.strides).first(where.extents.rank), ", ")));
+      to_string(where.extents),
+      fmt::join(std::span(where.strides).first(where.extents.rank), ", ")));
 }
 
-std::shared_ptr<const executable> plan_for(backend& device, const fusion::tape& source, plan_cache::key& key) {
-  key.clear();
-  fusion::append_key(source, key);
+std::shared_ptr<const executable> plan_for(backend& device, const fusion::tape& source,
+                                           plan_cache::key& key) {
+  fusion::make_key(source, key);
   if (auto cached = device.plans().find(key)) return cached;
   fusion::plan planned = fusion::make_plan(source, device.options().planning);
   if (is_logged(log_topic::plan)) log_line(make_report(planned, device).text());
@@ -78,7 +80,8 @@ std::shared_ptr<const executable> plan_for(backend& device, const fusion::tape& 
 statement::statement(formula source) : space_(std::exchange(workspace::spare(), nullptr)) {
   if (!space_) space_ = std::make_unique<workspace>();
   value_ = source.record(source.expression, space_->recorded);
-  for (const recording::operand& operand : space_->recorded.operands) include_device_of(operand.elements);
+  for (const recording::operand& operand : space_->recorded.operands)
+    include_device_of(operand.elements);
 }
 
 statement::~statement() {
@@ -92,8 +95,9 @@ void statement::include_device_of(const window& elements) {
   if (!elements.owner) return;
   backend* const device = &elements.owner->device();
   if (device_ != nullptr && device != device_) {
-    throw argument_error(fmt::format("an expression mixes tensors on {} and on {}; copy one across with .to(context)",
-                                     device_->name(), device->name()));
+    throw argument_error(fmt::format(
+        "an expression mixes tensors on {} and on {}; copy one across with .to(context)",
+        device_->name(), device->name()));
   }
   device_ = device;
 }
@@ -101,14 +105,20 @@ void statement::include_device_of(const window& elements) {
 // Completes the tape with the facts about its inputs, and makes equal leaves share one payload.
 void statement::describe_operands() {
   recording& recorded = space_->recorded;
-  const auto identity_of_input = [&](int number) {
-    const window& elements = recorded.operands[number].elements;
-    using identity = std::tuple<void*, dtype, int, const per_axis&, const per_axis&>;
-    return identity(elements.data(), elements.type, elements.where.extents.rank, elements.where.extents.extents, elements.where.strides);
+  const auto input = [&](std::size_t number) -> const window& {
+    return recorded.operands[number].elements;
   };
-  const auto identity_of_scalar = [&](int number) { return recorded.scalars[number].identity; };
-  find_first_equals(recorded.operands.size(), identity_of_input, space_->order, space_->first_input);
-  find_first_equals(recorded.scalars.size(), identity_of_scalar, space_->order, space_->first_scalar);
+  find_first_equals(
+      recorded.operands.size(),
+      [&](std::size_t i) { return reinterpret_cast<std::uintptr_t>(input(i).data()); },
+      [&](int a, int b) {
+        return input(a).type == input(b).type && input(a).where.extents == input(b).where.extents &&
+               input(a).where.strides == input(b).where.strides;
+      },
+      space_->order, space_->first_input);
+  find_first_equals(
+      recorded.scalars.size(), [&](std::size_t i) { return recorded.scalars[i].identity; },
+      [](int /*a*/, int /*b*/) { return true; }, space_->order, space_->first_scalar);
   for (fusion::entry& item : recorded.tape.entries) {
     if (item.kind == fusion::entry_kind::input) {
       item.payload = space_->first_input[item.payload];
@@ -118,7 +128,8 @@ void statement::describe_operands() {
       item.payload = int(current_precision());
     }
   }
-  for (const recording::operand& operand : recorded.operands) recorded.tape.inputs.push_back(facts_of(operand.elements));
+  for (const recording::operand& operand : recorded.operands)
+    recorded.tape.inputs.push_back(facts_of(operand.elements));
 }
 
 const fusion::tape& statement::tape_for_new_tensor(dtype type) {
@@ -174,11 +185,12 @@ void assign(const window& destination, formula source) { statement(source).run(d
 
 void assign_or_reallocate(window& destination, formula source) {
   statement work(source);
-  if (destination.owner && work.extents() == destination.where.extents) return work.run(destination);
+  if (destination.owner && work.extents() == destination.where.extents)
+    return work.run(destination);
   // A tensor stays on its device unless the operands say otherwise.
   backend* const own = destination.owner ? &destination.owner->device() : nullptr;
-  window result = allocate_on(placement_for(work.device() != nullptr ? work.device() : own), destination.type,
-                              packed_layout(work.extents()));
+  window result = allocate_on(placement_for(work.device() != nullptr ? work.device() : own),
+                              destination.type, packed_layout(work.extents()));
   work.run(result);
   destination = std::move(result);
 }

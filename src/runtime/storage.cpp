@@ -6,7 +6,8 @@
 
 namespace gx::detail {
 
-storage::storage(const placement& where) : device_(*where.device), users_{where.queue}, sole_user_(where.queue.get()) {}
+storage::storage(const placement& where)
+    : device_(*where.device), users_{where.queue}, sole_user_(where.queue.get()) {}
 
 storage::storage(const placement& where, std::size_t bytes) : storage(where) {
   if (bytes == 0) return;
@@ -49,7 +50,8 @@ void storage::begin_write(const stream_pointer& queue) {
 }
 
 window allocate_on(const placement& where, dtype type, const layout& elements) {
-  auto owner = std::make_shared<storage>(where, std::size_t(elements.extents.size()) * size_of(type));
+  auto owner =
+      std::make_shared<storage>(where, std::size_t(elements.extents.size()) * size_of(type));
   std::byte* const base = owner->memory();
   return {std::move(owner), base, type, elements};
 }

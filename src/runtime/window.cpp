@@ -24,8 +24,9 @@ placement placement_of(const window& elements) { return placement_for(&elements.
 
 void check_count(std::string_view operation, const window& elements, std::size_t count) {
   if (std::size_t(elements.where.extents.size()) == count) return;
-  throw shape_error(fmt::format("{}: the tensor of {} has {} elements, and the host side has {}; they must agree",
-                                operation, to_string(elements.where.extents), elements.where.extents.size(), count));
+  throw shape_error(fmt::format(
+      "{}: the tensor of {} has {} elements, and the host side has {}; they must agree", operation,
+      to_string(elements.where.extents), elements.where.extents.size(), count));
 }
 
 layout layout_of_copy(const window& source) {
@@ -57,9 +58,10 @@ void check_span(const layout& where, dtype type) {
     const index_t stride = where.strides[axis];
     const index_t steps = std::max<index_t>(where.extents[axis] - 1, 1);
     if (stride < -limit || stride > limit || std::abs(stride) > (limit - reach) / steps) {
-      throw argument_error(fmt::format("wrap: the strides ({}) take {} {} beyond any address",
-                                       fmt::join(std::span(where.strides).first(where.extents.rank), ", "),
-                                       to_string(where.extents), name_of(type)));
+      throw argument_error(
+          fmt::format("wrap: the strides ({}) take {} {} beyond any address",
+                      fmt::join(std::span(where.strides).first(where.extents.rank), ", "),
+                      to_string(where.extents), name_of(type)));
     }
     reach += std::abs(stride) * steps;
   }
@@ -77,30 +79,36 @@ window wrap_memory(const void* pointer, dtype type, const layout& where) {
   if (where.extents.size() > 0) {
     const int alignment = size_of(real_type(type));
     if (pointer == nullptr || reinterpret_cast<std::uintptr_t>(pointer) % alignment != 0) {
-      throw argument_error(fmt::format("wrap: {} is no address for {} {}; it must be a multiple of {}, and not null",
-                                       pointer, to_string(where.extents), name_of(type), alignment));
+      throw argument_error(
+          fmt::format("wrap: {} is no address for {} {}; it must be a multiple of {}, and not null",
+                      pointer, to_string(where.extents), name_of(type), alignment));
     }
     if (!current.device->can_reach(pointer)) {
-      throw argument_error(fmt::format(
-          "wrap: {} cannot reach the memory at {}; wrap it under a context of its own device, or copy "
-          "it into a tensor",
-          current.device->name(), pointer));
+      throw argument_error(
+          fmt::format("wrap: {} cannot reach the memory at {}; wrap it under a context of its own "
+                      "device, or copy "
+                      "it into a tensor",
+                      current.device->name(), pointer));
     }
   }
-  return {std::make_shared<storage>(current), static_cast<std::byte*>(const_cast<void*>(pointer)), type, where};
+  return {std::make_shared<storage>(current), static_cast<std::byte*>(const_cast<void*>(pointer)),
+          type, where};
 }
 
 layout matrix_layout(const shape& extents, storage_order order, index_t leading_dimension) {
   const bool by_rows = order == row_major;
   if (leading_dimension < extents[by_rows ? 1 : 0]) {
-    throw argument_error(fmt::format("wrap: the leading dimension {} is too small for a {} matrix of {}; it must be at least {}",
-                                     leading_dimension, by_rows ? "row-major" : "column-major",
-                                     to_string(extents), extents[by_rows ? 1 : 0]));
+    throw argument_error(fmt::format(
+        "wrap: the leading dimension {} is too small for a {} matrix of {}; it must be at least {}",
+        leading_dimension, by_rows ? "row-major" : "column-major", to_string(extents),
+        extents[by_rows ? 1 : 0]));
   }
   return {extents, by_rows ? per_axis{leading_dimension, 1} : per_axis{1, leading_dimension}};
 }
 
-window clone(const window& source) { return source.owner ? copied_to(placement_of(source), source) : source; }
+window clone(const window& source) {
+  return source.owner ? copied_to(placement_of(source), source) : source;
+}
 
 window transfer(const window& source, const context& destination) {
   const placement& to = context_access::state_of(destination).where;
@@ -126,9 +134,11 @@ window transfer(const window& source, const context& destination) {
 void copy_from_host(const window& destination, const void* host, std::size_t count) {
   check_count("copy_from", destination, count);
   if (count == 0) return;
-  if (destination.owner && is_packed(destination.where)) return upload(placement_of(destination), destination, host);
+  if (destination.owner && is_packed(destination.where))
+    return upload(placement_of(destination), destination, host);
   const placement where = placement_for(destination.owner ? &destination.owner->device() : nullptr);
-  const window staged = allocate_on(where, destination.type, packed_layout(destination.where.extents));
+  const window staged =
+      allocate_on(where, destination.type, packed_layout(destination.where.extents));
   upload(where, staged, host);
   assign(destination, formula_of(staged));
 }
@@ -136,12 +146,15 @@ void copy_from_host(const window& destination, const void* host, std::size_t cou
 void copy_to_host(const window& source, void* host, std::size_t count) {
   check_count("reading on the host", source, count);
   if (count == 0) return;
-  const window packed = source.owner && is_packed(source.where) ? source : evaluate(formula_of(source), source.type);
+  const window packed =
+      source.owner && is_packed(source.where) ? source : evaluate(formula_of(source), source.type);
   const placement where = placement_of(packed);
   packed.owner->begin_read(where.queue);
   where.device->copy(host, packed.data(), bytes_of(packed), *where.queue);
 }
 
-std::uint64_t version_of(const window& source) { return source.owner ? source.owner->version() : 0; }
+std::uint64_t version_of(const window& source) {
+  return source.owner ? source.owner->version() : 0;
+}
 
 }  // namespace gx::detail

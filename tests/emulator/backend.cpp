@@ -26,7 +26,8 @@ emulated_kernel build(const ops::kernel_source& kernel) {
   std::ostringstream source;
   source << std::ifstream(GX_EMULATOR_HEADER).rdbuf() << ops::assemble({&kernel, 1});
   std::filesystem::create_directories(GX_EMULATOR_FOLDER);
-  const std::string library = fmt::format("{}/{:016x}.so", GX_EMULATOR_FOLDER, fingerprint(source.str()));
+  const std::string library =
+      fmt::format("{}/{:016x}.so", GX_EMULATOR_FOLDER, fingerprint(source.str()));
   if (!std::filesystem::exists(library)) {
     const std::string own = fmt::format("{}.{}", library, getpid());
     std::ofstream(own + ".cpp") << source.str();
@@ -53,7 +54,8 @@ class emulated_executable final : public executable {
 
   const fusion::plan& plan() const override { return plan_; }
 
-  void run(std::span<void* const> buffers, std::span<const host_value> scalars, stream& /*queue*/) const override {
+  void run(std::span<void* const> buffers, std::span<const host_value> scalars,
+           stream& /*queue*/) const override {
     for (const auto& [kernel, next] : launches_) {
       std::vector<std::int64_t> words(next.arguments.bytes() / 8);
       next.arguments.fill(words.data(), buffers, scalars);
@@ -70,14 +72,16 @@ class emulated_executable final : public executable {
 class emulated_backend final : public host_backend {
  public:
   explicit emulated_backend(backend_options chosen)
-      : host_backend(std::move(chosen)), target_(ops::named_architecture("emulator", options().older_architecture)) {
+      : host_backend(std::move(chosen)),
+        target_(ops::named_architecture("emulator", options().older_architecture)) {
     target_.native = false;
   }
 
   std::string name() const override { return "emulated " + target_.name(); }
   const ops::architecture* architecture() const override { return &target_; }
   std::unique_ptr<executable> prepare(fusion::plan source) override {
-    return std::make_unique<emulated_executable>(ops::lower(source, target_, options().preferred_algorithm));
+    return std::make_unique<emulated_executable>(
+        ops::lower(source, target_, options().preferred_algorithm));
   }
 
  private:

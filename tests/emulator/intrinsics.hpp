@@ -82,7 +82,9 @@ static void exchange(const T& own, Read read) {
   const int warp = thread_index() / 32;
   this_fiber().offered = &own;
   meet(state->warps[warp], 32);
-  read([warp](int lane) -> const T& { return *static_cast<const T*>(state->fibers[32 * warp + lane].offered); });
+  read([warp](int lane) -> const T& {
+    return *static_cast<const T*>(state->fibers[32 * warp + lane].offered);
+  });
   meet(state->warps[warp], 32);
 }
 
@@ -99,11 +101,14 @@ static unsigned round_pair(float low, float high) {
 
 template <int Bytes>
 static void start_copy(void* to, const void* from, bool valid) {
-  if (std::uintptr_t(to) % Bytes != 0 || (valid && std::uintptr_t(from) % Bytes != 0)) __builtin_trap();
+  if (std::uintptr_t(to) % Bytes != 0 || (valid && std::uintptr_t(from) % Bytes != 0))
+    __builtin_trap();
   this_fiber().open_group.push_back({to, valid ? from : nullptr, Bytes});
 }
 
-static inline void commit_copies() { this_fiber().groups.emplace_back().swap(this_fiber().open_group); }
+static inline void commit_copies() {
+  this_fiber().groups.emplace_back().swap(this_fiber().open_group);
+}
 
 template <int Pending>
 static void wait_for_copies() {
@@ -131,7 +136,8 @@ static void multiply_doubles(double* upper, double* lower, const double* a, cons
 
 template <class Kernel>
 static void emulate(const void* arguments, unsigned blocks) {
-  block_state current{.fibers = std::vector<fiber>(Kernel::threads), .blocks = blocks, .arguments = arguments};
+  block_state current{
+      .fibers = std::vector<fiber>(Kernel::threads), .blocks = blocks, .arguments = arguments};
   std::vector<long double> shared(Kernel::shared_bytes / sizeof(long double) + 1);
   current.shared = reinterpret_cast<char*>(shared.data());
   state = &current;

@@ -9,8 +9,9 @@ namespace gx::testing {
 
 enum class placing { rows, columns, misaligned_rows, misaligned_columns, strided, reversed };
 
-inline constexpr std::array all_placings{placing::rows, placing::columns, placing::misaligned_rows,
-                                         placing::misaligned_columns, placing::strided, placing::reversed};
+inline constexpr std::array all_placings{
+    placing::rows,    placing::columns, placing::misaligned_rows, placing::misaligned_columns,
+    placing::strided, placing::reversed};
 
 // The guards are NaN, so reading one spoils a result, and guards_are_intact() notices a write. The
 // buffer ends with the last element, so that a memory checker sees any access beyond it.
@@ -35,7 +36,9 @@ class placed {
     buffer_ = vector<T>(host_);
   }
 
-  matrix_view<T> view() { return wrap(buffer_.data() + first_, {rows_, cols_}, {row_stride_, col_stride_}); }
+  matrix_view<T> view() {
+    return wrap(buffer_.data() + first_, {rows_, cols_}, {row_stride_, col_stride_});
+  }
   // As it was made.
   double operator()(index_t i, index_t j) const { return host_[offset(i, j)]; }
 

@@ -22,7 +22,8 @@ context twin(const detail::backend_options& options) {
   if (!emulated_architecture.empty()) {
     twins.push_back(make_emulated_backend(options));
   } else {
-    twins.push_back(has_real_gpu() ? detail::make_gpu_backend(0, options) : detail::make_host_backend(options));
+    twins.push_back(has_real_gpu() ? detail::make_gpu_backend(0, options)
+                                   : detail::make_host_backend(options));
   }
   return detail::context_access::make(*twins.back());
 }
@@ -49,9 +50,11 @@ std::vector<std::string> product_algorithms(detail::dtype type) {
   const detail::ops::architecture* const target = current_backend().architecture();
   if (target == nullptr) return {""};
   const detail::fusion::plan whole{{{.alignment = 16}}};
-  const detail::fusion::step work{{2, {256, 256}}, {{{0, type, 0, {256, 0}}, {0, type, 0, {0, 1}}, 1, 256, 256}}};
+  const detail::fusion::step work{{2, {256, 256}},
+                                  {{{0, type, 0, {256, 0}}, {0, type, 0, {0, 1}}, 1, 256, 256}}};
   std::vector<std::string> names;
-  for (const auto& algorithm : detail::ops::gemm_algorithms(whole, work, *target)) names.push_back(algorithm.name());
+  for (const auto& algorithm : detail::ops::gemm_algorithms(whole, work, *target))
+    names.push_back(algorithm.name());
   return names;
 }
 
@@ -66,7 +69,8 @@ bool has_nvrtc() {
 }
 
 std::filesystem::path data_folder(const std::string& name) {
-  const std::filesystem::path root = detail::environment_variable("GX_TEST_DATA").value_or(GX_TEST_DATA);
+  const std::filesystem::path root =
+      detail::environment_variable("GX_TEST_DATA").value_or(GX_TEST_DATA);
   return std::filesystem::exists(root / name) ? root / name : "";
 }
 
@@ -77,24 +81,29 @@ std::filesystem::path scratch_folder() {
   return folder;
 }
 
-::testing::AssertionResult within(const std::vector<double>& actual, const std::vector<double>& expected,
+::testing::AssertionResult within(const std::vector<double>& actual,
+                                  const std::vector<double>& expected,
                                   const std::vector<double>& bounds) {
   if (actual.size() != expected.size()) {
-    return ::testing::AssertionFailure() << actual.size() << " values instead of " << expected.size();
+    return ::testing::AssertionFailure()
+           << actual.size() << " values instead of " << expected.size();
   }
   for (std::size_t i = 0; i < actual.size(); ++i) {
-    const bool matches = std::isfinite(expected[i]) ? std::abs(actual[i] - expected[i]) <= bounds[i]
-                                                    : actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]));
+    const bool matches =
+        std::isfinite(expected[i])
+            ? std::abs(actual[i] - expected[i]) <= bounds[i]
+            : actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]));
     if (!matches) {
-      return ::testing::AssertionFailure() << "value " << i << " is " << actual[i] << " instead of " << expected[i]
-                                           << ", give or take " << bounds[i];
+      return ::testing::AssertionFailure() << "value " << i << " is " << actual[i] << " instead of "
+                                           << expected[i] << ", give or take " << bounds[i];
     }
   }
   return ::testing::AssertionSuccess();
 }
 
-::testing::AssertionResult near(const std::vector<double>& actual, const std::vector<double>& expected,
-                                double relative, double absolute) {
+::testing::AssertionResult near(const std::vector<double>& actual,
+                                const std::vector<double>& expected, double relative,
+                                double absolute) {
   std::vector<double> bounds;
   bounds.reserve(expected.size());
   for (const double value : expected) bounds.push_back(relative * std::abs(value) + absolute);

@@ -25,11 +25,14 @@ std::filesystem::path data_folder(const std::string& name);
 std::filesystem::path scratch_folder();
 
 // Each value is within its bound of the expected one. NaN matches only NaN.
-::testing::AssertionResult within(const std::vector<double>& actual, const std::vector<double>& expected,
+::testing::AssertionResult within(const std::vector<double>& actual,
+                                  const std::vector<double>& expected,
                                   const std::vector<double>& bounds);
-::testing::AssertionResult near(const std::vector<double>& actual, const std::vector<double>& expected,
-                                double relative, double absolute = 0);
-inline ::testing::AssertionResult same(const std::vector<double>& actual, const std::vector<double>& expected) {
+::testing::AssertionResult near(const std::vector<double>& actual,
+                                const std::vector<double>& expected, double relative,
+                                double absolute = 0);
+inline ::testing::AssertionResult same(const std::vector<double>& actual,
+                                       const std::vector<double>& expected) {
   return near(actual, expected, 0);
 }
 
@@ -67,13 +70,15 @@ std::vector<double> tabulate(index_t rows, index_t cols, Function function) {
 }
 
 template <class Error, class Action>
-::testing::AssertionResult throws(Action action, std::initializer_list<std::string_view> mentions = {}) {
+::testing::AssertionResult throws(Action action,
+                                  std::initializer_list<std::string_view> mentions = {}) {
   try {
     action();
   } catch (const Error& failure) {
     for (const std::string_view text : mentions) {
       if (std::string_view(failure.what()).find(text) == std::string_view::npos) {
-        return ::testing::AssertionFailure() << '"' << failure.what() << "\" lacks \"" << text << '"';
+        return ::testing::AssertionFailure()
+               << '"' << failure.what() << "\" lacks \"" << text << '"';
       }
     }
     return ::testing::AssertionSuccess();

@@ -67,7 +67,9 @@ GX_ELEMENT_TYPES(GX_ROW)
 #undef GX_ROW
 
 template <class T>
-concept element = requires { dtype_constant<T>::value; };
+concept element = requires {
+  dtype_constant<T>::value;
+};
 template <class T>
 inline constexpr dtype dtype_of = dtype_constant<T>::value;
 template <dtype Type>

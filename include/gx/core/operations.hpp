@@ -118,7 +118,7 @@ struct operation_properties {
   int cost;
 };
 
-#define GX_ROW(name, arity, rule, accepts, cost)  \
+#define GX_ROW(name, arity, rule, accepts, cost) \
   operation_properties{#name, arity, typing::rule, domain::accepts, cost},
 inline constexpr std::array operation_table{
     GX_OPERATIONS(GX_ROW) operation_properties{"cast", 1, typing::promoted, domain::any, 1}};

@@ -66,7 +66,8 @@ class node : public expression_interface<node<Tag, Operands...>, typename Tag::t
   boost::hana::basic_tuple<Operands...> operands_;
 };
 
-// ---- Tags: the result's type and rank, and how the node records itself ---------------------------
+// ---- Tags: the result's type and rank, and how the node records itself
+// ---------------------------
 
 using value_ids = std::initializer_list<value_id>;
 
@@ -140,7 +141,8 @@ struct product_tag : typed<type_of<product_type(Operand)>, Rank> {
 
 }  // namespace isolated
 
-// ---- Building nodes ------------------------------------------------------------------------------
+// ---- Building nodes
+// ------------------------------------------------------------------------------
 
 template <class E>
 using value_t = typename std::remove_cvref_t<E>::value_type;

@@ -1,6 +1,7 @@
 // How typed expressions reach the compiled library: they record themselves, operands first.
 #pragma once
 
+#include <gx/core/host_value.hpp>
 #include <gx/core/operations.hpp>
 #include <gx/core/precision.hpp>
 #include <gx/detail/window.hpp>
@@ -12,14 +13,6 @@ namespace gx::detail {
 class recording;
 using value_id = int;
 
-// A number from host code. Copies share an identity, so they merge without looking at the value.
-struct host_value {
-  alignas(8) std::array<std::byte, 16> bytes{};
-  dtype type = dtype::float32;
-  std::uint64_t identity = 0;
-};
-
-host_value make_host_value(dtype type, const void* value);
 [[noreturn]] void throw_scalar_out_of_range(const std::string& value, dtype type);
 
 value_id record_input(recording& out, const window& source, std::uint64_t version);

@@ -81,7 +81,8 @@ struct position {
   GX_INLINE index batch_offset(const operand_argument<Fused::rank>& argument) const {
     index offset = 0;
     GX_UNROLL
-    for (int axis = 0; axis < batch_rank; ++axis) offset += batch[axis] * index(argument.strides[axis]);
+    for (int axis = 0; axis < batch_rank; ++axis)
+      offset += batch[axis] * index(argument.strides[axis]);
     return offset;
   }
 };
@@ -116,10 +117,12 @@ class locator {
   GX_INLINE locator(const fused_arguments<Fused>& arguments, int number, const Patch& where)
       : where_(where),
         origin_(arguments.operands[number].origin),
-        row_stride_(known<Operand::along_rows>(arguments.operands[number].strides[Fused::rank - 2])),
-        column_stride_(known<Operand::along_columns>(arguments.operands[number].strides[Fused::rank - 1])),
-        first_(where.first.batch_offset(arguments.operands[number]) + where.first.row * row_stride_ +
-               where.first.column * column_stride_),
+        row_stride_(
+            known<Operand::along_rows>(arguments.operands[number].strides[Fused::rank - 2])),
+        column_stride_(
+            known<Operand::along_columns>(arguments.operands[number].strides[Fused::rank - 1])),
+        first_(where.first.batch_offset(arguments.operands[number]) +
+               where.first.row * row_stride_ + where.first.column * column_stride_),
         rows_left_(arguments.rows() - where.first.row),
         columns_left_(arguments.columns() - where.first.column) {}
 
@@ -236,7 +239,8 @@ GX_INLINE auto evaluate(const fused_arguments<Fused>& arguments, const Arrays&..
     for (int i = 0; i < Size; ++i) values[i] = get<number>(all[i]);
     return narrow<typename type_at<number, typename Fused::outputs>::type>(values);
   };
-  return with_indices<Fused::output_count>([&](auto... output) { return tuple_of(gather(output)...); });
+  return with_indices<Fused::output_count>(
+      [&](auto... output) { return tuple_of(gather(output)...); });
 }
 
 // Loads, evaluates and stores. All loads come first, so that they are in flight together.
@@ -244,7 +248,8 @@ template <class Fused, class Patch, class... Product>
 GX_INLINE void run_patch(const fused_arguments<Fused>& arguments, const Patch& where,
                          const Product&... product) {
   const auto results = with_indices<Fused::input_count>([&](auto... input) {
-    return evaluate<Patch::size>(arguments, product..., load<decltype(input)::value>(arguments, where)...);
+    return evaluate<Patch::size>(arguments, product...,
+                                 load<decltype(input)::value>(arguments, where)...);
   });
   for_each_index<Fused::output_count>([&](auto output) {
     store<decltype(output)::value>(arguments, where, get<decltype(output)::value>(results));

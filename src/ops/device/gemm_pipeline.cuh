@@ -1,7 +1,7 @@
 // The product kernel in which every thread both fetches and multiplies. The pipeline owns the
 // loads, the barriers and the epilogue, and a main loop supplies the arithmetic.
 //
-// Config: element, tile_rows, tile_columns, tile_depth, stages, band, min_blocks, left, right.
+// Config: element, tile_rows, tile_columns, tile_depth, stages, min_blocks, left, right.
 // Loop:   threads, steps (for each tile), left_tile, right_tile, load_fragments(), multiply(), and
 //         `sums`: an array with the elements of each patch that patch_at() describes.
 #pragma once
@@ -18,6 +18,7 @@ struct pipelined_gemm {
   using element = typename Loop::left_tile::element;
   static constexpr int threads = Loop::threads;
   static constexpr int min_blocks = Config::min_blocks;
+  static constexpr int band = 12;  // near the square root of the number of multiprocessors
   static constexpr int right_offset = Loop::left_tile::size;
   static constexpr int stage_size = right_offset + Loop::right_tile::size;
   static constexpr int shared_bytes = Config::stages * stage_size * sizeof(element);
@@ -34,13 +35,16 @@ struct pipelined_gemm {
                                const position<Fused>& tile, index origin, index extent) {
     return operand_loader<T, Tile, index, threads>(
         static_cast<const T*>(source.origin) + tile.batch_offset(source),
-        source.strides[Fused::rank - 2], source.strides[Fused::rank - 1], origin, extent, all.depth);
+        source.strides[Fused::rank - 2], source.strides[Fused::rank - 1], origin, extent,
+        all.depth);
   }
 
-  static GX_INLINE void multiply_tile(const arguments& all, const position<Fused>& tile, Loop& loop) {
+  static GX_INLINE void multiply_tile(const arguments& all, const position<Fused>& tile,
+                                      Loop& loop) {
     auto* const stages = reinterpret_cast<element*>(shared_memory());
     auto left = loader<typename Loop::left_tile>(all, all.left, tile, tile.row, all.fused.rows());
-    auto right = loader<typename Loop::right_tile>(all, all.right, tile, tile.column, all.fused.columns());
+    auto right =
+        loader<typename Loop::right_tile>(all, all.right, tile, tile.column, all.fused.columns());
     const auto start = [&](int stage, int part, int parts) {
       left.start(stages + stage, part, parts);
       right.start(stages + stage + right_offset, part, parts);
@@ -89,7 +93,7 @@ struct pipelined_gemm {
   }
 
   static GX_INLINE void run(const arguments& all) {
-    const tile_schedule<Fused, Config::tile_rows, Config::tile_columns, Config::band> schedule(all.fused);
+    const tile_schedule<Fused, Config::tile_rows, Config::tile_columns> schedule(all.fused, band);
     const position<Fused> tile = schedule.origin(block_index());
     Loop loop;
     multiply_tile(all, tile, loop);

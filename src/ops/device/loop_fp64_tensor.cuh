@@ -73,11 +73,13 @@ struct fp64_tensor_loop {
       const int k = step * Config::step_depth + 4 * quad;
       GX_UNROLL
       for (int i = 0; i < 2 * patches; ++i) {
-        left[buffer][i / 2][2 * quad + i % 2] = *left_tile::at(left_stage, first_row + group, member, 8 * i, k);
+        left[buffer][i / 2][2 * quad + i % 2] =
+            *left_tile::at(left_stage, first_row + group, member, 8 * i, k);
       }
       GX_UNROLL
       for (int j = 0; j < runs; ++j) {
-        right[buffer][j][quad] = *right_tile::at(right_stage, first_column + group, member, 8 * j, k);
+        right[buffer][j][quad] =
+            *right_tile::at(right_stage, first_column + group, member, 8 * j, k);
       }
     }
   }
@@ -87,7 +89,8 @@ struct fp64_tensor_loop {
     for (int i = 0; i < patches; ++i) {
       GX_UNROLL
       for (int j = 0; j < runs; ++j) {
-        multiply_doubles<quads>(&sums[i][2 * j], &sums[i][2 * (runs + j)], left[buffer][i], right[buffer][j]);
+        multiply_doubles<quads>(&sums[i][2 * j], &sums[i][2 * (runs + j)], left[buffer][i],
+                                right[buffer][j]);
       }
     }
   }

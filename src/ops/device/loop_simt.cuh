@@ -54,14 +54,16 @@ struct simt_loop {
     column = warp % Config::warps_across * warp_columns + lane / 2 % 8 * side;
   }
 
-  GX_INLINE void load_fragments(int buffer, accumulator* left_stage, accumulator* right_stage, int step) {
+  GX_INLINE void load_fragments(int buffer, accumulator* left_stage, accumulator* right_stage,
+                                int step) {
     GX_UNROLL
     for (int i = 0; i < patches; ++i) {
       left[buffer][i] = load_pack<side>(left_tile::at(left_stage, row, 0, i * 4 * side, step));
     }
     GX_UNROLL
     for (int j = 0; j < runs; ++j) {
-      right[buffer][j] = load_pack<side>(right_tile::at(right_stage, column, 0, j * 8 * side, step));
+      right[buffer][j] =
+          load_pack<side>(right_tile::at(right_stage, column, 0, j * 8 * side, step));
     }
   }
 

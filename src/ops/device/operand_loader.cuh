@@ -37,7 +37,9 @@ class operand_loader {
   GX_INLINE operand_loader(const T* matrix, Index outer_stride, Index depth_stride, Index origin,
                            Index extent, Index depth)
       : line_stride_(format::depth_is_inner ? outer_stride : depth_stride),
-        along_stride_(format::has_unit_stride ? 1 : format::depth_is_inner ? depth_stride : outer_stride),
+        along_stride_(format::has_unit_stride  ? 1
+                      : format::depth_is_inner ? depth_stride
+                                               : outer_stride),
         line_(thread_index() / lanes),
         along_(thread_index() % lanes * width) {
     const Index line = line_ + (format::depth_is_inner ? origin : 0);
@@ -53,7 +55,8 @@ class operand_loader {
     for (int i = 0; i < count; ++i) {
       // Reads into registers all start at once, because finish() has to wait for them.
       if (part != (format::asynchronous ? i * parts / count : 0)) continue;
-      const T* const from = next_ + int64(lines_to(i)) * line_stride_ + int64(along_to(i)) * along_stride_;
+      const T* const from =
+          next_ + int64(lines_to(i)) * line_stride_ + int64(along_to(i)) * along_stride_;
       const bool valid = lines_to(i) < lines_left_ && along_to(i) < along_left_;
       if constexpr (format::asynchronous) {
         start_copy<width * sizeof(T)>(target(tile, i, 0), from, valid);

@@ -5,16 +5,17 @@
 
 namespace gx::detail::device {
 
-// Tiles are numbered down the columns of a band `Band` tiles high, so that those in flight cover a
+// Tiles are numbered down the columns of a band some tiles high, so that those in flight cover a
 // squarish region and share their operands in L2. Odd bands run from right to left, and so begin
 // with the columns that are still there.
-template <class Fused, int TileRows, int TileColumns, int Band>
+template <class Fused, int TileRows, int TileColumns>
 class tile_schedule {
   using index = typename Fused::index;
 
  public:
-  GX_INLINE explicit tile_schedule(const fused_arguments<Fused>& arguments)
+  GX_INLINE tile_schedule(const fused_arguments<Fused>& arguments, uint32 band_height)
       : arguments_(arguments),
+        height_(band_height),
         down_(divide_up<index>(arguments.rows(), TileRows)),
         across_(divide_up<index>(arguments.columns(), TileColumns)) {}
 
@@ -26,18 +27,18 @@ class tile_schedule {
       first.set_batch(arguments_, tile / tiles_per_batch());
       tile %= tiles_per_batch();
     }
-    const uint32 band = tile / across_ / Band;
-    const uint32 within = tile - band * Band * across_;
-    const uint32 height = math::minimum<uint32>(Band, down_ - band * Band);
+    const uint32 band = tile / across_ / height_;
+    const uint32 within = tile - band * height_ * across_;
+    const uint32 height = math::minimum<uint32>(height_, down_ - band * height_);
     const uint32 column = within / height;
-    first.row = index(band * Band + within - column * height) * TileRows;
+    first.row = index(band * height_ + within - column * height) * TileRows;
     first.column = index(band % 2 == 0 ? column : across_ - 1 - column) * TileColumns;
     return first;
   }
 
  private:
   const fused_arguments<Fused>& arguments_;
-  uint32 down_, across_;
+  uint32 height_, down_, across_;
 };
 
 }  // namespace gx::detail::device

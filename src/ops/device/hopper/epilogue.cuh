@@ -21,7 +21,9 @@ inline constexpr int piece_bytes = slab_rows * line_bytes;
 using piece = array<uint32, 16>;
 
 // The offset of a line's 16-byte unit under the 128-byte swizzle.
-GX_INLINE uint32 swizzled(uint32 line, uint32 unit) { return line * line_bytes + ((unit ^ line % 8) << 4); }
+GX_INLINE uint32 swizzled(uint32 line, uint32 unit) {
+  return line * line_bytes + ((unit ^ line % 8) << 4);
+}
 
 template <int ElementBytes, bool Storing>
 GX_INLINE void transfer_piece(uint32 address, piece& words) {
@@ -57,7 +59,8 @@ GX_INLINE To regroup(const From& from) {
   const auto words = bit_cast<array<uint32, size>>(from);
   array<uint32, size> moved;
   GX_UNROLL
-  for (int i = 0; i < size; ++i) moved[i] = words[size == 16 ? i : i / 8 % 2 * 16 + i / 16 * 8 + i % 8];
+  for (int i = 0; i < size; ++i)
+    moved[i] = words[size == 16 ? i : i / 8 % 2 * 16 + i / 16 * 8 + i % 8];
   return bit_cast<To>(moved);
 }
 
@@ -77,7 +80,10 @@ class epilogue {
   // `warp` counts the consumers' warps.
   GX_INLINE epilogue(const fused_arguments<Fused>& arguments, const tensor_map& output_map,
                      uint32 staging, int warp)
-      : arguments_(arguments), output_map_(output_map), staging_(staging + warp * staging_bytes), warp_(warp) {}
+      : arguments_(arguments),
+        output_map_(output_map),
+        staging_(staging + warp * staging_bytes),
+        warp_(warp) {}
 
   // Starts the loads of the inputs that are constant along an axis. Each lane takes two columns of
   // each slab, which costs an eighth of the registers of taking those that it will need.
@@ -95,7 +101,8 @@ class epilogue {
         return tuple<>{};
       }
     };
-    return with_indices<Fused::input_count>([&](auto... number) { return tuple_of(preload_one(number)...); });
+    return with_indices<Fused::input_count>(
+        [&](auto... number) { return tuple_of(preload_one(number)...); });
   }
 
   // `sums` is as wgmma leaves it: element i is in row i / 2 % 2 and run i / 4 of the patches.
@@ -104,7 +111,8 @@ class epilogue {
                              const Preloaded& preloaded, Ring& stages) {
     array<array<float, 32>, slabs> products;
     GX_UNROLL
-    for (int i = 0; i < slabs * 32; ++i) products[i / 32][i / 2 % 2 * 16 + i / 4 % 8 * 2 + i % 2] = sums[i];
+    for (int i = 0; i < slabs * 32; ++i)
+      products[i / 32][i / 2 % 2 * 16 + i / 4 % 8 * 2 + i % 2] = sums[i];
     held_row_ = tile.row + warp_ * slab_rows;
     held_column_ = tile.column;
 
@@ -141,7 +149,7 @@ class epilogue {
   GX_INLINE void send_held(int first_block, int last_block) {
     GX_UNROLL
     for (int i = 0; i < Config::held_slabs; ++i) {
-      const int due = 1 + i * Config::held_spacing;
+      const int due = 1 + 2 * i;
       if (held_row_ >= 0 && first_block <= due && due <= last_block) {
         send(held_[i], held_column_ + (slabs - Config::held_slabs + i) * slab_columns);
       }
@@ -166,7 +174,8 @@ class epilogue {
   }
 
   template <int Input, class Preloaded>
-  GX_INLINE auto fetch(const slab_patch& where, int slab, const Preloaded& preloaded, uint32 stage) const {
+  GX_INLINE auto fetch(const slab_patch& where, int slab, const Preloaded& preloaded,
+                       uint32 stage) const {
     using T = typename input<Input>::type;
     constexpr int box = type_at<Input, typename Config::first_boxes>::value;
     array<T, 32> values;
@@ -185,7 +194,8 @@ class epilogue {
       array<piece, sizeof(T) / 2> pieces;
       GX_UNROLL
       for (int i = 0; i < int(sizeof(T)) / 2; ++i) {
-        transfer_piece<sizeof(T), false>(stage + (box + i) * consumers * box_bytes + warp_ * piece_bytes, pieces[i]);
+        transfer_piece<sizeof(T), false>(
+            stage + (box + i) * consumers * box_bytes + warp_ * piece_bytes, pieces[i]);
       }
       values = regroup<array<T, 32>>(pieces);
     } else {
@@ -203,7 +213,8 @@ class epilogue {
       return;
     }
     GX_UNROLL
-    for (int i = 0; i < count; ++i) send(pieces[i], held_column_ + slab * slab_columns + i * slab_columns / count);
+    for (int i = 0; i < count; ++i)
+      send(pieces[i], held_column_ + slab * slab_columns + i * slab_columns / count);
   }
 
   GX_INLINE void send(piece& words, int column) {

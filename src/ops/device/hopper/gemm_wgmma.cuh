@@ -4,14 +4,12 @@
 //
 // Config:
 //   tile_rows, tile_columns        multiples of 64; a block of the depth is always 64
-//   stages, band
+//   stages
 //   cluster_rows, cluster_columns  in tiles; the blocks of a cluster share operands by multicast
 //   left_depth_is_inner, right_depth_is_inner
 //   input_boxes                    boxes that the epilogue's inputs take for each 64 x 64 of a tile
 //   first_boxes, box_columns       each input's first box, or -1; each box's first column
-//   prefetched_slabs, prefetch_spacing         slabs of input to prefetch into L2, and the blocks
-//                                  of the depth between them
-//   stages_output, held_slabs, held_spacing    see epilogue.cuh
+//   stages_output, held_slabs      see epilogue.cuh
 //   streams                        whether L2 should evict the epilogue's data first
 //   multiply(sums, a, b, add)      the instruction
 #pragma once
@@ -45,20 +43,23 @@ struct wgmma_gemm {
     tensor_map inputs[larger<Config::input_boxes, 1>];
     fused_arguments<Fused> fused;
     int64 depth;
+    int64 band;  // its height in clusters
   };
 
-  // The schedule deals tiles to whole clusters. A block whose own tile lies outside the result still
-  // runs it, because its peers need its share of the loads.
+  // The schedule deals tiles to whole clusters. A block whose own tile lies outside the result
+  // still runs it, because its peers need its share of the loads.
   struct tile_walk {
     tile_schedule<Fused, Config::tile_rows * Config::cluster_rows,
-                  Config::tile_columns * Config::cluster_columns, Config::band>
+                  Config::tile_columns * Config::cluster_columns>
         schedule;
     uint32 tile = block_index() / cluster_size;
 
     static GX_INLINE uint32 rank_down() { return block_index() % Config::cluster_rows; }
-    static GX_INLINE uint32 rank_across() { return block_index() % cluster_size / Config::cluster_rows; }
+    static GX_INLINE uint32 rank_across() {
+      return block_index() % cluster_size / Config::cluster_rows;
+    }
 
-    GX_INLINE explicit tile_walk(const arguments& all) : schedule(all.fused) {}
+    GX_INLINE explicit tile_walk(const arguments& all) : schedule(all.fused, all.band) {}
     GX_INLINE bool has_tile() const { return tile < schedule.tiles_per_batch(); }
     GX_INLINE void advance() { tile += block_count() / cluster_size; }
     GX_INLINE position<Fused> origin() const {
@@ -69,7 +70,8 @@ struct wgmma_gemm {
     }
   };
 
-  // ---- Producer ----------------------------------------------------------------------------------
+  // ---- Producer
+  // ----------------------------------------------------------------------------------
 
   // Each of the `Sharers` blocks that need this operand fetches every Sharers-th box for them all.
   template <int Boxes, bool DepthIsInner, int Sharers>
@@ -105,8 +107,10 @@ struct wgmma_gemm {
   static GX_INLINE void produce(const arguments& all, stage_ring stages) {
     uint32 same_row = 0;
     GX_UNROLL
-    for (int i = 0; i < Config::cluster_columns; ++i) same_row |= 1U << (i * Config::cluster_rows + tile_walk::rank_down());
-    const uint32 same_column = ((1U << Config::cluster_rows) - 1) << (tile_walk::rank_across() * Config::cluster_rows);
+    for (int i = 0; i < Config::cluster_columns; ++i)
+      same_row |= 1U << (i * Config::cluster_rows + tile_walk::rank_down());
+    const uint32 same_column = ((1U << Config::cluster_rows) - 1)
+                               << (tile_walk::rank_across() * Config::cluster_rows);
     const int depth = all.depth;
 
     for (tile_walk walk(all); walk.has_tile(); walk.advance()) {
@@ -117,41 +121,49 @@ struct wgmma_gemm {
         stages.wait_until_empty();
         arrive_expecting(stages.full(), stage_bytes);
         load_operand<consumers, Config::left_depth_is_inner, Config::cluster_columns>(
-            stages.data(), all.left, tile.row, k, stages.full(), tile_walk::rank_across(), same_row);
+            stages.data(), all.left, tile.row, k, stages.full(), tile_walk::rank_across(),
+            same_row);
         load_operand<slabs, Config::right_depth_is_inner, Config::cluster_rows>(
             stages.data() + right_offset, all.right, tile.column, k, stages.full(),
             tile_walk::rank_down(), same_column);
-        if constexpr (Config::input_boxes > 0) prefetch_inputs(all, tile, (depth - 1 - k) / block_depth);
+        if constexpr (Config::input_boxes > 0)
+          prefetch_inputs(all, tile, (depth - 1 - k) / block_depth);
       }
       if constexpr (Config::input_boxes > 0) load_inputs(all, tile, stages);
     }
     // This block's shared memory must outlive its peers' last arrivals on it.
     GX_NO_UNROLL
-    for (int i = 0; cluster_size > 1 && i < Config::stages; ++i, stages.advance()) stages.wait_until_empty();
+    for (int i = 0; cluster_size > 1 && i < Config::stages; ++i, stages.advance())
+      stages.wait_until_empty();
   }
 
-  // All multiprocessors reach their epilogues together. This spreads that burst of reads over the
-  // last blocks of the main loop.
-  static GX_INLINE void prefetch_inputs(const arguments& all, const position<Fused>& tile, int blocks_left) {
-    const int slab = Config::prefetched_slabs - 1 - blocks_left / Config::prefetch_spacing;
-    if (slab < 0 || blocks_left % Config::prefetch_spacing != Config::prefetch_spacing - 1) return;
-    for_each_input_box(all, tile, slab, [](const tensor_map& map, int column, int row, int /*offset*/) {
-      prefetch_box(map, column, row);
-    });
+  // All multiprocessors reach their epilogues together. This moves the start of that burst of reads
+  // into the last blocks of the main loop.
+  static GX_INLINE void prefetch_inputs(const arguments& all, const position<Fused>& tile,
+                                        int blocks_left) {
+    const int slab = smaller<slabs, 2> - 1 - blocks_left / 2;
+    if (slab < 0 || blocks_left % 2 == 0) return;
+    for_each_input_box(all, tile, slab,
+                       [](const tensor_map& map, int column, int row, int /*offset*/) {
+                         prefetch_box(map, column, row);
+                       });
   }
 
-  static GX_INLINE void load_inputs(const arguments& all, const position<Fused>& tile, stage_ring& stages) {
+  static GX_INLINE void load_inputs(const arguments& all, const position<Fused>& tile,
+                                    stage_ring& stages) {
     GX_NO_UNROLL
     for (int slab = 0; slab < slabs; ++slab, stages.advance()) {
       stages.wait_until_empty();
       arrive_expecting(stages.full(), Config::input_boxes * consumers * box_bytes);
-      for_each_input_box(all, tile, slab, [&](const tensor_map& map, int column, int row, int offset) {
-        load_box<Config::streams>(stages.data() + offset, map, column, row, stages.full());
-      });
+      for_each_input_box(
+          all, tile, slab, [&](const tensor_map& map, int column, int row, int offset) {
+            load_box<Config::streams>(stages.data() + offset, map, column, row, stages.full());
+          });
     }
   }
 
-  // ---- Consumers ---------------------------------------------------------------------------------
+  // ---- Consumers
+  // ---------------------------------------------------------------------------------
 
   // Describes a run of boxes to wgmma. The fields count 16-byte units:
   //   bits 0-13   the address, masked because in a cluster its upper bits hold the block's rank
@@ -159,11 +171,13 @@ struct wgmma_gemm {
   //   bits 32-45  from one group of eight lines to the next
   //   bits 62-63  1 for the 128-byte swizzle
   static GX_INLINE uint64 descriptor(uint32 address) {
-    return (address & 0x3ffff) >> 4 | uint64(box_bytes >> 4) << 16 | uint64(8 * line_bytes >> 4) << 32 | uint64(1) << 62;
+    return (address & 0x3ffff) >> 4 | uint64(box_bytes >> 4) << 16 |
+           uint64(8 * line_bytes >> 4) << 32 | uint64(1) << 62;
   }
 
   // An instruction takes 16 of the depth: 32 bytes of each line, or 16 whole lines.
-  static GX_INLINE void multiply_stage(array<float, slabs * 32>& sums, uint32 stage, int consumer, bool add) {
+  static GX_INLINE void multiply_stage(array<float, slabs * 32>& sums, uint32 stage, int consumer,
+                                       bool add) {
     constexpr int left_step = (Config::left_depth_is_inner ? 32 : 16 * line_bytes) >> 4;
     constexpr int right_step = (Config::right_depth_is_inner ? 32 : 16 * line_bytes) >> 4;
     const uint64 left = descriptor(stage + consumer * box_bytes);

@@ -16,7 +16,8 @@ GX_INLINE uint32 shared_address(const void* pointer) { return __cvta_generic_to_
 // True in one lane, the same every time.
 GX_INLINE bool elect_one() {
   uint32 elected;
-  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+               : "=r"(elected));
   return elected != 0;
 }
 
@@ -30,21 +31,26 @@ GX_INLINE void claim_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
-// ---- Barriers ------------------------------------------------------------------------------------
+// ---- Barriers
+// ------------------------------------------------------------------------------------
 
 GX_INLINE void initialize_barrier(uint32 barrier, uint32 arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
 
-GX_INLINE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+GX_INLINE void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
 
 GX_INLINE void synchronize_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
+                   : "memory");
 }
 
 // The bytes include those that TMA fills with zeros, and those that other blocks multicast.
 GX_INLINE void arrive_expecting(uint32 barrier, uint32 bytes) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
 }
 
 GX_INLINE void arrive(uint32 barrier) {
@@ -71,7 +77,8 @@ GX_INLINE void wait_for_phase(uint32 barrier, uint32 parity) {
   } while (done == 0);
 }
 
-// ---- TMA -----------------------------------------------------------------------------------------
+// ---- TMA
+// -----------------------------------------------------------------------------------------
 
 #define GX_TMA_LOAD "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
 #define GX_TMA_STORE "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group"
@@ -118,7 +125,8 @@ GX_INLINE void store_box(const tensor_map& map, int inner, int outer, uint32 fro
                  "r"(outer), "r"(from), "l"(evict_first())
                  : "memory");
   } else {
-    asm volatile(GX_TMA_STORE " [%0, {%1, %2}], [%3];" ::"l"(&map), "r"(inner), "r"(outer), "r"(from)
+    asm volatile(GX_TMA_STORE " [%0, {%1, %2}], [%3];" ::"l"(&map), "r"(inner), "r"(outer),
+                 "r"(from)
                  : "memory");
   }
   asm volatile("cp.async.bulk.commit_group;" ::: "memory");
@@ -143,7 +151,8 @@ GX_INLINE void prefetch_map(const tensor_map& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-// ---- Shared memory in the accumulators' arrangement ----------------------------------------------
+// ---- Shared memory in the accumulators' arrangement
+// ----------------------------------------------
 
 GX_INLINE void load_matrices(uint32 from, uint32& a, uint32& b, uint32& c, uint32& d) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -166,10 +175,13 @@ GX_INLINE void store_words(uint32 to, uint32 a, uint32 b) {
   asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(to), "r"(a), "r"(b) : "memory");
 }
 
-// ---- wgmma ---------------------------------------------------------------------------------------
+// ---- wgmma
+// ---------------------------------------------------------------------------------------
 
 GX_INLINE void begin_multiplies() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-GX_INLINE void commit_multiplies() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+GX_INLINE void commit_multiplies() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
 
 template <int Pending>
 GX_INLINE void wait_for_multiplies() {

@@ -1,0 +1,164 @@
+#!/usr/bin/env python3
+"""Runs the benchmarks and prints the tables of docs/performance.md."""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs" / "performance.md"
+FIRST_USES = ("elementwise", "bfloat16", "float")
+
+
+@dataclass
+class Row:
+    name: str
+    microseconds: float
+    rival: str = ""
+    rival_microseconds: float = 0
+    rate: str = ""
+
+    def ratio(self) -> str:
+        return f"{self.rival_microseconds / self.microseconds:.2f}" if self.rival else ""
+
+
+def output_of(*command: object, **variables: str) -> str:
+    environment = os.environ | variables
+    return subprocess.check_output([str(part) for part in command], text=True, env=environment)
+
+
+def to_row(result: dict[str, Any]) -> Row:
+    name = result["name"].split("/iterations")[0]
+    if result.get("error_occurred"):
+        sys.exit(f"{name}: {result['error_message']}")
+    rates = []
+    if "tflops" in result:
+        rates.append(f"{result['tflops']:.3g} TFLOP/s")
+    if "gigabytes_per_second" in result:
+        rates.append(f"{result['gigabytes_per_second']:,.0f} GB/s")
+    rival = result.get("label", ""), result.get("rival_us", 0)
+    return Row(name, result["real_time"], *rival, ", ".join(rates))
+
+
+def run_benchmarks(programs: Path, names: list[str]) -> tuple[dict[str, Any], list[Row]]:
+    pattern = "^(" + "|".join(names) + ")/iterations"
+    options = f"--benchmark_filter={pattern}", "--benchmark_format=json"
+    report = json.loads(output_of(programs / "gx_bench", *options))
+    return report["context"], [to_row(result) for result in report["benchmarks"]]
+
+
+def add_pytorch(rows: list[Row]) -> str:
+    """Gives the rows that have no rival PyTorch's better time. Returns its version."""
+    waiting = [row for row in rows if not row.rival]
+    if not waiting:
+        return ""
+    try:
+        names = (row.name for row in waiting)
+        report = json.loads(output_of(sys.executable, ROOT / "bench" / "torch_peer.py", *names))
+    except subprocess.CalledProcessError:
+        return ", no PyTorch"
+    for row in waiting:
+        times = report["microseconds"][row.name]
+        mode = min(times, key=times.get)
+        row.rival, row.rival_microseconds = f"PyTorch, {mode}", times[mode]
+    return f", PyTorch {report['version']}"
+
+
+def first_use(programs: Path, kind: str) -> Row:
+    def once() -> float:
+        with tempfile.TemporaryDirectory() as empty:
+            return float(output_of(programs / "gx_first_use", kind, GX_CACHE_DIR=empty))
+
+    return Row(f"first_use/{kind}", 1e6 * statistics.median(once() for _ in range(3)))
+
+
+def compile_time() -> Row:
+    def microseconds(source: str, include: object) -> float:
+        start = time.perf_counter()
+        output_of("g++", "-std=c++20", "-O2", "-I", include, "-c", ROOT / source, "-o", os.devnull)
+        return 1e6 * (time.perf_counter() - start)
+
+    pairs = [
+        (
+            microseconds("examples/first_layer.cpp", ROOT / "include"),
+            microseconds("bench/first_layer_in_eigen.cpp", "/usr/include/eigen3"),
+        )
+        for _ in range(3)
+    ]
+    ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
+    return Row("host/compile", ours, "Eigen", theirs)
+
+
+def duration(microseconds: float) -> str:
+    if microseconds >= 1e5:
+        return f"{microseconds / 1e6:.2f} s"
+    return f"{microseconds:,.{1 if microseconds < 100 else 0}f} µs" if microseconds else ""
+
+
+def table(caption: str, rows: list[Row]) -> str:
+    lines = [
+        caption,
+        "",
+        "| Work | gx | Rate | Rival | Its time | Ratio |",
+        "|---|--:|--:|---|--:|--:|",
+    ]
+    for row in rows:
+        times = duration(row.microseconds), row.rate, row.rival, duration(row.rival_microseconds)
+        lines.append(f"| `{row.name}` | " + " | ".join((*times, row.ratio())) + " |")
+    return "\n".join(lines) + "\n"
+
+
+def gpu_table(programs: Path, names: list[str], pattern: str) -> str:
+    context, rows = run_benchmarks(programs, names)
+    versions = context["cublas"] + add_pytorch(rows)
+    rows += [first_use(programs, k) for k in FIRST_USES if re.search(pattern, f"first_use/{k}")]
+    driver = output_of("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader").split()[
+        0
+    ]
+    return table(f"{context['device']}, driver {driver}, {versions}.", rows)
+
+
+def host_table(programs: Path, names: list[str], pattern: str) -> str:
+    context, rows = run_benchmarks(programs, names)
+    if re.search(pattern, "host/compile"):
+        rows.append(compile_time())
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    compiler = output_of("g++", "-dumpfullversion").strip()
+    machine = f"{model[1] if model else 'CPU'}, {context['num_cpus']} cores, g++ {compiler}"
+    return table(f"{machine}, {context['host_rivals']}.", rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", help="a regular expression for the rows")
+    parser.add_argument("--programs", type=Path, default=ROOT / "build" / "release" / "bench")
+    parser.add_argument("--write", action="store_true", help=f"replace the tables in {PAGE.name}")
+    arguments = parser.parse_args()
+
+    listed = output_of(arguments.programs / "gx_bench", "--benchmark_list_tests").split()
+    names = [name.split("/iterations")[0] for name in listed]
+    names = [name for name in names if re.search(arguments.filter, name)]
+    if not names:
+        sys.exit(f"No benchmark on this machine matches {arguments.filter!r}.")
+    for section, make_table in (("gpu", gpu_table), ("host", host_table)):
+        chosen = [name for name in names if name.startswith("host/") == (section == "host")]
+        if not chosen:
+            continue
+        text = make_table(arguments.programs, chosen, arguments.filter)
+        print(text)
+        if arguments.write:
+            before, start, rest = PAGE.read_text().partition(f"<!-- {section} -->\n")
+            PAGE.write_text(before + start + text + rest[rest.index("<!-- end -->") :])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Builds the benchmarks, runs them, and prints their tables. See bench/run.py --help.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/setup.sh libbenchmark-dev libeigen3-dev python3
+cmake --preset release -DGX_BUILD_BENCH=ON >/dev/null
+cmake --build --preset release --target gx_bench gx_first_use >&2
+exec python3 bench/run.py "$@"

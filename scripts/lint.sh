@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Checks layers, formatting, Python and C++. Needs build/release, configured with the benchmarks.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/setup.sh clang-format clang-tidy libomp-dev python3 python3-venv
+tools=build/python-tools
+if [[ ! -x $tools/bin/mypy ]]; then
+  python3 -m venv "$tools"
+  "$tools/bin/pip" install --quiet 'ruff==0.13.*' 'mypy==1.18.*'
+fi
+
+python3 scripts/check_layers.py
+git ls-files -z '*.cpp' '*.hpp' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+"$tools/bin/ruff" check
+"$tools/bin/ruff" format --check
+"$tools/bin/mypy" bench scripts
+
+# Headers are checked through the files that include them. No such file includes the kernels, so
+# they are checked as CUDA, each on its own.
+tidy() { xargs -P "$(nproc)" -I{} clang-tidy --quiet {} "$@" 2> >(grep -v 'warnings\? generated' >&2); }
+sed -n "s|^ *\"file\": \"$PWD/\(.*\)\",\?$|\1|p" build/release/compile_commands.json |
+  grep -v '^build/' | sort -u | tidy -p build/release
+echo src/jit/without_cuda.cpp tests/emulator/intrinsics.hpp | tr ' ' '\n' |
+  tidy -- -x c++ -std=c++20 -Iinclude -Isrc
+git ls-files 'src/ops/device/*.cuh' |
+  tidy -- -x cuda -std=c++17 --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib \
+    -Iinclude -Isrc -include scripts/nvrtc_builtins.cuh

@@ -1,0 +1,28 @@
+// Declares what NVRTC has built in, so that clang-tidy can read the kernels without the toolkit.
+#pragma once
+#pragma clang system_header
+
+#define __CUDACC__
+#define __CUDACC_RTC__
+#define __host__ __attribute__((host))
+#define __device__ __attribute__((device))
+#define __shared__ __attribute__((shared))
+#define __forceinline__ inline
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+#include <__clang_cuda_builtin_vars.h>
+
+// clang-format off
+#define GX_DECLARE(name) template <class T, class... Rest> __device__ T name(T, Rest...);
+GX_DECLARE(sqrt) GX_DECLARE(rsqrt) GX_DECLARE(cbrt) GX_DECLARE(erf) GX_DECLARE(erfc) GX_DECLARE(exp)
+GX_DECLARE(exp2) GX_DECLARE(expm1) GX_DECLARE(log) GX_DECLARE(log2) GX_DECLARE(log10)
+GX_DECLARE(log1p) GX_DECLARE(sin) GX_DECLARE(cos) GX_DECLARE(tan) GX_DECLARE(asin) GX_DECLARE(acos)
+GX_DECLARE(atan) GX_DECLARE(atan2) GX_DECLARE(sinh) GX_DECLARE(cosh) GX_DECLARE(tanh)
+GX_DECLARE(asinh) GX_DECLARE(acosh) GX_DECLARE(atanh) GX_DECLARE(floor) GX_DECLARE(ceil)
+GX_DECLARE(trunc) GX_DECLARE(rint) GX_DECLARE(hypot) GX_DECLARE(fma) GX_DECLARE(fabs)
+GX_DECLARE(fmin) GX_DECLARE(fmod) GX_DECLARE(pow) GX_DECLARE(copysign) GX_DECLARE(isfinite)
+GX_DECLARE(memcpy) GX_DECLARE(__umul64hi) GX_DECLARE(__shfl_sync)
+    // clang-format on
+
+    __device__ void __syncwarp();
+__device__ unsigned __cvta_generic_to_shared(const void*);

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Builds everything and runs the tests: on the GPU if there is one, and on the host if not.
+# usage: scripts/test.sh [CTEST_OPTION...]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/setup.sh
+cmake --preset release
+cmake --build --preset release
+ctest --preset release --parallel "$(nproc)" "$@"

@@ -1,0 +1,44 @@
+// Each case is a mistake that must not compile, with what the first error line has to say.
+// check.cmake defines one case's name at a time. With none defined, the file compiles.
+#include <gx/gx.hpp>
+
+void mistakes([[maybe_unused]] gx::matrix<float>& a, [[maybe_unused]] gx::vector<float>& x,
+              [[maybe_unused]] gx::vector<int>& counts) {
+#ifdef VECTOR_TIMES_VECTOR  // dot(x, y), outer(x, y) or mul(x, y)
+  x = x * x;
+#endif
+#ifdef MAX_OF_TWO  // write maximum(a, b)
+  a = max(a, 0);
+#endif
+#ifdef EXTENTS_IN_BRACES  // write matrix<T>(2, 3)
+  a = gx::matrix<float>{2, x.size()};
+#endif
+#ifdef PERCENT_ACROSS_RANKS  // write mul(a, b)
+  a = a % x;
+#endif
+#ifdef PERCENT_ON_INTEGERS  // mod(a, b)
+  counts = counts % counts;
+#endif
+#ifdef REAL_TO_INTEGER  // write gx::cast<T>(e)
+  counts = counts / 2;
+#endif
+#ifdef COMPLEX_TO_REAL  // real(e)
+  x = x * std::complex<float>(0, 1);
+#endif
+#ifdef ORDER_OF_COMPLEX  // does not take bool or complex
+  x = abs(relu(x * std::complex<float>(0, 1)));
+#endif
+#ifdef WRONG_RANK  // the ranks differ
+  x = a + 1;
+#endif
+#ifdef MISSING_SUBSCRIPT  // one subscript for each axis
+  x = a(0);
+#endif
+#ifdef NAMED_VIEW_TO_NAMED_VIEW  // deleted
+  auto first = a.row(0), second = a.row(1);
+  first = second;
+#endif
+#ifdef WRITE_THROUGH_CONST  // view of const elements
+  std::as_const(a).row(0) = 1;
+#endif
+}
