@@ -43,9 +43,3 @@ if(GX_HAS_CUDA)
 else()
   target_sources(gx PRIVATE jit/without_cuda.cpp)
 endif()
-
-# g++ clears and copies small structs with string instructions, whose start-up would be much of the
-# cost of a warm assignment.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  target_compile_options(gx PRIVATE -mstringop-strategy=libcall)
-endif()

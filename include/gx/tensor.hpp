@@ -59,7 +59,7 @@ inline constexpr detail::uninitialized_tag uninitialized{};
 template <class T, int Rank>
 class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
   using base = expression_interface<tensor, T, Rank>;
-  using nested_rows = typename detail::nested_list<T, (Rank > 0 ? Rank : 1)>::type;
+  using nested_rows = typename detail::nested_list<T, Rank + int(Rank == 0)>::type;
 
  public:
   /// Empty, or for rank 0 a zero.

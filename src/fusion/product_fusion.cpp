@@ -37,9 +37,9 @@ void attach_product(step& work, const index_map& slice, int product_rank, produc
   }
   work.product = whole;
 
-  std::vector<int> order;
+  std::vector<int> order(product_rank, new_axis);
   for (int axis = 0; axis < product_rank; ++axis) {
-    order.push_back(slice.sources[axis].step != 0 ? slice.sources[axis].follows : new_axis);
+    if (slice.sources[axis].step != 0) order[axis] = slice.sources[axis].follows;
   }
   select_axes(work, order);
 }

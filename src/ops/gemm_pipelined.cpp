@@ -10,7 +10,8 @@ namespace {
 // rows, columns, depth, efficiency, warps down and across, stages, depth of a step
 std::vector<gemm_tile> fp64_tensor_tiles(dtype type) {
   if (type == dtype::float64) {
-    return {{128, 128, 16, 0.96, 2, 4, 3, 8},
+    return {{128, 128, 32, 0.97, 4, 2, 3, 8},
+            {128, 128, 16, 0.96, 2, 4, 3, 8},
             {128, 64, 16, 0.90, 4, 2, 4, 8},
             {32, 32, 32, 0.65, 2, 2, 4, 8}};
   }

@@ -3,6 +3,7 @@
 #include <gx/core/error.hpp>
 
 #include <fmt/format.h>
+#include <range/v3/view/reverse.hpp>
 
 #include <algorithm>
 
@@ -70,8 +71,8 @@ value_id recording::add_part(const std::shared_ptr<const recording>& added, bool
   while (!pending.empty()) {
     const auto [next, is_live] = pending.back();
     const std::size_t waiting = pending.size();
-    for (auto inner = next->parts_.rbegin(); inner != next->parts_.rend(); ++inner) {
-      const part_key key{inner->contents.get(), is_live || inner->live};
+    for (const part& inner : next->parts_ | ranges::views::reverse) {
+      const part_key key{inner.contents.get(), is_live || inner.live};
       if (!copied_.contains(key)) pending.push_back(key);
     }
     if (pending.size() > waiting) continue;

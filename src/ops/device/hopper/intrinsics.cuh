@@ -67,7 +67,7 @@ GX_INLINE void arrive_in_block(uint32 barrier, uint32 rank) {
 
 GX_INLINE void wait_for_phase(uint32 barrier, uint32 parity) {
   uint32 done;
-  do {
+  do {  // NOLINT(bugprone-infinite-loop): the assembly sets `done`
     asm volatile(
         "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
         "  selp.u32 %0, 1, 0, p; }"
