@@ -37,9 +37,9 @@ double estimate(const gemm_algorithm& algorithm, const fusion::step& work,
       divide_up(clusters, target.multiprocessors / (tile.cluster_rows * tile.cluster_columns));
   const double multiply_adds =
       double(round_up(work.product->depth, tile.depth)) * tile.rows * tile.columns;
-  double time =
-      double(waves) * (multiply_adds / (loop.multiply_adds_per_nanosecond * tile.efficiency) +
-                       loop.tile_nanoseconds);
+  double time = double(std::max<index_t>(waves, tile.blocks)) *
+                (multiply_adds / (loop.multiply_adds_per_nanosecond * tile.efficiency) +
+                 loop.tile_nanoseconds);
   const auto pack = [](const gemm_operand& operand) {
     const double bytes = 2.0 * double(operand.extents.size()) * size_of(operand.elements.type);
     return launch_nanoseconds + bytes / memory_bytes_per_nanosecond;

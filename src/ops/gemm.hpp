@@ -19,6 +19,7 @@ struct gemm_tile {
   int warps_across = 0;
   int stages = 0;
   int step_depth = 1;
+  int blocks = 1;  // that a multiprocessor needs at once to reach the efficiency
   // Of wgmma.
   int cluster_rows = 1;
   int cluster_columns = 1;

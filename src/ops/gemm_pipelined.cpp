@@ -7,12 +7,12 @@
 namespace gx::detail::ops {
 namespace {
 
-// rows, columns, depth, efficiency, warps down and across, stages, depth of a step
+// rows, columns, depth, efficiency, warps down and across, stages, depth of a step, blocks
 std::vector<gemm_tile> fp64_tensor_tiles(dtype type) {
   if (type == dtype::float64) {
-    return {{128, 128, 32, 0.97, 4, 2, 3, 8},
-            {128, 128, 16, 0.96, 2, 4, 3, 8},
-            {128, 64, 16, 0.90, 4, 2, 4, 8},
+    return {{128, 128, 32, 0.96, 4, 2, 3, 8},
+            {128, 64, 16, 0.955, 2, 2, 4, 8, 2},
+            {128, 64, 32, 0.90, 4, 2, 4, 4},
             {32, 32, 32, 0.65, 2, 2, 4, 8}};
   }
   return {{128, 128, 32, 0.95, 2, 4, 4, 4},
