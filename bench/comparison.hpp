@@ -37,6 +37,12 @@ void report(benchmark::State& state, const comparison& pair, stopwatch seconds);
 // Registers a benchmark that makes one report. An exception becomes its error.
 void add(const std::string& name, const std::function<void(benchmark::State&)>& body);
 
+template <class Expression>
+std::vector<double> doubles(const Expression& source) {
+  const auto host = source.to_host();
+  return {host.begin(), host.end()};
+}
+
 // Throws unless the largest difference is at most `tolerance` times the largest expected value.
 void check_close(const std::vector<double>& actual, const std::vector<double>& expected,
                  double tolerance);
@@ -44,5 +50,6 @@ void check_close(const std::vector<double>& actual, const std::vector<double>& e
 void add_host_benchmarks();
 void add_product_benchmarks();
 void add_fused_benchmarks();
+void add_reduction_benchmarks();
 
 }  // namespace bench

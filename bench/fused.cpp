@@ -10,12 +10,6 @@ namespace {
 
 using gx::all, gx::end, gx::range;
 
-template <class E>
-std::vector<double> doubles(const E& source) {
-  const auto host = source.to_host();
-  return {host.begin(), host.end()};
-}
-
 void copy(benchmark::State& state) {
   constexpr gx::index_t n = 1 << 27;
   const gx::vector<float> x = gx::rng(1).uniform<float>({n});

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-Workload = tuple[Callable[..., Tensor], list[Tensor]]
+Workload = tuple[Callable[..., object], list[Tensor]]
 
 
 def normal(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -39,14 +39,68 @@ def stencil(n: int = 8192) -> Workload:
     return sweep, [normal(n, n, dtype=torch.float64)]
 
 
+def kmeans(n: int = 1 << 20, clusters: int = 1024, d: int = 32) -> Workload:
+    def assign(x: Tensor, c: Tensor) -> Tensor:
+        return torch.argmin(torch.addmm((c * c).sum(1), x, c.T, alpha=-2), dim=1)
+
+    return assign, [normal(n, d), normal(clusters, d)]
+
+
+def rbf(n: int = 32768, d: int = 16) -> Workload:
+    def kernel_times_vector(x: Tensor, y: Tensor, v: Tensor) -> Tensor:
+        squared = (x * x).sum(1, keepdim=True) + (y * y).sum(1) - 2 * (x @ y.T)
+        return (torch.exp(-0.05 * squared) * v).sum(1)
+
+    return kernel_times_vector, [normal(n, d), normal(n, d), normal(n)]
+
+
+def logistic(n: int = 1 << 20, d: int = 256) -> Workload:
+    return lambda x, w, y: x.T @ (torch.sigmoid(x @ w) - y), [normal(n, d), normal(d), normal(n)]
+
+
+def black_scholes(n: int = 1 << 26, r: float = 0.02, v: float = 0.3) -> Workload:
+    def price(s: Tensor, k: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+        spread = v * torch.sqrt(t)
+        d1 = (torch.log(s / k) + (r + v * v / 2) * t) / spread
+        discounted = k * torch.exp(-r * t)
+        paid = discounted * torch.erfc(-0.70710678 * (d1 - spread))
+        call = 0.5 * (s * torch.erfc(-0.70710678 * d1) - paid)
+        return call, call - s + discounted
+
+    ranges = (5, 30), (1, 100), (0.25, 10)
+    return price, [torch.rand(n, device="cuda") * (high - low) + low for low, high in ranges]
+
+
+def softmax(rows: int, cols: int) -> Workload:
+    return lambda x: torch.softmax(x, 1), [normal(rows, cols)]
+
+
+def layer_norm(rows: int = 16384, cols: int = 4096) -> Workload:
+    inputs = [normal(rows, cols), normal(rows, cols), normal(cols), normal(cols)]
+    return lambda x, r, g, b: functional.layer_norm(x + r, (cols,), g, b), inputs
+
+
+def column_variance(rows: int = 1 << 20, cols: int = 128) -> Workload:
+    return lambda x: torch.var(x, 0, correction=0), [normal(rows, cols)]
+
+
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "gated": gated,
     "transpose_add": transpose_add,
     "stencil": stencil,
+    "kmeans": kmeans,
+    "rbf": rbf,
+    "logistic": logistic,
+    "black_scholes": black_scholes,
+    "softmax_short": lambda: softmax(1 << 20, 64),
+    "softmax_mid": lambda: softmax(8192, 8192),
+    "softmax_long": lambda: softmax(64, 1 << 20),
+    "layer_norm": layer_norm,
+    "column_variance": column_variance,
 }
 
 
-def microseconds(function: Callable[..., Tensor], inputs: list[Tensor]) -> float:
+def microseconds(function: Callable[..., object], inputs: list[Tensor]) -> float:
     def one_round(calls: int) -> float:
         start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         function(*inputs)  # keeps the GPU busy while Python reaches the first timed call

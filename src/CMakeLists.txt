@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS core/*.cpp fusion/*.cpp host/*.cpp io/*.cpp 
      runtime/*.cpp)
 
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ops/device/*.cuh)
-foreach(name portable small_floats scalar_functions complex_functions)
+foreach(name portable small_floats scalar_functions complex_functions reducers)
   list(APPEND device_headers include/gx/core/${name}.hpp)
 endforeach()
 list(TRANSFORM device_headers PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE device_header_paths)

@@ -1,7 +1,7 @@
 // What an expression would run, and why.
 #pragma once
 
-#include <gx/expression_interface.hpp>
+#include <gx/results.hpp>
 
 #include <string>
 
@@ -22,7 +22,7 @@ class plan_report;
 
 namespace detail {
 struct report_state;
-plan_report explain(formula source, dtype type, const target* architecture);
+plan_report explain(std::span<const typed_formula> sources, const target* architecture);
 }  // namespace detail
 
 /// Describes the evaluation of an expression into a new tensor. Nothing is run.
@@ -42,7 +42,7 @@ class plan_report {
   friend std::ostream& operator<<(std::ostream& stream, const plan_report& report);
 
  private:
-  friend plan_report detail::explain(detail::formula, detail::dtype, const target*);
+  friend plan_report detail::explain(std::span<const detail::typed_formula>, const target*);
 
   explicit plan_report(std::shared_ptr<const detail::report_state> state)
       : state_(std::move(state)) {}
@@ -50,17 +50,25 @@ class plan_report {
   std::shared_ptr<const detail::report_state> state_;
 };
 
-/// For the device on which the expression would run.
+/// For the device on which the results would be computed.
+template <class... Nodes>
+plan_report explain(const detail::result_list<Nodes...>& sources) {
+  return detail::explain(sources.formulas(), nullptr);
+}
+
+template <class... Nodes>
+plan_report explain(const detail::result_list<Nodes...>& sources, const target& architecture) {
+  return detail::explain(sources.formulas(), &architecture);
+}
+
 template <expression E>
 plan_report explain(const E& source) {
-  return detail::explain(detail::formula_of(detail::to_node(source)), detail::element_dtype<E>(),
-                         nullptr);
+  return explain(results(source));
 }
 
 template <expression E>
 plan_report explain(const E& source, const target& architecture) {
-  return detail::explain(detail::formula_of(detail::to_node(source)), detail::element_dtype<E>(),
-                         &architecture);
+  return explain(results(source), architecture);
 }
 
 }  // namespace gx

@@ -1,6 +1,7 @@
 // gx: fused tensor expressions for the GPU. This header brings in all of it.
 #pragma once
 
+#include <gx/capture.hpp>
 #include <gx/compound_assignment.hpp>
 #include <gx/context.hpp>
 #include <gx/core/error.hpp>
@@ -11,6 +12,8 @@
 #include <gx/io.hpp>
 #include <gx/product.hpp>
 #include <gx/rearrange.hpp>
+#include <gx/reduce.hpp>
+#include <gx/results.hpp>
 #include <gx/sources.hpp>
 #include <gx/tensor.hpp>
 #include <gx/view.hpp>

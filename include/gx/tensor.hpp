@@ -121,7 +121,7 @@ class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
   }
 
   tensor(const tensor& other) : window_(detail::clone(other.window_)) {}
-  tensor(tensor&& other) noexcept : window_(std::exchange(other.window_, empty())) {}
+  tensor(tensor&& other) noexcept : window_(other.release()) {}
   ~tensor() = default;
 
   /// The same shape keeps the storage and its layout. Another shape reallocates.
@@ -138,7 +138,8 @@ class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
     return *this;
   }
   tensor& operator=(tensor&& other) noexcept {
-    window_ = std::exchange(other.window_, empty());
+    detail::note_rebinding(window_);
+    window_ = other.release();
     return *this;
   }
   /// Sets every element.
@@ -148,7 +149,11 @@ class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
     whole().assign(value);
     return *this;
   }
-  friend void swap(tensor& a, tensor& b) noexcept { std::swap(a.window_, b.window_); }
+  friend void swap(tensor& a, tensor& b) noexcept {
+    detail::note_rebinding(a.window_);
+    detail::note_rebinding(b.window_);
+    std::swap(a.window_, b.window_);
+  }
 
   void fill(const T& value) { *this = value; }
   void copy_from(detail::host_range auto&& host) { whole().copy_from(host); }
@@ -183,6 +188,10 @@ class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
 
   tensor(detail::access /*key*/, detail::window elements) : window_(std::move(elements)) {}
   static detail::window empty() { return {nullptr, nullptr, type, {{Rank}}}; }
+  detail::window release() noexcept {
+    detail::note_rebinding(window_);
+    return std::exchange(window_, empty());
+  }
   const detail::shape& extents() const { return window_.where.extents; }
   view<T, Rank> whole() { return *this; }
   view<const T, Rank> whole() const { return *this; }

@@ -6,6 +6,7 @@
 #include <range/v3/algorithm/stable_sort.hpp>
 
 #include <cstdlib>
+#include <limits>
 #include <numeric>
 
 namespace gx::detail::fusion {
@@ -79,10 +80,59 @@ void order_elementwise_axes(step& work) {
   choose_row_axis(work);
 }
 
-void order_product_axes(step& work) {
+axis_set reduced_axes(const step& work) {
+  axis_set axes = 0;
+  for (int axis = 0; axis < work.extents.rank; ++axis) axes |= axis_set(work.is_reduced(axis)) << axis;
+  return axes;
+}
+
+void renumber_results(step& work) {
+  if (work.reducing) work.reducing->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
+}
+
+// The strides of the array that a reducing step moves most of.
+per_axis dominant_strides(const step& work) {
+  per_axis best{};
+  double most = 0;
+  for_each_access(work, [&](const access& elements) {
+    double bytes = elements.buffer == counter_buffer ? 0 : size_of(elements.type);
+    for (int axis = 0; axis < work.extents.rank; ++axis) bytes *= elements.strides[axis] == 0 ? 1 : double(work.extents[axis]);
+    if (bytes > most) best = elements.strides;
+    most = std::max(most, bytes);
+  });
+  return best;
+}
+
+// Here the reads matter instead of the writes: the columns are where the main input is contiguous.
+void order_reduction_axes(step& work) {
+  const per_axis strides = dominant_strides(work);
+  std::vector<int> order = axes_below(work.extents.rank);
+  ranges::stable_sort(order, std::greater{}, [&](int axis) {
+    if (work.reducing->is_resident && work.is_reduced(axis)) return index_t{0};
+    return strides[axis] == 0 ? std::numeric_limits<index_t>::max() : std::abs(strides[axis]);
+  });
+  select_axes(work, order);
+  renumber_results(work);
+  for (int outer = work.extents.rank - 2; outer >= 0; --outer) try_merge(work, outer);
+
+  order = axes_below(std::max(work.column_axis(), 0));
+  ranges::stable_sort(order, {}, [&](int axis) { return work.is_reduced(axis); });
+  const int column = work.extents.rank > 0 ? work.column_axis() : new_axis;
+  // Kept columns need reduced rows to run along, if only one.
+  if (order.empty() || (!work.is_reduced(column) && !work.is_reduced(order.back()))) order.push_back(new_axis);
+  order.push_back(column);
+  select_axes(work, order);
+}
+
+bool should_transpose_product(const step& work) {
+  // Epilogues reduce along the columns.
+  if (work.reducing) return !work.is_reduced(work.column_axis());
   // A column-major result is the row-major result of the transposed product.
-  if (work.rows() > 1 && work.columns() > 1 &&
-      written_stride(work, work.row_axis()) < written_stride(work, work.column_axis())) {
+  return work.rows() > 1 && work.columns() > 1 && written_stride(work, work.row_axis()) < written_stride(work, work.column_axis());
+}
+
+void order_product_axes(step& work) {
+  if (should_transpose_product(work)) {
     std::vector<int> order = axes_below(work.extents.rank);
     std::swap(order[work.row_axis()], order[work.column_axis()]);
     select_axes(work, order);
@@ -110,12 +160,15 @@ void select_axes(step& work, const std::vector<int>& order) {
 }
 
 void order_axes(step& work) {
-  write_forwards(work);
+  if (!work.reducing) write_forwards(work);
   if (work.product) {
     order_product_axes(work);
+  } else if (work.reducing) {
+    order_reduction_axes(work);
   } else {
     order_elementwise_axes(work);
   }
+  renumber_results(work);
 }
 
 }  // namespace gx::detail::fusion

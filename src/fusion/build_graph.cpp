@@ -1,33 +1,20 @@
 #include "fusion/passes.hpp"
 
 #include <range/v3/algorithm/all_of.hpp>
-#include <range/v3/algorithm/count_if.hpp>
 #include <range/v3/algorithm/max.hpp>
+
+#include <limits>
 
 namespace gx::detail::fusion {
 namespace {
 
-// What one kernel can take. Reads and scalars must fit 4 KB of launch arguments at any rank, and
-// operations are bounded to bound the time to compile.
-constexpr int max_reads = 48;
-constexpr int max_scalars = 64;
-constexpr int max_values = 640;
-
 namespace reasons {
 constexpr std::string_view oversized = "the graph is too large for one kernel";
 constexpr std::string_view operand = "a product reads its operands from memory";
+constexpr std::string_view vector = "a matrix times a vector would compute it again for every row";
 constexpr std::string_view reshape = "no strides express the reshape of this layout";
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
-
-bool fits_one_kernel(const graph& values, node_id root) {
-  const std::vector<node_id> all = values.values_under(root);
-  const auto count = [&](node_kind kind) {
-    return ranges::count_if(all, [&](node_id id) { return values[id].kind == kind; });
-  };
-  return all.size() <= max_values && count(node_kind::read) <= max_reads &&
-         count(node_kind::scalar) <= max_scalars;
-}
 
 // An operation that can be done after a product instead of on its operand.
 struct scaling {
@@ -55,10 +42,11 @@ class builder {
                            tape_.inputs[item.payload].where);
       case entry_kind::scalar: return graph_.add({node_kind::scalar, item.type, {}, item.payload});
       case entry_kind::counter: return count(packed_layout(item.extents));
-      case entry_kind::view: return mapped(value_of_[item.operands[0]], tape_.maps[item.payload]);
+      case entry_kind::view: return graph_.mapped(value_of_[item.operands[0]], tape_.maps[item.payload]);
       case entry_kind::reshape: return lower_reshape(item);
       case entry_kind::elementwise: return lower_elementwise(item);
       case entry_kind::product: return lower_product(item);
+      case entry_kind::reduction: return lower_reduction(item);
     }
     __builtin_unreachable();
   }
@@ -67,12 +55,8 @@ class builder {
     return graph_.read(graph_.add({node_kind::counter, dtype::int64}), where);
   }
 
-  node_id mapped(node_id value, const index_map& map) {
-    return *graph_.moved(value, [&](const layout& where) { return apply(map, where); });
-  }
-
   node_id broadcast(node_id value, const shape& from, const shape& to) {
-    return from == to ? value : mapped(value, broadcast_map(from, to));
+    return from == to ? value : graph_.mapped(value, broadcast_map(from, to));
   }
 
   // Later users of the entry read the temporary too.
@@ -82,9 +66,7 @@ class builder {
   }
 
   bool is_in_memory(node_id value) const {
-    if (graph_[value].kind != node_kind::read) return false;
-    const node_kind array = graph_.array_of(value).kind;
-    return array == node_kind::input || array == node_kind::stored;
+    return graph_.reads(value, node_kind::input) || graph_.reads(value, node_kind::stored);
   }
 
   node_id lower_reshape(const entry& item) {
@@ -94,25 +76,30 @@ class builder {
     return *graph_.moved(value_of_[item.operands[0]], reshape);
   }
 
+  // Builds the entry's value, and cuts off its largest operand until that fits one kernel.
+  template <class Build>
+  node_id fitting(const entry& item, Build build) {
+    const auto size = [&](int operand) { return graph_.values_under({value_of_[operand]}).size(); };
+    node_id result = build();
+    while (!graph_.fit_one_kernel({result})) {
+      cut(ranges::max(item.used(), {}, size), reasons::oversized);
+      result = build();
+    }
+    return result;
+  }
+
   node_id lower_elementwise(const entry& item) {
     if (!options_.fuse) separate_operands(item);
-    while (true) {
+    return fitting(item, [&] {
       std::vector<node_id> operands;
       for (const int operand : item.used()) {
-        const dtype type =
-            is_condition(item.code, int(operands.size())) ? dtype::boolean : item.type;
+        const dtype type = is_condition(item.code, int(operands.size())) ? dtype::boolean : item.type;
         const node_id value = graph_.convert(value_of_[operand], type);
         operands.push_back(broadcast(value, tape_.entries[operand].extents, item.extents));
       }
-      const node_id result =
-          item.code == operation::cast
-              ? operands[0]
-              : graph_.apply(item.code, result_type(item.code, item.type), operands);
-      if (fits_one_kernel(graph_, result)) return result;
-      cut(ranges::max(item.used(), {},
-                      [&](int operand) { return graph_.values_under(value_of_[operand]).size(); }),
-          reasons::oversized);
-    }
+      if (item.code == operation::cast) return operands[0];
+      return graph_.apply(item.code, result_type(item.code, item.type), operands);
+    });
   }
 
   void separate_operands(const entry& item) {
@@ -121,6 +108,67 @@ class builder {
       const bool is_leaf = graph_[value].kind == node_kind::scalar || is_in_memory(value);
       if (!is_leaf) cut(operand, reasons::unfused);
     }
+  }
+
+  // Returns a read of the results, in row-major order under `extents`.
+  node_id reduce(reduction kind, node_id value, const shape& domain, axis_set axes, const shape& extents) {
+    const bool finds_index = properties_of(kind).finds_index;
+    if (domain.size() == 0) {
+      const bool is_one = kind == reduction::prod || kind == reduction::min;  // the latter is all_of
+      return graph_.convert(count({extents, {}, index_t(is_one)}), finds_index ? dtype::int64 : graph_[value].type);
+    }
+    node array{node_kind::reduction, graph_[value].type, {}, int(kind), {value}, kept_layout(domain, axes)};
+    if (finds_index) {
+      const bool is_short = domain.size() / extents.size() < std::numeric_limits<std::int32_t>::max();
+      array.type = is_short ? dtype::int32 : dtype::int64;
+      array.operands.push_back(graph_.convert(count(kept_layout(domain, ~axes)), array.type));
+    }
+    const node_id results = graph_.read(graph_.add(array), packed_layout(extents));
+    return finds_index ? graph_.convert(results, dtype::int64) : results;
+  }
+
+  node_id lower_reduction(const entry& item) {
+    if (!options_.fuse) separate_operands(item);
+    const auto [kind, axes] = reduction_payload::of(item.payload);
+    const int operand = item.operands[0];
+    return reduce(kind, graph_.convert(value_of_[operand], item.type), tape_.entries[operand].extents, axes, item.extents);
+  }
+
+  // With a single row or column there is nothing to reuse, so the product is a sum of elementwise
+  // products, and whatever computes its operands fuses into it.
+  node_id lower_matrix_vector(const entry& item, const shape& left, const shape& right) {
+    if (!options_.fuse) separate_operands(item);
+    const dtype sum_type = accumulator_type(item.type);
+    const shape whole = product_shape(left, right);
+    const bool has_one_column = whole[whole.rank - 1] == 1;
+    // The matrix's own index space, with the batches.
+    shape domain = whole;
+    domain[whole.rank - (has_one_column ? 1 : 2)] = left[left.rank - 1];
+    const auto factor = [&](int side) {
+      const int operand = item.operands[side];
+      const shape& extents = side == 0 ? left : right;
+      const shape& written = tape_.entries[operand].extents;
+      const bool is_vector = has_one_column == (side == 1);
+      if (is_vector && extents.size() < domain.size() && !is_cheap(value_of_[operand])) cut(operand, reasons::vector);
+      node_id value = graph_.convert(graph_.convert(value_of_[operand], item.type), sum_type);
+      if (written.rank == 1) value = graph_.mapped(value, expand_map(written, side));
+      if (!is_vector) return broadcast(value, extents, domain);
+      return broadcast(graph_.mapped(value, transpose_map(extents)), transpose_map(extents).extents, domain);
+    };
+    const node_id terms = fitting(item, [&] { return graph_.apply(operation::mul, sum_type, {factor(0), factor(1)}); });
+    return reduce(reduction::sum, terms, domain, 1U << (whole.rank - (has_one_column ? 1 : 2)), item.extents);
+  }
+
+  // Whether computing a value again and again costs less than a step of its own.
+  bool is_cheap(node_id value) const {
+    constexpr int max_cost = 4;
+    int cost = 0;
+    for (const node_id id : graph_.values_under({value})) {
+      if (graph_.reads(id, node_kind::product) || graph_.reads(id, node_kind::reduction)) return id == value;
+      if (graph_[id].kind == node_kind::read) ++cost;
+      if (graph_[id].kind == node_kind::apply) cost += properties_of(graph_[id].code).cost;
+    }
+    return cost <= max_cost;
   }
 
   node_id lower_product(const entry& item) {
@@ -133,12 +181,16 @@ class builder {
 
     // A vector becomes a row on the left and a column on the right. The extra axis has extent 1,
     // so it changes no element's offset.
+    const shape left_matrix = left_extents.rank == 1 ? expand_map(left_extents, 0).extents : left_extents;
+    const shape right_matrix = right_extents.rank == 1 ? expand_map(right_extents, 1).extents : right_extents;
+    const shape whole = product_shape(left_matrix, right_matrix);
+    if (whole[whole.rank - 2] == 1 || whole[whole.rank - 1] == 1) {
+      return graph_.convert(lower_matrix_vector(item, left_matrix, right_matrix), result);
+    }
+
     std::vector<scaling> scalings;
     node_id left = product_operand(item, 0, scalings);
     node_id right = product_operand(item, 1, scalings);
-    if (left_extents.rank == 1) left = mapped(left, expand_map(left_extents, 0));
-    if (right_extents.rank == 1) right = mapped(right, expand_map(right_extents, 1));
-    const shape whole = product_shape(graph_[left].where.extents, graph_[right].where.extents);
     const auto over_batches = [&](node_id operand, int depth_axis) {
       shape extents = whole;
       extents[depth_axis] = depth;
@@ -202,7 +254,7 @@ class builder {
   // A small formula with the same value at every index.
   bool is_factor(node_id value) const {
     constexpr std::size_t max_factor_values = 5;
-    const std::vector<node_id> all = graph_.values_under(value);
+    const std::vector<node_id> all = graph_.values_under({value});
     return all.size() <= max_factor_values &&
            ranges::all_of(all, [&](node_id id) { return graph_[id].where.strides == per_axis{}; });
   }

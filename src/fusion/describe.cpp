@@ -20,6 +20,7 @@ std::string label(const instruction& item) {
     case instruction_kind::load: return "load";
     case instruction_kind::scalar: return "scalar";
     case instruction_kind::product: return "product";
+    case instruction_kind::reduce: return fmt::format("reduce<{}>", properties_of(reduction(item.source)).name);
     case instruction_kind::apply: break;
   }
   if (item.code == operation::cast) return fmt::format("cast<{}>", name_of(item.type));
@@ -33,7 +34,7 @@ std::string list_operations(const step& work) {
     // Widening to the compute type is no news.
     const bool widens = item.code == operation::cast && item.kind == instruction_kind::apply &&
                         compute_type(work.program[item.operands[0]].type) == item.type;
-    if (item.kind == instruction_kind::apply && !widens) names.push_back(label(item));
+    if (!item.operands.empty() && !widens) names.push_back(label(item));
   }
   if (const std::size_t count = names.size(); count > max_listed) {
     names.resize(max_listed);
@@ -53,6 +54,8 @@ std::string describe(const plan& whole, const step& work) {
     text = fmt::format("product {}, depth {}, of {}{}{}", to_string(work.extents),
                        work.product->depth, name_of(work.product->left.type),
                        operations.empty() ? "" : "; then ", operations);
+  } else if (work.reducing) {
+    text = fmt::format("reduction of {} elements to {}: {}", work.extents.size(), work.kept_count(), operations);
   } else {
     text = fmt::format("elementwise on {} elements: {}", work.extents.size(),
                        operations.empty() ? "copy" : operations);

@@ -16,11 +16,13 @@ enum class node_kind : std::uint8_t {
   input,    // `payload` indexes tape::inputs
   counter,  // holds each element's own offset
   product,  // of two reads, as if stored with the layout `where`; `payload` is the precision
+  reduction,  // of values over `where`, whose strides lead to the results; `payload` is the kind
   stored,   // a value, written to a temporary with the layout `where`
   // Values.
   read,    // of an array, at `where`
   scalar,  // `payload` numbers the host scalar
   apply,   // `code` on values
+  reduce,  // a reduction that has moved into a group, and runs along that group's axes
 };
 
 struct node {
@@ -52,10 +54,18 @@ class graph {
   // The same formula with every read moved, unless `change` refuses one.
   std::optional<node_id> moved(node_id value, const layout_change& change);
 
-  // The values that `root` is computed from, itself included, operands first. Those for which
-  // `is_boundary` holds are listed but not entered.
-  std::vector<node_id> values_under(node_id root,
-                                    const std::function<bool(node_id)>& is_boundary = {}) const;
+  node_id mapped(node_id value, const index_map& map);
+  // The same formula with other parts. What `change` replaces is not entered.
+  node_id replaced(node_id value, const std::function<node_id(node_id)>& change);
+
+  // The values that the roots are computed from, themselves included, operands first.
+  std::vector<node_id> values_under(const std::vector<node_id>& roots) const;
+  bool fit_one_kernel(const std::vector<node_id>& roots) const;
+  bool reads(node_id value, node_kind array) const {
+    return nodes_[value].kind == node_kind::read && array_of(value).kind == array;
+  }
+  // Of the temporary that holds an array.
+  layout storage_layout(node_id array) const;
   // The array behind a read.
   const node& array_of(node_id read) const { return nodes_[nodes_[read].operands[0]]; }
   std::string_view reason_for(node_id stored) const { return reasons_.at(stored); }
@@ -74,5 +84,9 @@ class graph {
 
 // The stride of an axis of extent 1 means nothing. Zeroing it makes equal layouts compare equal.
 layout normalized(layout where);
+// Without the axes of extent 1.
+layout squeezed(const layout& where);
+// From each index to its result's place in row-major order.
+layout kept_layout(const shape& extents, axis_set reduced);
 
 }  // namespace gx::detail::fusion

@@ -47,10 +47,13 @@ void protect_overlapping_inputs(plan& result, const tape& source) {
           !clobbers_an_input(result, source, writer, written.to)) {
         continue;
       }
-      const layout where = normalized(packed_layout(work.extents));
-      const access detour{result.add_temporary(written.to.type, where), written.to.type, 0,
-                          where.strides};
-      order_axes(copies.emplace_back(copy_step(work.extents, detour, written.to, {})));
+      shape extents = work.extents;
+      for (int axis = 0; written.is_reduced && axis < extents.rank; ++axis) {
+        if (work.is_reduced(axis)) extents[axis] = 1;
+      }
+      const layout where = normalized(packed_layout(extents));
+      const access detour{result.add_temporary(written.to.type, where), written.to.type, 0, where.strides};
+      order_axes(copies.emplace_back(copy_step(extents, detour, written.to, {})));
       written.to = detour;
       work.reason = overlap_reason;
     }

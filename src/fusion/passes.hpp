@@ -1,13 +1,16 @@
 // The planner's passes, in the order in which make_plan runs them. All are pure.
 #pragma once
 
-#include "fusion/graph.hpp"
+#include "fusion/grouping.hpp"
 #include "fusion/plan.hpp"
 
 namespace gx::detail::fusion {
 
 // Turns the recorded tree into a DAG, so that later passes see how often each value is used.
 tape merge_equal_entries(const tape& source);
+
+// Regroups (a * b) * c as a * (b * c), and the reverse, where that takes fewer operations.
+tape order_product_chains(const tape& source);
 
 // Rewrites a * b + c as one FMA where nothing else uses a * b. The compilers are told not to
 // contract, because they would give one subexpression different values in different places.
@@ -17,9 +20,10 @@ tape contract_multiply_adds(const tape& source);
 // that no kernel can take as formulas: operands of products, and parts of oversized graphs.
 graph build_graph(const tape& source, const options& chosen);
 
-// Makes a step of each stored value and each output, and decides which product, if any, each one
-// is the epilogue of.
-plan partition(const graph& values, const tape& source);
+// Here comes form_groups, which decides what fuses: see grouping.hpp.
+
+// Writes each group out as a step: loads, a program, and stores.
+plan make_steps(const graph& values, const std::vector<group>& groups, const tape& source);
 
 // Orders a step's axes so that it writes contiguously, and merges those that all accesses allow.
 // Kernels then depend on far fewer layouts than users have.

@@ -20,6 +20,20 @@ int plan::alignment_of(const access& elements) const {
                                elements.offset * size_of(elements.type)));
 }
 
+index_t step::kept_count() const { return span_of({extents, reducing->kept.strides}).last + 1; }
+
+std::vector<int> phases_of(const step& work) {
+  std::vector<int> phases;
+  for (const instruction& item : work.program) {
+    int phase = 0;
+    for (const int operand : item.operands) {
+      phase = std::max(phase, phases[operand] + int(work.program[operand].kind == instruction_kind::reduce));
+    }
+    phases.push_back(phase);
+  }
+  return phases;
+}
+
 step copy_step(const shape& extents, const access& from, const access& to,
                std::string_view reason) {
   return {.extents = extents,
@@ -31,8 +45,10 @@ step copy_step(const shape& extents, const access& from, const access& to,
 
 plan make_plan(const tape& source, const options& chosen) {
   tape operations = merge_equal_entries(source);
-  if (chosen.fuse) operations = contract_multiply_adds(operations);
-  plan result = partition(build_graph(operations, chosen), operations);
+  if (chosen.fuse) operations = contract_multiply_adds(order_product_chains(operations));
+  graph values = build_graph(operations, chosen);
+  const std::vector<group> groups = form_groups(values, operations, chosen.fuse);
+  plan result = make_steps(values, groups, operations);
   for (step& work : result.steps) order_axes(work);
   protect_overlapping_inputs(result, operations);
   place_temporaries(result);

@@ -36,6 +36,7 @@ enum class instruction_kind : std::uint8_t {
   scalar,   // `source` numbers the host scalar
   product,  // the element of step::product
   apply,    // `code` on earlier instructions
+  reduce,   // `source` is the reduction, of a value and, if it finds one, an index
 };
 
 struct instruction {
@@ -49,6 +50,17 @@ struct instruction {
 struct store {
   access to;
   int value = 0;  // an instruction of the same type
+  bool is_reduced = false;  // constant along the step's reduced axes, and written once for them
+};
+
+// How the reductions of a step run. In a finished plan, the kept axes come before the reduced ones,
+// except that the columns may be either. If there is a product, the columns are reduced.
+struct reduction_axes {
+  // Numbers the results in row-major order, so its stride is 0 along the reduced axes.
+  access kept;
+  // Whether results meet single elements again. Then only the columns are reduced, and a row is
+  // short enough to stay in registers.
+  bool is_resident = false;
 };
 
 // The sum, over k below `depth`, of left[index + k * left_stride] * right[index + k *
@@ -72,6 +84,7 @@ constexpr dtype accumulator_type(dtype operand) {
 struct step {
   shape extents;
   std::optional<product_term> product;
+  std::optional<reduction_axes> reducing;
   std::vector<access> loads;
   std::vector<instruction> program;
   std::vector<store> stores;
@@ -82,6 +95,8 @@ struct step {
   index_t rows() const { return extents[row_axis()]; }
   index_t columns() const { return extents[column_axis()]; }
   index_t batches() const { return extents.size() / (rows() * columns()); }
+  bool is_reduced(int axis) const { return reducing && reducing->kept.strides[axis] == 0; }
+  index_t kept_count() const;
 };
 
 template <class Step, class Visitor>
@@ -90,6 +105,7 @@ void for_each_access(Step& work, Visitor visitor) {
     visitor(work.product->left);
     visitor(work.product->right);
   }
+  if (work.reducing) visitor(work.reducing->kept);
   for (auto& load : work.loads) visitor(load);
   for (auto& result : work.stores) visitor(result.to);
 }
@@ -107,6 +123,9 @@ struct plan {
   // The alignment in bytes of the element at index 0.
   int alignment_of(const access& elements) const;
 };
+
+// For each instruction, how many rounds of reductions must be complete before it can run.
+std::vector<int> phases_of(const step& work);
 
 // A step that copies elements.
 step copy_step(const shape& extents, const access& from, const access& to, std::string_view reason);

@@ -29,6 +29,19 @@ std::optional<index_map> as_slice_of_product(const layout& read, const layout& p
   return map;
 }
 
+bool epilogue_can_reduce(const index_map& slice, int product_rank, axis_set reduced) {
+  axis_set matrix_axes = 0;
+  for (int axis = product_rank - 2; axis < product_rank; ++axis) {
+    if (slice.sources[axis].step != 0) matrix_axes |= 1U << slice.sources[axis].follows;
+  }
+  return reduced != 0 && (reduced & ~matrix_axes) == 0;
+}
+
+index_t depth_of(const graph& values, const node& product) {
+  const shape& left = values[product.operands[0]].where.extents;
+  return left[left.rank - 1];
+}
+
 void attach_product(step& work, const index_map& slice, int product_rank, product_term whole) {
   for (access* operand : {&whole.left, &whole.right}) {
     const layout sliced = apply(slice, {{product_rank}, operand->strides, operand->offset});

@@ -10,6 +10,11 @@ namespace gx::detail::fusion {
 // A broadcast would repeat the work, and a diagonal or a reshape is no matrix product.
 std::optional<index_map> as_slice_of_product(const layout& read, const layout& product);
 
+// An epilogue reduces along the rows, the columns or both, but not across batches.
+bool epilogue_can_reduce(const index_map& slice, int product_rank, axis_set reduced);
+
+index_t depth_of(const graph& values, const node& product);
+
 // Gives `work`, whose index leads to the product's through `slice`, the product of two arrays, and
 // reorders its axes into batches, rows and columns. `left` and `right` span the whole product.
 void attach_product(step& work, const index_map& slice, int product_rank, product_term whole);

@@ -5,6 +5,7 @@
 #include <gx/core/index_map.hpp>
 #include <gx/core/operations.hpp>
 #include <gx/core/precision.hpp>
+#include <gx/core/reductions.hpp>
 
 #include <vector>
 
@@ -18,6 +19,15 @@ enum class entry_kind : std::uint8_t {
   view,         // `payload` indexes tape::maps
   reshape,      //
   product,      // `payload` is the precision
+  reduction,    // `payload` is a reduction_payload
+};
+
+struct reduction_payload {
+  reduction kind;
+  axis_set axes;
+
+  int packed() const { return int(kind) | int(axes) << 8; }
+  static reduction_payload of(int payload) { return {reduction(payload & 0xff), axis_set(payload >> 8)}; }
 };
 
 struct entry {

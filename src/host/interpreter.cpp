@@ -21,97 +21,85 @@ constexpr index_t min_parallel_work_after_product = index_t{1} << 25;
 
 }  // namespace
 
-// One thread's blocks of values.
-class interpreter::worker {
- public:
-  worker(const interpreter& program, const bindings& bound, std::byte* memory, const void** values,
-         index_t capacity)
-      : program_(program),
-        step_(program.step_),
-        bound_(bound),
-        memory_(memory),
-        values_(values),
-        capacity_(capacity) {
-    for (std::size_t i = 0; i < step_.program.size(); ++i) {
-      const instruction& item = step_.program[i];
-      if (item.kind != instruction_kind::scalar) continue;
-      host_value value = bound.scalars[item.source];
-      values_[i] = gathered({value.bytes.data(), size_of(item.type), 0, 0},
-                            {.rows = 1, .columns = capacity}, i);
-    }
+interpreter::worker::worker(const interpreter& program, const bindings& bound, const block_grid& grid)
+    : program_(program),
+      bound_(bound),
+      capacity_(round_up(grid.rows * grid.columns, 16)),
+      memory_(std::make_unique_for_overwrite<std::byte[]>(program.slot_count_ * capacity_ * program.largest_element_)),
+      values_(round_up(program.step_.program.size(), 16)) {  // whole cache lines, for each thread
+  for (std::size_t i = 0; i < program.step_.program.size(); ++i) {
+    const instruction& item = program.step_.program[i];
+    if (item.kind != instruction_kind::scalar) continue;
+    host_value value = bound.scalars[item.source];
+    values_[i] = slot(i);
+    copy({slot(i), size_of(item.type), 0, 1}, {value.bytes.data(), size_of(item.type), 0, 0}, 1, capacity_);
   }
+}
 
-  void run(const region& block, const strided_matrix& product) {
-    // The last operation can write a lone, contiguous result in place: all loads come before it.
-    const strided_matrix first_result = locate(step_, step_.stores[0].to, block, bound_.buffers);
-    const bool writes_directly =
-        step_.stores.size() == 1 && first_result.is_contiguous(block.rows, block.columns);
-    for (std::size_t i = 0; i < step_.program.size(); ++i) {
-      const instruction& item = step_.program[i];
-      if (item.kind == instruction_kind::load) {
-        values_[i] = load(step_.loads[item.source], block, i);
-      } else if (item.kind == instruction_kind::product) {
-        values_[i] = gathered(product, block, i);
-      } else if (item.kind == instruction_kind::apply) {
-        std::array<const void*, max_arity> operands{};
-        for (std::size_t k = 0; k < item.operands.size(); ++k)
-          operands[k] = values_[item.operands[k]];
-        void* const result =
-            writes_directly && i + 1 == step_.program.size() ? first_result.data : slot(i);
-        program_.loops_[i](result, operands.data(), int(block.size()));
-        values_[i] = result;
+void interpreter::worker::compute(const region& block, const strided_matrix& product) {
+  const fusion::step& work = program_.step_;
+  for (std::size_t i = 0; i < work.program.size(); ++i) {
+    const instruction& item = work.program[i];
+    if (item.kind == instruction_kind::load) {
+      values_[i] = load(work.loads[item.source], block, i);
+    } else if (item.kind == instruction_kind::product) {
+      values_[i] = gathered(product, block, i);
+    } else if (item.kind == instruction_kind::apply) {
+      std::array<const void*, max_arity> operands{};
+      for (std::size_t k = 0; k < item.operands.size(); ++k) operands[k] = values_[item.operands[k]];
+      void* result = slot(i);
+      // The last operation can write a lone result in place: all loads come before it.
+      if (program_.has_one_result_ && i + 1 == work.program.size()) {
+        const strided_matrix to = locate(work, work.stores[0].to, block, bound_.buffers);
+        if (to.is_contiguous(block.rows, block.columns)) result = to.data;
       }
-    }
-    for (const fusion::store& result : step_.stores) {
-      const strided_matrix to = locate(step_, result.to, block, bound_.buffers);
-      auto* const from = static_cast<std::byte*>(const_cast<void*>(values_[result.value]));
-      if (from != to.data)
-        copy(to, {from, to.element_bytes, block.columns, 1}, block.rows, block.columns);
+      program_.loops_[i](result, operands.data(), int(block.size()));
+      values_[i] = result;
     }
   }
+}
 
- private:
-  std::byte* slot(std::size_t instruction_index) const {
-    return memory_ + program_.slots_[instruction_index] * capacity_ * program_.largest_element_;
+void interpreter::worker::store(const region& block) const {
+  for (const fusion::store& result : program_.step_.stores) {
+    const strided_matrix to = locate(program_.step_, result.to, block, bound_.buffers);
+    auto* const from = static_cast<std::byte*>(const_cast<void*>(values_[result.value]));
+    if (from != to.data) copy(to, {from, to.element_bytes, block.columns, 1}, block.rows, block.columns);
   }
+}
 
-  const void* gathered(const strided_matrix& from, const region& block, std::size_t index) const {
-    const bool is_scalar = step_.program[index].kind == instruction_kind::scalar;
-    if (!is_scalar && from.is_contiguous(block.rows, block.columns)) return from.data;
-    copy({slot(index), from.element_bytes, block.columns, 1}, from, block.rows, block.columns);
-    return slot(index);
+std::byte* interpreter::worker::slot(std::size_t instruction) const {
+  return &memory_[program_.slots_[instruction] * capacity_ * program_.largest_element_];
+}
+
+const void* interpreter::worker::gathered(const strided_matrix& from, const region& block, std::size_t instruction) const {
+  // With several stores, one might change what a later one is to copy.
+  if (program_.step_.stores.size() <= 1 && from.is_contiguous(block.rows, block.columns)) return from.data;
+  copy({slot(instruction), from.element_bytes, block.columns, 1}, from, block.rows, block.columns);
+  return slot(instruction);
+}
+
+const void* interpreter::worker::load(const fusion::access& elements, const region& block, std::size_t instruction) const {
+  const fusion::step& work = program_.step_;
+  if (elements.buffer != fusion::counter_buffer) return gathered(locate(work, elements, block, bound_.buffers), block, instruction);
+  auto* next = reinterpret_cast<index_t*>(slot(instruction));
+  const index_t first = offset_of(work, elements, block);
+  const index_t row_stride = elements.strides[work.row_axis()];
+  const index_t column_stride = elements.strides[work.column_axis()];
+  for (index_t row = 0; row < block.rows; ++row) {
+    for (index_t column = 0; column < block.columns; ++column) *next++ = first + row * row_stride + column * column_stride;
   }
+  return slot(instruction);
+}
 
-  const void* load(const fusion::access& elements, const region& block, std::size_t index) const {
-    if (elements.buffer != fusion::counter_buffer) {
-      return gathered(locate(step_, elements, block, bound_.buffers), block, index);
-    }
-    auto* next = reinterpret_cast<index_t*>(slot(index));
-    const index_t first = offset_of(step_, elements, block);
-    for (index_t row = 0; row < block.rows; ++row) {
-      for (index_t column = 0; column < block.columns; ++column) {
-        *next++ = first + row * elements.strides[step_.row_axis()] +
-                  column * elements.strides[step_.column_axis()];
-      }
-    }
-    return slot(index);
-  }
-
-  const interpreter& program_;
-  const fusion::step& step_;
-  const bindings& bound_;
-  std::byte* memory_;
-  const void** values_;
-  index_t capacity_;
-};
-
-interpreter::interpreter(fusion::step work) : step_(std::move(work)) {
+interpreter::interpreter(fusion::step work, const std::vector<int>& wanted)
+    : step_(std::move(work)), has_one_result_(step_.stores.size() == 1 && wanted.empty()) {
   const std::vector<instruction>& program = step_.program;
   std::vector<std::size_t> last_use(program.size());
   for (std::size_t i = 0; i < program.size(); ++i) {
     for (const int operand : program[i].operands) last_use[operand] = i;
   }
   for (const fusion::store& result : step_.stores) last_use[result.value] = program.size();
+  for (const int value : wanted) last_use[value] = program.size();
 
   std::vector<int> free_slots;
   for (std::size_t i = 0; i < program.size(); ++i) {
@@ -144,33 +132,31 @@ interpreter::interpreter(fusion::step work) : step_(std::move(work)) {
       });
 }
 
-void interpreter::run(const bindings& bound, const region& where, index_t batches,
-                      const strided_matrix& product) const {
-  const index_t columns =
-      std::min(where.columns, transposes_ ? transposing_block_columns : block_elements);
+block_grid interpreter::grid_for(const region& where, index_t batches) const {
+  const index_t columns = std::min(where.columns, transposes_ ? transposing_block_columns : block_elements);
   const index_t rows = std::min(where.rows, block_elements / columns);
-  const index_t down = divide_up(where.rows, rows);
-  const index_t across = divide_up(where.columns, columns);
-  const index_t blocks = batches * down * across;
-  const index_t threshold = step_.product ? min_parallel_work_after_product : min_parallel_work;
-  const int threads = batches * where.size() < threshold / cost_ ? 1 : omp_get_max_threads();
+  return {where, batches, rows, columns, divide_up(where.rows, rows), divide_up(where.columns, columns)};
+}
 
-  // Allocated out here, because an exception must not leave a parallel region.
-  const index_t capacity = round_up(rows * columns, 16);
-  const auto bytes_per_thread = std::size_t(slot_count_ * capacity * largest_element_);
-  const std::size_t values_per_thread = round_up(step_.program.size(), 16);  // whole cache lines
-  const auto memory = std::make_unique_for_overwrite<std::byte[]>(threads * bytes_per_thread);
-  const auto values = std::make_unique_for_overwrite<const void*[]>(threads * values_per_thread);
+int interpreter::threads_for(const block_grid& grid) const {
+  const index_t threshold = step_.product ? min_parallel_work_after_product : min_parallel_work;
+  return grid.batches * grid.whole.size() < threshold / cost_ ? 1 : omp_get_max_threads();
+}
+
+void interpreter::run(const bindings& bound, const region& where, index_t batches, const strided_matrix& product) const {
+  const block_grid grid = grid_for(where, batches);
+  const index_t blocks = batches * grid.down * grid.across;
+  const int threads = threads_for(grid);
+  // Made out here, because an exception must not leave a parallel region.
+  std::vector<worker> workers;
+  workers.reserve(threads);
+  for (int thread = 0; thread < threads; ++thread) workers.emplace_back(*this, bound, grid);
 
   const auto run_share = [&](int thread, int team) {
-    worker own(*this, bound, &memory[thread * bytes_per_thread],
-               &values[thread * values_per_thread], capacity);
     for (index_t number = blocks * thread / team; number < blocks * (thread + 1) / team; ++number) {
-      const index_t row = number / across % down * rows;
-      const index_t column = number % across * columns;
-      own.run({where.batch + number / (down * across), where.row + row, where.column + column,
-               std::min(rows, where.rows - row), std::min(columns, where.columns - column)},
-              product.from(row, column));
+      const region block = grid.block(number / (grid.down * grid.across), number / grid.across % grid.down, number % grid.across);
+      workers[thread].compute(block, product.from(block.row - where.row, block.column - where.column));
+      workers[thread].store(block);
     }
   };
   if (threads == 1) return run_share(0, 1);

@@ -3,6 +3,8 @@
 
 #include <gx/core/host_value.hpp>
 
+#include <memory>
+
 #include "host/loops.hpp"
 #include "host/strided.hpp"
 
@@ -14,20 +16,55 @@ struct bindings {
   std::span<const host_value> scalars;
 };
 
+// Some batches of a region, cut into blocks.
+struct block_grid {
+  region whole;
+  index_t batches;
+  index_t rows, columns;  // of a block
+  index_t down, across;   // blocks
+
+  region block(index_t batch, index_t row, index_t column) const {
+    return {whole.batch + batch, whole.row + row * rows, whole.column + column * columns,
+            std::min(rows, whole.rows - row * rows), std::min(columns, whole.columns - column * columns)};
+  }
+};
+
+// The program has no reductions.
 class interpreter {
  public:
-  explicit interpreter(fusion::step work);
+  // One thread's blocks of values.
+  class worker {
+   public:
+    worker(const interpreter& program, const bindings& bound, const block_grid& grid);
+
+    // The step's product, if it has one, starts at the block's first index.
+    void compute(const region& block, const strided_matrix& product);
+    void store(const region& block) const;
+    const void* of(int instruction) const { return values_[instruction]; }
+
+   private:
+    std::byte* slot(std::size_t instruction) const;
+    const void* gathered(const strided_matrix& from, const region& block, std::size_t instruction) const;
+    const void* load(const fusion::access& elements, const region& block, std::size_t instruction) const;
+
+    const interpreter& program_;
+    const bindings& bound_;
+    index_t capacity_;
+    std::unique_ptr<std::byte[]> memory_;
+    std::vector<const void*> values_;
+  };
+
+  // A worker keeps the values of the `wanted` instructions for its caller.
+  explicit interpreter(fusion::step work, const std::vector<int>& wanted = {});
 
   const fusion::step& step() const { return step_; }
+  block_grid grid_for(const region& where, index_t batches) const;
+  int threads_for(const block_grid& grid) const;
 
-  // Over `batches` batches, starting with that of `where`. The step's product, if it has one, is
-  // in `product`, which starts at the region's first index.
-  void run(const bindings& bound, const region& where, index_t batches,
-           const strided_matrix& product = {}) const;
+  // `product` starts at the region's first index.
+  void run(const bindings& bound, const region& where, index_t batches, const strided_matrix& product) const;
 
  private:
-  class worker;
-
   fusion::step step_;
   std::vector<loop> loops_;  // for each instruction that applies an operation
   std::vector<int> slots_;   // for each instruction, where a worker keeps its block of values
@@ -35,6 +72,7 @@ class interpreter {
   int largest_element_ = 1;
   int cost_ = 0;
   bool transposes_ = false;
+  bool has_one_result_;
 };
 
 }  // namespace gx::detail::host

@@ -127,10 +127,10 @@ class matrix_port {
 
 class product_runner {
  public:
-  product_runner(const interpreter& epilogue, const bindings& bound)
+  product_runner(const fusion::step& work, const bindings& bound, const epilogue_function& epilogue)
       : epilogue_(epilogue),
         bound_(bound),
-        work_(epilogue.step()),
+        work_(work),
         term_(*work_.product),
         summed_(fusion::accumulator_type(term_.left.type)),
         left_(operand_port(left_at({}), work_.rows(), term_.depth)),
@@ -175,10 +175,11 @@ class product_runner {
 
   // Not if the epilogue still has to read what the destination holds.
   bool can_sum_in_place() const {
+    if (work_.reducing || work_.stores.size() != 1) return false;
     const fusion::access& output = work_.stores[0].to;
     const strided_matrix result = locate(work_, output, {}, bound_.buffers);
     const auto form = as_blas(result, work_.rows(), work_.columns());
-    return output.type == summed_ && form && !form->transposed && work_.stores.size() == 1 &&
+    return output.type == summed_ && form && !form->transposed &&
            std::none_of(work_.loads.begin(), work_.loads.end(), [&](const fusion::access& load) {
              return load.buffer != fusion::counter_buffer &&
                     locate(work_, load, {}, bound_.buffers).data == result.data;
@@ -196,10 +197,10 @@ class product_runner {
                          right_.read(right_at(where).from(k, 0), depth, where.columns),
                          *as_blas(sums, where.rows, where.columns), k > 0});
     }
-    if (!sum_.is_direct() || work_.program.size() > 1) epilogue_.run(bound_, where, 1, sums);
+    if (!sum_.is_direct() || work_.program.size() > 1) epilogue_(where, sums);
   }
 
-  const interpreter& epilogue_;
+  const epilogue_function& epilogue_;
   const bindings& bound_;
   const fusion::step& work_;
   const fusion::product_term& term_;
@@ -209,8 +210,8 @@ class product_runner {
 
 }  // namespace
 
-void run_product(const interpreter& epilogue, const bindings& bound) {
-  product_runner(epilogue, bound).run();
+void run_product(const fusion::step& work, const bindings& bound, const epilogue_function& epilogue) {
+  product_runner(work, bound, epilogue).run();
 }
 
 }  // namespace gx::detail::host

@@ -1,10 +1,15 @@
-// Steps with a product on the CPU: CBLAS, and then the epilogue.
+// Products on the CPU, through CBLAS.
 #pragma once
+
+#include <functional>
 
 #include "host/interpreter.hpp"
 
 namespace gx::detail::host {
 
-void run_product(const interpreter& epilogue, const bindings& bound);
+using epilogue_function = std::function<void(const region& where, const strided_matrix& sums)>;
+
+// Computes the step's product a region at a time, and hands each region to the epilogue.
+void run_product(const fusion::step& work, const bindings& bound, const epilogue_function& epilogue);
 
 }  // namespace gx::detail::host

@@ -31,6 +31,14 @@ namespace gx::detail::jit {
   X(cuStreamCreate, 2000)           \
   X(cuStreamSynchronize, 2000)      \
   X(cuStreamWaitEvent, 3020)        \
+  X(cuStreamDestroy, 4000) \
+  X(cuStreamBeginCapture, 10010) \
+  X(cuStreamEndCapture, 10000) \
+  X(cuStreamIsCapturing, 10000) \
+  X(cuGraphInstantiateWithFlags, 11040) \
+  X(cuGraphLaunch, 10000) \
+  X(cuGraphDestroy, 10000) \
+  X(cuGraphExecDestroy, 10000) \
   X(cuEventCreate, 2000)            \
   X(cuEventDestroy, 4000)           \
   X(cuEventRecord, 2000)            \

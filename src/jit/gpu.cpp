@@ -87,7 +87,7 @@ class cuda_gpu final : public gpu {
 
   void order(stream& later, stream& earlier) override {
     const current_context scope(context_);
-    wait_for(handle_of(later), earlier);
+    if (!is_capturing(later)) wait_for(handle_of(later), earlier);
   }
 
   void synchronize(stream& queue) override {
@@ -137,6 +137,15 @@ class cuda_gpu final : public gpu {
       GX_DRIVER(cuMemFreeAsync, address_of(memory), release_stream_);
     } catch (const std::exception&) {
       // The driver has shut down or the context is lost, and the memory has gone with it.
+    }
+  }
+
+  void release_now(void* memory, stream& queue) noexcept override {
+    try {
+      const current_context scope(context_);
+      GX_DRIVER(cuMemFreeAsync, address_of(memory), handle_of(queue));
+    } catch (const std::exception&) {
+      // As above.
     }
   }
 
@@ -203,8 +212,34 @@ class cuda_gpu final : public gpu {
                                 attributes.data(),
                                 count};
     GX_DRIVER(cuLaunchKernelEx, &config, static_cast<CUfunction>(function), &arguments, nullptr);
-    counters.launches.add();
+    if (queue.latest_work != nullptr) counters.launches.add();
     mark(queue);
+  }
+
+  // On a private stream, because the default one cannot be captured.
+  stream_work make_graph(const stream_work& work) override {
+    const current_context scope(context_);
+    const driver_table& api = driver();
+    CUstream handle = nullptr;
+    GX_DRIVER(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING);
+    const std::unique_ptr<CUstream_st, PFN_cuStreamDestroy_v4000> owned_stream(handle, api.call_cuStreamDestroy);
+    GX_DRIVER(cuStreamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED);
+    stream recording{handle, nullptr};
+    work(recording);
+    CUgraph graph = nullptr;
+    GX_DRIVER(cuStreamEndCapture, handle, &graph);
+    const std::unique_ptr<CUgraph_st, PFN_cuGraphDestroy_v10000> owned_graph(graph, api.call_cuGraphDestroy);
+    CUgraphExec instance = nullptr;
+    GX_DRIVER(cuGraphInstantiateWithFlags, &instance, graph, 0);
+    const std::shared_ptr<CUgraphExec_st> owned(instance, [](CUgraphExec finished) {
+      if (driver_is_running()) driver().call_cuGraphExecDestroy(finished);
+    });
+    return [this, owned](stream& queue) {
+      const current_context launching(context_);
+      GX_DRIVER(cuGraphLaunch, owned.get(), handle_of(queue));
+      counters.launches.add();
+      mark(queue);
+    };
   }
 
  private:
@@ -251,9 +286,16 @@ class cuda_gpu final : public gpu {
             }};
   }
 
+  // The caller's own stream capture. gx's events cannot cross into it or out of it.
+  static bool is_capturing(const stream& queue) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (queue.handle != nullptr) GX_DRIVER(cuStreamIsCapturing, handle_of(queue), &status);
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
   // The default stream lasts, so it is marked only when somebody needs to wait for it.
   static void mark(const stream& queue) {
-    if (queue.handle != nullptr) GX_DRIVER(cuEventRecord, event_of(queue), handle_of(queue));
+    if (queue.handle != nullptr && queue.latest_work != nullptr && !is_capturing(queue)) GX_DRIVER(cuEventRecord, event_of(queue), handle_of(queue));
   }
 
   static void wait_for(CUstream later, const stream& earlier) {

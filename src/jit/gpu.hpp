@@ -41,9 +41,10 @@ inline constexpr std::size_t tensor_map_bytes = 128;
 // touches one only to add work, and marks the end of that work with an event of its own.
 struct stream {
   void* handle = nullptr;
-  void* latest_work = nullptr;
+  void* latest_work = nullptr;  // null while gx records a graph
 };
 
+using stream_work = std::function<void(stream&)>;
 using kernel_handle = void*;
 
 // Whether this is GPU memory that the host cannot read. Does not start the driver.
@@ -66,6 +67,8 @@ class gpu {
   virtual void* allocate(std::size_t bytes, stream& queue) = 0;
   // Takes effect once the streams that used the memory are done with it.
   virtual void release(void* memory, std::span<const std::shared_ptr<stream>> users) noexcept = 0;
+  // For memory that only this stream has used, while the stream is known to be there.
+  virtual void release_now(void* memory, stream& queue) noexcept = 0;
   virtual bool can_reach(const void* pointer) = 0;
   // Between host and device memory, in either direction. Waits.
   virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
@@ -77,6 +80,8 @@ class gpu {
   // The kernel has one parameter, whose bytes are at `arguments`.
   virtual void launch(kernel_handle function, const launch_shape& shape, void* arguments,
                       stream& queue) = 0;
+  // The same launches as one CUDA graph. `work` is called once, and may do nothing but launch.
+  virtual stream_work make_graph(const stream_work& work) = 0;
 };
 
 }  // namespace gx::detail::jit

@@ -11,17 +11,6 @@ namespace {
 
 constexpr std::string_view header = "ops/device/elementwise.cuh";
 
-// The most elements for which no access is wider than 16 bytes.
-int widest_pack(const fusion::step& work) {
-  int largest = 1;
-  fusion::for_each_access(work, [&](const fusion::access& elements) {
-    const bool varies = elements.strides[work.column_axis()] != 0;
-    if (varies && elements.buffer != fusion::counter_buffer)
-      largest = std::max(largest, size_of(elements.type));
-  });
-  return fusion::max_alignment / largest;
-}
-
 bool has_transposed_input(const fusion::step& work) {
   // Below this, most of a tile's threads would idle, and the cache hides the strides anyway.
   constexpr index_t min_extent = 16;
@@ -31,16 +20,6 @@ bool has_transposed_input(const fusion::step& work) {
                   std::abs(load.strides[work.row_axis()]) == 1 &&
                   std::abs(load.strides[work.column_axis()]) > 1;
          });
-}
-
-// Bounds a thread's registers and the kernel's code.
-int most_elements_per_thread(const fusion::step& work) {
-  constexpr int max_instructions = 1024;
-  constexpr int max_loaded_bytes = 384;
-  int bytes = 0;
-  for (const fusion::access& load : work.loads) bytes += size_of(load.type);
-  return std::max(4, std::min(max_loaded_bytes / std::max(bytes, 1),
-                              max_instructions / std::max(program_cost(work), 1)));
 }
 
 skeleton transposing(const fusion::step& work, launch& result) {
@@ -53,7 +32,7 @@ skeleton transposing(const fusion::step& work, launch& result) {
       checked_block_count(tile_count(work, 4 * warps_down * width, 8 * warps_across * width));
   result.summary = fmt::format("transposing, {0}x{0} elements a thread", width);
   return {"transpose",
-          header,
+          {header},
           fmt::format("  static constexpr int width = {}, warps_down = {}, warps_across = {};\n",
                       width, warps_down, warps_across),
           "transposing_kernel<config, fused>",
@@ -76,7 +55,7 @@ skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& res
       divide_up(lines * divide_up(work.columns(), index_t{runs} * width), result.shape.threads));
   result.summary = fmt::format("linear, {} elements a thread", runs * width);
   return {"elementwise",
-          header,
+          {header},
           fmt::format("  static constexpr int threads = {}, runs = {}, width = {};\n"
                       "  static constexpr bool single_row = {};\n",
                       result.shape.threads, runs, width, lines == 1),

@@ -45,30 +45,43 @@ std::vector<int> scalars_of(const fusion::step& work) {
   return numbers;
 }
 
+std::string reducer_type(const fusion::step& work, const instruction& item) {
+  std::vector<std::string_view> types;
+  types.reserve(item.operands.size());
+  for (const int operand : item.operands) types.push_back(device_type_name(work.program[operand].type));
+  return fmt::format("math::{}_reducer<{}>", properties_of(reduction(item.source)).name, fmt::join(types, ", "));
+}
+
 std::string apply_function(const fusion::step& work) {
   std::vector<std::string> parameters{"const scalar_argument* scalars"};
-  if (work.product) {
-    parameters.push_back(fmt::format(
-        "{} product", device_type_name(fusion::accumulator_type(work.product->left.type))));
-  }
+  if (work.reducing) parameters.emplace_back("const Results& reduced");
   for (std::size_t i = 0; i < work.loads.size(); ++i) {
     parameters.push_back(fmt::format("{} input{}", device_type_name(work.loads[i].type), i));
   }
 
+  if (work.product) {
+    parameters.push_back(fmt::format("{} product = {{}}", device_type_name(fusion::accumulator_type(work.product->left.type))));
+  }
+
   std::vector<std::string> names;
+  std::vector<std::string> states;
   std::string statements;
   int scalars = 0;
   for (const instruction& item : work.program) {
     const std::string_view type = device_type_name(item.type);
+    std::vector<std::string_view> operands;
+    operands.reserve(item.operands.size());
+    for (const int operand : item.operands) operands.emplace_back(names[operand]);
     if (item.kind == instruction_kind::load) {
       names.push_back(fmt::format("input{}", item.source));
     } else if (item.kind == instruction_kind::product) {
       names.emplace_back("product");
     } else if (item.kind == instruction_kind::scalar) {
       names.push_back(fmt::format("scalars[{}].as<{}>()", scalars++, type));
+    } else if (item.kind == instruction_kind::reduce) {
+      states.push_back(fmt::format("{}::lift({})", reducer_type(work, item), fmt::join(operands, ", ")));
+      names.push_back(fmt::format("get<{}>(reduced)", states.size() - 1));
     } else {
-      std::vector<std::string_view> operands;
-      for (const int operand : item.operands) operands.emplace_back(names[operand]);
       statements += fmt::format("    [[maybe_unused]] const {} value{} = math::{}{}({});\n", type,
                                 names.size(), properties_of(item.code).name,
                                 item.code == operation::cast ? fmt::format("<{}>", type) : "",
@@ -80,8 +93,31 @@ std::string apply_function(const fusion::step& work) {
   std::vector<std::string_view> results;
   for (const fusion::store& result : work.stores)
     results.emplace_back(names[returned_value(work, result)]);
-  return fmt::format("  static GX_INLINE auto apply({}) {{\n{}    return tuple_of({});\n  }}\n",
+  results.insert(results.end(), states.begin(), states.end());
+  return fmt::format("{}  static GX_INLINE auto apply({}) {{\n{}    return tuple_of({});\n  }}\n",
+                     work.reducing ? "  template <class Results>\n" : "",
                      fmt::join(parameters, ", "), statements, fmt::join(results, ", "));
+}
+
+std::string reduction_members(const fusion::step& work) {
+  std::vector<std::string> reducers;
+  std::vector<int> rounds;
+  const std::vector<int> phases = fusion::phases_of(work);
+  for (std::size_t i = 0; i < work.program.size(); ++i) {
+    if (work.program[i].kind != instruction_kind::reduce) continue;
+    reducers.push_back(reducer_type(work, work.program[i]));
+    rounds.push_back(phases[i]);
+  }
+  unsigned axes = 0;
+  std::uint64_t outputs = 0;
+  for (int axis = 0; axis < work.extents.rank; ++axis) axes |= unsigned(work.is_reduced(axis)) << axis;
+  for (std::size_t i = 0; i < work.stores.size(); ++i) outputs |= std::uint64_t(work.stores[i].is_reduced) << i;
+  return fmt::format(R"(  static constexpr int reduction_count = {}, reduced_axes = {:#b};
+  static constexpr uint64 reduced_outputs = {:#b};
+  using reducers = tuple<{}>;
+  using phases = {};
+)",
+                     reducers.size(), axes, outputs, fmt::join(reducers, ", "), constants(rounds));
 }
 
 std::string functor_source(const fusion::plan& whole, const fusion::step& work,
@@ -98,13 +134,13 @@ std::string functor_source(const fusion::plan& whole, const fusion::step& work,
   static constexpr bool is_light = {};
   using inputs = tuple<{}>;
   using outputs = tuple<{}>;
-
+{}
 {}}};
 )",
                      fits_32_bits(work) ? "int" : "int64", work.extents.rank, inputs.size(),
                      outputs.size(), scalars_of(work).size(), is_light(work),
                      fmt::join(inputs, ",\n                       "),
-                     fmt::join(outputs, ",\n                        "), apply_function(work));
+                     fmt::join(outputs, ",\n                        "), reduction_members(work), apply_function(work));
 }
 
 bool uses_complex(const fusion::step& work) {
@@ -132,6 +168,11 @@ std::string_view device_type_name(dtype type) {
   return type == dtype::complex64 ? "math::complex<float>" : "math::complex<double>";
 }
 
+std::string constants(const std::vector<int>& values) {
+  if (values.empty()) return "tuple<>";
+  return fmt::format("tuple<constant<{}>>", fmt::join(values, ">, constant<"));
+}
+
 bool is_packable(const fusion::plan& whole, const fusion::access& elements, int axis, int width) {
   if (elements.buffer == fusion::counter_buffer || elements.strides[axis] != 1) return false;
   index_t alignment = whole.alignment_of(elements);
@@ -146,6 +187,7 @@ int program_cost(const fusion::step& work) {
   int cost = 0;
   for (const instruction& item : work.program) {
     if (item.kind == instruction_kind::load) ++cost;
+    if (item.kind == instruction_kind::reduce) cost += 3 * properties_of(reduction(item.source)).state_values;
     if (item.kind != instruction_kind::apply) continue;
     const dtype operand = work.program[item.operands.back()].type;
     const int words = is_floating(operand) ? std::max(size_of(operand) / 4, 1) : 1;
@@ -157,6 +199,25 @@ int program_cost(const fusion::step& work) {
 bool is_light(const fusion::step& work) {
   constexpr int max_light_cost = 40;
   return program_cost(work) <= max_light_cost;
+}
+
+int widest_pack(const fusion::step& work) {
+  int largest = 1;
+  fusion::for_each_access(work, [&](const fusion::access& elements) {
+    const bool varies = elements.strides[work.column_axis()] != 0;
+    if (varies && elements.buffer != fusion::counter_buffer)
+      largest = std::max(largest, size_of(elements.type));
+  });
+  return fusion::max_alignment / largest;
+}
+
+int most_elements_per_thread(const fusion::step& work) {
+  constexpr int max_instructions = 1024;
+  constexpr int max_loaded_bytes = 384;
+  int bytes = 0;
+  for (const fusion::access& load : work.loads) bytes += size_of(load.type);
+  return std::max(4, std::min(max_loaded_bytes / std::max(bytes, 1),
+                              max_instructions / std::max(program_cost(work), 1)));
 }
 
 bool fits_32_bits(const fusion::step& work) {
@@ -201,7 +262,7 @@ static_assert(sizeof(kernel::arguments) <= {});
   kernel_source& kernel = result.kernel;
   kernel.name =
       fmt::format("gx_{}{}_{:016x}", chosen.family, name_hint(work), fingerprint(definitions));
-  kernel.headers = {chosen.header};
+  kernel.headers = chosen.headers;
   if (uses_complex(work))
     kernel.headers.insert(kernel.headers.begin(), "gx/core/complex_functions.hpp");
   kernel.body = fmt::format(R"(

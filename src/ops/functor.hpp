@@ -13,6 +13,9 @@ struct pack_widths {
 
 std::string_view device_type_name(dtype type);
 
+// As the device's tuple<constant<...>...>.
+std::string constants(const std::vector<int>& values);
+
 // Whether `width` neighbours along `axis` are always one aligned access.
 bool is_packable(const fusion::plan& whole, const fusion::access& elements, int axis, int width);
 
@@ -22,13 +25,19 @@ int program_cost(const fusion::step& work);
 // Whether the program is short enough to be repeated for every element that a thread holds.
 bool is_light(const fusion::step& work);
 
+// The most elements for which no access is wider than 16 bytes.
+int widest_pack(const fusion::step& work);
+
+// Bounds a thread's registers and the kernel's code.
+int most_elements_per_thread(const fusion::step& work);
+
 // Whether every index and offset of the step fits an int, with room for tiles that overshoot.
 bool fits_32_bits(const fusion::step& work);
 
 // What a skeleton's generator knows, and functor.cpp does not.
 struct skeleton {
   std::string_view family;  // starts the kernel's name
-  std::string_view header;
+  std::vector<std::string_view> headers;
   std::string config;         // the members of `struct config`
   std::string instantiation;  // the kernel's type, in terms of `config` and `fused`
   pack_widths widths;

@@ -72,7 +72,24 @@ void spread_blocks(jit::launch_shape& shape, const architecture& target) {
       std::max(shape.shared_bytes, target.shared_bytes_per_block / (share + 1) + 1024);
 }
 
+// How many blocks share a row of tiles whose epilogue reduces: as few as still give even waves.
+index_t splits_of_a_row(const fusion::step& work, const gemm_tile& tile, const architecture& target) {
+  constexpr index_t min_waves = 32;
+  const index_t rows_of_tiles = work.batches() * divide_up(work.rows(), tile.rows);
+  return std::min(divide_up(work.columns(), tile.columns), divide_up(min_waves * target.multiprocessors, rows_of_tiles));
+}
+
+index_t block_count(const fusion::step& work, const gemm_tile& tile, const architecture& target) {
+  if (!work.reducing) return tile_count(work, tile.rows, tile.columns);
+  return work.batches() * divide_up(work.rows(), tile.rows) * splits_of_a_row(work, tile, target);
+}
+
 }  // namespace
+
+index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& tile, const architecture& target) {
+  const index_t warps_down = work.is_reduced(work.row_axis()) ? divide_up(work.rows(), tile.rows) * tile.warps_down : 1;
+  return warps_down * splits_of_a_row(work, tile, target) * tile.warps_across;
+}
 
 std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work,
                                        const architecture& target) {
@@ -91,7 +108,7 @@ std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work,
 }
 
 launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
-                        const gemm_algorithm& algorithm, const architecture& target) {
+                        const gemm_algorithm& algorithm, const architecture& target, const partial_states& partials) {
   const gemm_tile& tile = algorithm.tile;
   const gemm_operand left = left_operand(work);
   const gemm_operand right = right_operand(work);
@@ -99,17 +116,18 @@ launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
   const bool is_simt = algorithm.loop == main_loop::simt;
 
   launch result;
-  result.shape = {.blocks = checked_block_count(tile_count(work, tile.rows, tile.columns)),
+  result.shape = {.blocks = checked_block_count(block_count(work, tile, target)),
                   .threads = 32 * tile.warps_down * tile.warps_across,
                   .shared_bytes = shared_bytes(algorithm.loop, tile, work)};
   add_fused_arguments(result.arguments, work);
   result.arguments.add_operand(left.elements, work.extents.rank);
   result.arguments.add_operand(right.elements, work.extents.rank);
   result.arguments.add(work.product->depth);
+  if (work.reducing) partials.add_to(result.arguments);
 
   // Two blocks on a multiprocessor hide each other's barriers, but halve the registers.
   const bool pairs_up =
-      is_simt && size_of(left.elements.type) == 4 && is_light(work) && work.loads.size() <= 2;
+      is_simt && size_of(left.elements.type) == 4 && is_light(work) && !work.reducing && work.loads.size() <= 2;
   const std::string config = fmt::format(
       R"(  using element = {};
   using accumulator = {};
@@ -124,13 +142,17 @@ launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
       tile.rows, tile.columns, tile.depth, tile.step_depth, tile.warps_down, tile.warps_across,
       tile.stages, pairs_up ? 2 : 1);
   const int width = is_simt ? 16 / size_of(accumulator) : 2;
-  generate_kernel(result, whole, work,
-                  {is_simt ? "gemm_simt" : "gemm_fp64_tensor",
-                   is_simt ? "ops/device/loop_simt.cuh" : "ops/device/loop_fp64_tensor.cuh",
-                   config,
-                   fmt::format("pipelined_gemm<config, {}_loop<config>, fused>",
-                               is_simt ? "simt" : "fp64_tensor"),
-                   {1, work.columns() % width == 0 ? width : 1}});
+  const std::string_view loop = is_simt ? "simt_loop<config>" : "fp64_tensor_loop<config>";
+  skeleton chosen{is_simt ? "gemm_simt" : "gemm_fp64_tensor",
+                  {is_simt ? "ops/device/loop_simt.cuh" : "ops/device/loop_fp64_tensor.cuh"},
+                  config,
+                  fmt::format("pipelined_gemm<config, {}, fused>", loop),
+                  {1, work.columns() % width == 0 ? width : 1}};
+  if (work.reducing) {
+    chosen.headers.emplace_back("ops/device/epilogue_reduction.cuh");
+    chosen.instantiation = fmt::format("reducing_gemm<{}, config, {}, fused>", chosen.instantiation, loop);
+  }
+  generate_kernel(result, whole, work, chosen);
   spread_blocks(result.shape, target);
   return result;
 }

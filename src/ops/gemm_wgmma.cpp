@@ -69,9 +69,9 @@ epilogue_routes route_epilogue(const fusion::plan& whole, const fusion::step& wo
 
   // TMA clips stores in units of 16 bytes, so it would write past a row that ends within one.
   const fusion::access& output = work.stores[0].to;
-  routes.stages_output = can_stage(output) && work.columns() * size_of(output.type) % 16 == 0;
+  routes.stages_output = !work.stores[0].is_reduced &&can_stage(output) && work.columns() * size_of(output.type) % 16 == 0;
   // Holding needs a next tile, and gains nothing where the inputs keep the memory busy anyway.
-  if (has_several_waves && routes.boxes.empty() && routes.stages_output &&
+  if (has_several_waves && !work.reducing && work.stores.size() == 1 && routes.boxes.empty() && routes.stages_output &&
       size_of(output.type) == 2 && is_light(work) && slabs > 2) {
     constexpr int budget = 200;
     routes.held_slabs = std::clamp((budget - registers) / 16, 0, slabs);
@@ -107,11 +107,6 @@ std::string multiply_function(dtype type, int columns, bool left_depth_is_inner,
       fmt::arg("transpose_right", !right_depth_is_inner));
 }
 
-std::string constants(const std::vector<int>& values) {
-  if (values.empty()) return "tuple<>";
-  return fmt::format("tuple<constant<{}>>", fmt::join(values, ">, constant<"));
-}
-
 // If L2 holds the whole right operand, going along the rows costs no rereading and writes the
 // result in the longest runs. Otherwise a band and the columns in flight with it must share L2.
 int band_height(const fusion::step& work, const gemm_tile& tile) {
@@ -123,7 +118,7 @@ int band_height(const fusion::step& work, const gemm_tile& tile) {
 }
 
 argument_block arguments_for(const fusion::step& work, const gemm_tile& tile,
-                             const epilogue_routes& routes) {
+                             const epilogue_routes& routes, const partial_states& partials) {
   argument_block arguments;
   for (const gemm_operand& operand : {left_operand(work), right_operand(work)}) {
     arguments.add_tensor_map(operand.elements, map_shape(operand.elements, operand.extents,
@@ -140,6 +135,7 @@ argument_block arguments_for(const fusion::step& work, const gemm_tile& tile,
   add_fused_arguments(arguments, work);
   arguments.add(work.product->depth);
   arguments.add(band_height(work, tile));
+  partials.add_to(arguments);
   arguments.add_zeros(round_up(arguments.bytes(), 64) - arguments.bytes());
   return arguments;
 }
@@ -171,8 +167,13 @@ std::vector<gemm_tile> wgmma_tiles() {
           tile(64, 128, 0.62),    tile(128, 64, 0.55),     tile(64, 64, 0.42)};
 }
 
+index_t wgmma_states_per_result(const fusion::step& work, const gemm_tile& tile) {
+  const index_t warps_down = work.is_reduced(work.row_axis()) ? divide_up(work.rows(), slab_rows) : 1;
+  return warps_down * divide_up(work.columns(), tile.columns);
+}
+
 launch wgmma_launch(const fusion::plan& whole, const fusion::step& work,
-                    const gemm_algorithm& algorithm, const architecture& target) {
+                    const gemm_algorithm& algorithm, const architecture& target, const partial_states& partials) {
   const gemm_tile& tile = algorithm.tile;
   const int cluster_size = tile.cluster_rows * tile.cluster_columns;
   const index_t clusters = checked_block_count(
@@ -191,7 +192,7 @@ launch wgmma_launch(const fusion::plan& whole, const fusion::step& work,
                   .threads = 128 * (1 + consumers),
                   .shared_bytes = stages * stage_bytes + staging_bytes,
                   .cluster_size = cluster_size};
-  result.arguments = arguments_for(work, tile, routes);
+  result.arguments = arguments_for(work, tile, routes, partials);
 
   std::vector<int> box_columns;
   box_columns.reserve(routes.boxes.size());
@@ -216,7 +217,7 @@ launch wgmma_launch(const fusion::plan& whole, const fusion::step& work,
                         right_depth_is_inner));
   generate_kernel(result, whole, work,
                   {"gemm_wgmma",
-                   "ops/device/hopper/gemm_wgmma.cuh",
+                   {"ops/device/hopper/gemm_wgmma.cuh"},
                    config,
                    "hopper::wgmma_gemm<config, fused>",
                    {1, work.columns() % 2 == 0 ? 2 : 1}});

@@ -17,6 +17,8 @@ class lowering {
       result_.launches.emplace_back();
       if (work.product) {
         lower_product(work);
+      } else if (work.reducing) {
+        lower_reduction(work);
       } else {
         add(work, elementwise_launch(result_.expanded, work));
       }
@@ -28,8 +30,12 @@ class lowering {
 
  private:
   void add(const fusion::step& work, launch next) {
-    next.shape.starts_early = target_.has_early_start();
     result_.expanded.steps.push_back(work);
+    add_launch(std::move(next));
+  }
+
+  void add_launch(launch next) {
+    next.shape.starts_early = target_.has_early_start();
     result_.launches.back().push_back(std::move(next));
   }
 
@@ -69,10 +75,30 @@ class lowering {
       pack(left_operand(work), product.left, work.row_axis(), product.left_stride);
     if (algorithm.packs_right)
       pack(right_operand(work), product.right, work.column_axis(), product.right_stride);
-    const auto make_launch = algorithm.loop == main_loop::wgmma ? wgmma_launch : pipelined_launch;
-    launch multiplying = make_launch(result_.expanded, work, algorithm, target_);
+    const bool is_wgmma = algorithm.loop == main_loop::wgmma;
+    partial_states partials;
+    if (work.reducing) {
+      partials = partial_states::allocate(result_.expanded, work,
+                                          is_wgmma ? wgmma_states_per_result(work, algorithm.tile)
+                                                   : pipelined_states_per_result(work, algorithm.tile, target_));
+    }
+    launch multiplying = (is_wgmma ? wgmma_launch : pipelined_launch)(result_.expanded, work, algorithm, target_, partials);
     multiplying.summary = algorithm.name();
-    add(work, std::move(multiplying));
+    add_and_finish(work, std::move(multiplying), partials);
+  }
+
+  void lower_reduction(const fusion::step& work) {
+    const index_t splits = reduction_splits(result_.expanded, work, target_);
+    const partial_states partials = splits > 1 ? partial_states::allocate(result_.expanded, work, splits) : partial_states{};
+    add_and_finish(work, reduction_launch(result_.expanded, work, partials), partials);
+  }
+
+  // The states count as one more store of the step, which lasts through both of its kernels.
+  void add_and_finish(const fusion::step& work, launch first, const partial_states& partials) {
+    add(work, std::move(first));
+    if (partials.per_result == 0) return;
+    result_.expanded.steps.back().stores.push_back({partials.buffer});
+    add_launch(finishing_launch(result_.expanded, work, partials));
   }
 
   const architecture& target_;

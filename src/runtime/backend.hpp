@@ -11,6 +11,7 @@
 namespace gx::detail {
 
 using jit::stream;
+using jit::stream_work;
 using stream_pointer = std::shared_ptr<stream>;
 
 // A plan in the form in which its backend runs it.
@@ -50,8 +51,10 @@ class backend {
   virtual void synchronize(stream& queue) = 0;
   virtual void* allocate(std::size_t bytes, stream& queue) = 0;
   virtual void release(void* memory, std::span<const stream_pointer> users) noexcept = 0;
+  virtual void release_now(void* memory, stream& queue) noexcept = 0;
   virtual bool can_reach(const void* pointer) = 0;
   virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
+  virtual stream_work make_graph(stream_work work) = 0;
 
  private:
   backend_options options_;

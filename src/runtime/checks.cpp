@@ -1,6 +1,7 @@
 // The messages of checks that the headers make.
 #include <gx/compound_assignment.hpp>
 #include <gx/core/error.hpp>
+#include <gx/reduce.hpp>
 
 #include <fmt/format.h>
 
@@ -22,6 +23,27 @@ void check_product_keeps_shape(const shape& destination, const shape& product) {
   throw shape_error(fmt::format(
       "*=: the product is {}, and the destination is {}; write A = A * B to change the shape",
       to_string(product), to_string(destination)));
+}
+
+reduction_request make_request(std::string_view name, const shape& source, std::optional<index_t> along, bool keeps_axes) {
+  if (along) check_axis(name, *along, source.rank);
+  reduction_request request{along ? 1U << *along : (1U << source.rank) - 1};
+  for (int axis = 0; axis < source.rank; ++axis) {
+    const bool is_reduced = contains(request.axes, axis);
+    if (is_reduced) request.count *= source[axis];
+    if (!is_reduced || keeps_axes) request.result.append(is_reduced ? 1 : source[axis]);
+  }
+  return request;
+}
+
+void check_not_empty(std::string_view name, const reduction_request& request, const shape& source) {
+  if (request.count > 0) return;
+  throw shape_error(fmt::format("{}: {} has no elements to choose from; check size() first", name, to_string(source)));
+}
+
+void check_dot(const shape& x, const shape& y) {
+  if (x == y) return;
+  throw shape_error(fmt::format("dot: the vectors have {} and {} elements; they must be equally long", x[0], y[0]));
 }
 
 }  // namespace gx::detail

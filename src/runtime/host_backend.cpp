@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "core/counters.hpp"
-#include "host/product.hpp"
+#include "host/step_runner.hpp"
 
 namespace gx::detail {
 namespace {
@@ -18,28 +18,22 @@ namespace {
 class host_executable final : public executable {
  public:
   explicit host_executable(fusion::plan source) : plan_(std::move(source)) {
-    for (const fusion::step& work : plan_.steps) programs_.emplace_back(work);
+    for (const fusion::step& work : plan_.steps) runners_.emplace_back(work, int(plan_.buffers.size()));
   }
 
   const fusion::plan& plan() const override { return plan_; }
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& /*queue*/) const override {
-    const host::bindings bound{buffers, scalars};
-    for (const host::interpreter& program : programs_) {
-      const fusion::step& work = program.step();
-      if (work.product) {
-        host::run_product(program, bound);
-      } else {
-        program.run(bound, {.rows = work.rows(), .columns = work.columns()}, work.batches());
-      }
+    for (const host::step_runner& runner : runners_) {
+      runner.run({buffers, scalars});
       counters.launches.add();
     }
   }
 
  private:
   fusion::plan plan_;
-  std::vector<host::interpreter> programs_;
+  std::vector<host::step_runner> runners_;
 };
 
 std::size_t memory_and_swap() {

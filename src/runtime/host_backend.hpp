@@ -18,8 +18,10 @@ class host_backend : public backend {
   void synchronize(stream& /*queue*/) override {}
   void* allocate(std::size_t bytes, stream& queue) override;
   void release(void* memory, std::span<const stream_pointer> users) noexcept override;
+  void release_now(void* memory, stream& /*queue*/) noexcept override { release(memory, {}); }
   bool can_reach(const void* pointer) override;
   void copy(void* to, const void* from, std::size_t bytes, stream& queue) override;
+  stream_work make_graph(stream_work work) override { return work; }
 
  private:
   stream_pointer stream_ = std::make_shared<stream>();

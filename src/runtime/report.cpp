@@ -45,9 +45,9 @@ report_state make_report(const fusion::plan& plan, const backend& device) {
           ops::lower(plan, *target, device.options().preferred_algorithm)};
 }
 
-plan_report explain(formula source, dtype type, const target* architecture) {
-  statement work(source);
-  const fusion::tape& tape = work.tape_for_new_tensor(type);
+plan_report explain(std::span<const typed_formula> sources, const target* architecture) {
+  statement work(sources);
+  const fusion::tape& tape = work.tape_for_new_tensors(sources);
   if (architecture == nullptr) {
     const backend& device = *placement_for(work.device()).device;
     return plan_report(std::make_shared<report_state>(

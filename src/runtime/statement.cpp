@@ -8,9 +8,9 @@
 #include <algorithm>
 
 #include "core/environment.hpp"
+#include "runtime/capture.hpp"
 #include "runtime/overlap.hpp"
 #include "runtime/report.hpp"
-#include "runtime/storage.hpp"
 
 namespace gx::detail {
 
@@ -18,6 +18,9 @@ using labelled_items = std::vector<std::pair<std::uint64_t, int>>;
 
 struct statement::workspace {
   recording recorded{recording::purpose::run};
+  std::vector<value_id> values;
+  std::vector<const window*> targets;  // what each value is written to
+  std::vector<window> new_storage;     // for tensors whose shape changes
   plan_cache::key key;
   labelled_items order;
   std::vector<int> first_input;
@@ -77,19 +80,18 @@ std::shared_ptr<const executable> plan_for(backend& device, const fusion::tape& 
 
 }  // namespace
 
-statement::statement(formula source) : space_(std::exchange(workspace::spare(), nullptr)) {
+statement::statement(std::span<const typed_formula> sources) : space_(std::exchange(workspace::spare(), nullptr)) {
   if (!space_) space_ = std::make_unique<workspace>();
-  value_ = source.record(source.expression, space_->recorded);
-  for (const recording::operand& operand : space_->recorded.operands)
-    include_device_of(operand.elements);
+  space_->values.clear();
+  for (const auto& [source, type] : sources) space_->values.push_back(source.record(source.expression, space_->recorded));
+  for (const recording::operand& operand : space_->recorded.operands) include_device_of(operand.elements);
 }
 
 statement::~statement() {
   space_->recorded.clear();
+  space_->new_storage.clear();
   if (workspace*& spare = workspace::spare(); spare == nullptr) spare = space_.release();
 }
-
-const shape& statement::extents() const { return space_->recorded.extents_of(value_); }
 
 void statement::include_device_of(const window& elements) {
   if (!elements.owner) return;
@@ -132,67 +134,118 @@ void statement::describe_operands() {
     recorded.tape.inputs.push_back(facts_of(operand.elements));
 }
 
-const fusion::tape& statement::tape_for_new_tensor(dtype type) {
-  fusion::tape& tape = space_->recorded.tape;
+const fusion::tape& statement::tape_for_new_tensors(std::span<const typed_formula> sources) {
+  recording& recorded = space_->recorded;
   describe_operands();
-  tape.outputs.push_back({{type, packed_layout(extents()), fusion::max_alignment}, value_});
-  tape.overlaps.assign(tape.inputs.size(), fusion::overlap::none);
-  return tape;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const value_id value = space_->values[i];
+    recorded.tape.outputs.push_back({{sources[i].type, packed_layout(recorded.extents_of(value)), fusion::max_alignment}, value});
+  }
+  recorded.tape.overlaps.assign(recorded.tape.inputs.size() * sources.size(), fusion::overlap::none);
+  return recorded.tape;
 }
 
-void statement::run(const window& destination) {
-  recording& recorded = space_->recorded;
-  const shape& target = destination.where.extents;
-  if (extents() != target) value_ = recorded.add_view(broadcast_map(extents(), target), value_);
-  include_device_of(destination);
-  if (target.size() == 0) return;
-  if (!destination.owner) throw argument_error("assignment: the destination was moved from");
-  check_writable(destination.where);
-
-  describe_operands();
-  recorded.tape.outputs.push_back({facts_of(destination), value_});
-  std::vector<void*>& buffers = space_->buffers;
-  buffers.clear();
-  for (const recording::operand& operand : recorded.operands) {
-    recorded.tape.overlaps.push_back(overlap_of(operand.elements, destination));
-    buffers.push_back(operand.elements.data());
+void statement::choose_targets(std::span<const destination> destinations) {
+  const auto is_replaced = [&](std::size_t i) {
+    const window& old = *destinations[i].elements;
+    return destinations[i].is_tensor && (!old.owner || old.where.extents != space_->recorded.extents_of(space_->values[i]));
+  };
+  // A tensor that gets new storage stays on its device, unless something else decides.
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
+    if (!is_replaced(i)) include_device_of(*destinations[i].elements);
   }
-  buffers.push_back(destination.data());
-  const std::shared_ptr<const executable> program = plan_for(*device_, recorded.tape, space_->key);
+  space_->targets.clear();
+  space_->new_storage.reserve(destinations.size());
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
+    const window& old = *destinations[i].elements;
+    for (std::size_t j = 0; j < i; ++j) {
+      if (destinations[j].elements != &old && overlap_of(*destinations[j].elements, old) == fusion::overlap::none) continue;
+      throw argument_error(fmt::format("tie: destinations {} and {} overlap; give each result elements of its own", j + 1, i + 1));
+    }
+    space_->targets.push_back(&old);
+    if (!is_replaced(i)) continue;
+    if (const captured_work* capture = captured_work::in_progress(); capture != nullptr && capture->is_from_outside(old.owner.get())) {
+      captured_work::refuse("changing the shape of a tensor from outside", "give it its shape first");
+    }
+    if (device_ == nullptr) include_device_of(old);
+    const layout packed = packed_layout(space_->recorded.extents_of(space_->values[i]));
+    space_->targets.back() = &space_->new_storage.emplace_back(allocate_on(placement_for(device_), old.type, packed));
+    include_device_of(*space_->targets.back());
+  }
+}
+
+// Completes the tape with the facts about its outputs.
+void statement::describe_targets() {
+  recording& recorded = space_->recorded;
+  for (std::size_t i = 0; i < space_->targets.size(); ++i) {
+    const window& target = *space_->targets[i];
+    value_id value = space_->values[i];
+    if (recorded.extents_of(value) != target.where.extents) {
+      value = recorded.add_view(broadcast_map(recorded.extents_of(value), target.where.extents), value);
+    }
+    if (!target.owner && target.where.extents.size() > 0) throw argument_error("assignment: the destination was moved from");
+    check_writable(target.where);
+    recorded.tape.outputs.push_back({facts_of(target), value});
+    for (const recording::operand& operand : recorded.operands) recorded.tape.overlaps.push_back(overlap_of(operand.elements, target));
+  }
+}
+
+void statement::run(std::span<const destination> destinations) {
+  choose_targets(destinations);
+  describe_operands();
+  describe_targets();
+  if (device_ == nullptr) return;  // Only views of empty tensors get here.
+  const recording& recorded = space_->recorded;
+  std::shared_ptr<const executable> program = plan_for(*device_, recorded.tape, space_->key);
 
   const placement where = placement_for(device_);
   const fusion::plan& plan = program->plan();
-  std::optional<storage> arena;
-  if (plan.arena_bytes > 0) arena.emplace(where, plan.arena_bytes);
-  for (std::size_t i = buffers.size(); i < plan.buffers.size(); ++i) {
-    buffers.push_back(arena->memory() + plan.buffers[i].arena_offset);
-  }
+  captured_work* const capture = captured_work::in_progress();
+  const auto use = [&](const std::shared_ptr<storage>& memory, bool writes) {
+    if (!memory) return;
+    if (capture != nullptr) return capture->use(memory, writes);
+    writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
+  };
+  const auto arena = plan.arena_bytes > 0 ? std::make_shared<storage>(where, plan.arena_bytes, capture == nullptr) : nullptr;
+  use(arena, true);
+  std::vector<void*>& buffers = space_->buffers;
+  buffers.clear();
   for (const recording::operand& operand : recorded.operands) {
-    if (operand.elements.owner) operand.elements.owner->begin_read(where.queue);
+    buffers.push_back(operand.elements.data());
+    use(operand.elements.owner, false);
   }
-  destination.owner->begin_write(where.queue);
-  program->run(buffers, recorded.scalars, *where.queue);
+  for (const window* target : space_->targets) {
+    buffers.push_back(target->data());
+    use(target->owner, true);
+  }
+  while (buffers.size() < plan.buffers.size()) buffers.push_back(arena->memory() + plan.buffers[buffers.size()].arena_offset);
+  if (capture != nullptr) {
+    capture->add(*device_, std::move(program), buffers, recorded.scalars);
+  } else {
+    program->run(buffers, recorded.scalars, *where.queue);
+  }
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
+    if (space_->targets[i] != destinations[i].elements) *destinations[i].elements = *space_->targets[i];
+  }
+}
+
+void assign_all(std::span<const destination> destinations, std::span<const typed_formula> sources) {
+  statement(sources).run(destinations);
+}
+
+void assign(const window& view, formula source) {
+  // A view's window is never replaced.
+  assign_all(std::array{destination{const_cast<window*>(&view), false}}, std::array{typed_formula{source, view.type}});
+}
+
+void assign_or_reallocate(window& tensor, formula source) {
+  assign_all(std::array{destination{&tensor, true}}, std::array{typed_formula{source, tensor.type}});
 }
 
 window evaluate(formula source, dtype type) {
-  statement work(source);
-  window result = allocate_on(placement_for(work.device()), type, packed_layout(work.extents()));
-  work.run(result);
+  window result{.type = type};
+  assign_or_reallocate(result, source);
   return result;
-}
-
-void assign(const window& destination, formula source) { statement(source).run(destination); }
-
-void assign_or_reallocate(window& destination, formula source) {
-  statement work(source);
-  if (destination.owner && work.extents() == destination.where.extents)
-    return work.run(destination);
-  // A tensor stays on its device unless the operands say otherwise.
-  backend* const own = destination.owner ? &destination.owner->device() : nullptr;
-  window result = allocate_on(placement_for(work.device() != nullptr ? work.device() : own),
-                              destination.type, packed_layout(work.extents()));
-  work.run(result);
-  destination = std::move(result);
 }
 
 }  // namespace gx::detail

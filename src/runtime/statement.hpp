@@ -1,4 +1,4 @@
-// One assignment on its way from a formula to a device.
+// One assignment on its way from formulas to a device.
 #pragma once
 
 #include "runtime/context.hpp"
@@ -6,33 +6,32 @@
 
 namespace gx::detail {
 
-// Every check comes before the destination is touched.
+// Every check comes before a destination is touched.
 class statement {
  public:
-  // Records the formula, and checks that it is fresh and that its operands share a device.
-  explicit statement(formula source);
+  // Records the formulas, and checks that they are fresh and that their operands share a device.
+  explicit statement(std::span<const typed_formula> sources);
   ~statement();
   statement(const statement&) = delete;
   statement& operator=(const statement&) = delete;
 
-  const shape& extents() const;
   // That of the operands. Null if there are none.
   backend* device() const { return device_; }
 
-  // Broadcasts the value over `destination`.
-  void run(const window& destination);
-  // The tape for a new row-major tensor, without making one.
-  const fusion::tape& tape_for_new_tensor(dtype type);
+  void run(std::span<const destination> destinations);
+  // The tape for new row-major tensors, without making any.
+  const fusion::tape& tape_for_new_tensors(std::span<const typed_formula> sources);
 
  private:
   struct workspace;
 
   void include_device_of(const window& elements);
+  void choose_targets(std::span<const destination> destinations);
   void describe_operands();
+  void describe_targets();
 
   // Borrowed from the thread, so that a warm assignment allocates nothing.
   std::unique_ptr<workspace> space_;
-  value_id value_ = 0;
   backend* device_ = nullptr;
 };
 

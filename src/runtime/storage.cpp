@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "core/counters.hpp"
+#include "runtime/capture.hpp"
 
 namespace gx::detail {
 
 storage::storage(const placement& where)
     : device_(*where.device), users_{where.queue}, sole_user_(where.queue.get()) {}
 
-storage::storage(const placement& where, std::size_t bytes) : storage(where) {
+storage::storage(const placement& where, std::size_t bytes, bool is_transient) : storage(where) {
+  is_transient_ = is_transient;
   if (bytes == 0) return;
   memory_ = static_cast<std::byte*>(device_.allocate(bytes, *where.queue));
   bytes_ = bytes;
@@ -18,7 +20,11 @@ storage::storage(const placement& where, std::size_t bytes) : storage(where) {
 
 storage::~storage() {
   if (memory_ == nullptr) return;
-  device_.release(memory_, {users_.data(), users_.size()});
+  if (is_transient_) {
+    device_.release_now(memory_, *users_.front());
+  } else {
+    device_.release(memory_, {users_.data(), users_.size()});
+  }
   counters.bytes_in_use.add(-std::int64_t(bytes_));
 }
 
@@ -39,7 +45,7 @@ void storage::begin_read(const stream_pointer& queue) {
 }
 
 void storage::begin_write(const stream_pointer& queue) {
-  version_.fetch_add(1, std::memory_order_relaxed);
+  note_write();
   if (sole_user_.load(std::memory_order_relaxed) == queue.get()) return;
   const std::lock_guard lock(mutex_);
   for (const stream_pointer& user : users_) {
@@ -52,6 +58,7 @@ void storage::begin_write(const stream_pointer& queue) {
 window allocate_on(const placement& where, dtype type, const layout& elements) {
   auto owner =
       std::make_shared<storage>(where, std::size_t(elements.extents.size()) * size_of(type));
+  if (captured_work* const capture = captured_work::in_progress()) capture->note_new(*owner);
   std::byte* const base = owner->memory();
   return {std::move(owner), base, type, elements};
 }

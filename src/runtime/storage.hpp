@@ -9,8 +9,8 @@ namespace gx::detail {
 
 class storage {
  public:
-  // Allocates.
-  storage(const placement& where, std::size_t bytes);
+  // Allocates. A transient storage is gone before the call that made it returns.
+  storage(const placement& where, std::size_t bytes, bool is_transient = false);
   // Stands for the caller's memory.
   explicit storage(const placement& where);
   ~storage();
@@ -20,6 +20,7 @@ class storage {
   backend& device() const { return device_; }
   std::byte* memory() const { return memory_; }
   std::uint64_t version() const { return version_.load(std::memory_order_relaxed); }
+  void note_write() { version_.fetch_add(1, std::memory_order_relaxed); }
 
   // To be called before work that reads or writes is added to `queue`.
   void begin_read(const stream_pointer& queue);
@@ -29,6 +30,7 @@ class storage {
   backend& device_;
   std::byte* memory_ = nullptr;
   std::size_t bytes_ = 0;
+  bool is_transient_ = false;
   std::atomic<std::uint64_t> version_ = 0;
 
   std::mutex mutex_;

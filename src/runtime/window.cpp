@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "runtime/storage.hpp"
+#include "runtime/capture.hpp"
 
 namespace gx::detail {
 namespace {
@@ -134,7 +134,8 @@ window transfer(const window& source, const context& destination) {
 void copy_from_host(const window& destination, const void* host, std::size_t count) {
   check_count("copy_from", destination, count);
   if (count == 0) return;
-  if (destination.owner && is_packed(destination.where))
+  // A capture keeps the staged values, and replays the assignment.
+  if (destination.owner && is_packed(destination.where) && captured_work::in_progress() == nullptr)
     return upload(placement_of(destination), destination, host);
   const placement where = placement_for(destination.owner ? &destination.owner->device() : nullptr);
   const window staged =
@@ -144,6 +145,7 @@ void copy_from_host(const window& destination, const void* host, std::size_t cou
 }
 
 void copy_to_host(const window& source, void* host, std::size_t count) {
+  captured_work::refuse("reading a value on the host", "keep it in a gx::scalar, and read that afterwards");
   check_count("reading on the host", source, count);
   if (count == 0) return;
   const window packed =

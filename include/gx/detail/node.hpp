@@ -139,6 +139,15 @@ struct product_tag : typed<type_of<product_type(Operand)>, Rank> {
   }
 };
 
+template <reduction Kind, dtype Operand, class T, int Rank>
+struct reduction_tag : typed<T, Rank> {
+  axis_set axes;
+
+  value_id record(recording& out, const shape& extents, value_ids operands) const {
+    return record_reduction(out, Kind, Operand, axes, extents, *operands.begin());
+  }
+};
+
 }  // namespace isolated
 
 // ---- Building nodes

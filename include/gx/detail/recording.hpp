@@ -4,6 +4,7 @@
 #include <gx/core/host_value.hpp>
 #include <gx/core/operations.hpp>
 #include <gx/core/precision.hpp>
+#include <gx/core/reductions.hpp>
 #include <gx/detail/window.hpp>
 
 #include <optional>
@@ -26,6 +27,7 @@ value_id record_view(recording& out, const index_map& map, value_id operand);
 value_id record_reshape(recording& out, const shape& extents, value_id operand);
 value_id record_product(recording& out, dtype type, std::optional<precision> requested,
                         const shape& extents, value_id left, value_id right);
+value_id record_reduction(recording& out, reduction kind, dtype type, axis_set axes, const shape& extents, value_id operand);
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live);
 
 // Refers to any expression for the length of a call.
@@ -39,9 +41,21 @@ std::shared_ptr<const recording> share(formula source);
 
 // Into new row-major storage.
 window evaluate(formula source, dtype type);
-// Into the given elements, broadcasting.
-void assign(const window& destination, formula source);
-// Into the given elements if the shapes are equal, and into new storage otherwise.
-void assign_or_reallocate(window& destination, formula source);
+
+struct typed_formula {
+  formula source;
+  dtype type;
+};
+
+// A tensor gets new storage if its shape differs from the value's. A view's value is broadcast.
+struct destination {
+  window* elements;
+  bool is_tensor;
+};
+
+// As one plan, in which every source sees the old values.
+void assign_all(std::span<const destination> destinations, std::span<const typed_formula> sources);
+void assign(const window& view, formula source);
+void assign_or_reallocate(window& tensor, formula source);
 
 }  // namespace gx::detail

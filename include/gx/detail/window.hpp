@@ -41,6 +41,9 @@ void copy_from_host(const window& destination, const void* host, std::size_t cou
 void copy_to_host(const window& source, void* host, std::size_t count);
 void print(std::ostream& stream, const window& source);
 
+// A tensor is about to give up this storage, which a capture in progress could not replay.
+void note_rebinding(const window& elements) noexcept;
+
 // Changes each time that gx writes anywhere in the window's storage.
 std::uint64_t version_of(const window& source);
 

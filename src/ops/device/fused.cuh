@@ -5,9 +5,9 @@
 //   index                        int, or int64 if any offset needs it
 //   rank                         batch axes, then rows, then columns
 //   inputs, outputs              tuples of operand<...>
-//   input_count, output_count, scalar_count
+//   input_count, output_count, scalar_count, reduction_count (see reducing.cuh)
 //   is_light                     whether its code is small enough to repeat for a whole tile
-//   apply(scalars, [product,] inputs...), which returns a tuple with a value for each output
+//   apply(scalars, inputs..., [product]), which returns a tuple with a value for each output
 #pragma once
 
 #include <gx/core/scalar_functions.hpp>
@@ -56,6 +56,12 @@ struct fused_arguments {
 
   GX_INLINE typename Fused::index rows() const { return extents[Fused::rank - 2]; }
   GX_INLINE typename Fused::index columns() const { return extents[Fused::rank - 1]; }
+  GX_INLINE typename Fused::index batches() const {
+    typename Fused::index count = 1;
+    GX_UNROLL
+    for (int axis = 0; axis < Fused::rank - 2; ++axis) count *= extents[axis];
+    return count;
+  }
 };
 
 // An index along every axis.
@@ -67,6 +73,8 @@ struct position {
   index batch[larger<batch_rank, 1>];
   index row;
   index column;
+
+  GX_INLINE index& along(int axis) { return axis < batch_rank ? batch[axis] : axis == batch_rank ? row : column; }
 
   // Counting in row-major order.
   GX_INLINE void set_batch(const fused_arguments<Fused>& arguments, index number) {
@@ -225,7 +233,7 @@ GX_INLINE array<To, Size> narrow(const array<From, Size>& values) {
   }
 }
 
-// Returns a tuple with an array for each output.
+// Returns a tuple with an array for each value that the functor returns.
 template <int Size, class Fused, class... Arrays>
 GX_INLINE auto evaluate(const fused_arguments<Fused>& arguments, const Arrays&... inputs) {
   using results = decltype(Fused::apply(arguments.scalars, inputs[0]...));
@@ -237,9 +245,13 @@ GX_INLINE auto evaluate(const fused_arguments<Fused>& arguments, const Arrays&..
     array<type_at<number, results>, Size> values;
     GX_UNROLL
     for (int i = 0; i < Size; ++i) values[i] = get<number>(all[i]);
-    return narrow<typename type_at<number, typename Fused::outputs>::type>(values);
+    if constexpr (number < Fused::output_count) {
+      return narrow<typename type_at<number, typename Fused::outputs>::type>(values);
+    } else {
+      return values;
+    }
   };
-  return with_indices<Fused::output_count>(
+  return with_indices<Fused::output_count + Fused::reduction_count>(
       [&](auto... output) { return tuple_of(gather(output)...); });
 }
 
@@ -248,8 +260,7 @@ template <class Fused, class Patch, class... Product>
 GX_INLINE void run_patch(const fused_arguments<Fused>& arguments, const Patch& where,
                          const Product&... product) {
   const auto results = with_indices<Fused::input_count>([&](auto... input) {
-    return evaluate<Patch::size>(arguments, product...,
-                                 load<decltype(input)::value>(arguments, where)...);
+    return evaluate<Patch::size>(arguments, load<decltype(input)::value>(arguments, where)..., product...);
   });
   for_each_index<Fused::output_count>([&](auto output) {
     store<decltype(output)::value>(arguments, where, get<decltype(output)::value>(results));

@@ -16,6 +16,7 @@ struct fp64_tensor_loop {
   static constexpr int quads = Config::step_depth / 4;
 
   // One instruction covers 16 rows and 8 columns. A patch is a thread's share of a row of them.
+  static constexpr int row_lanes = 0b00011;
   static constexpr int warp_rows = Config::tile_rows / Config::warps_down;
   static constexpr int warp_columns = Config::tile_columns / Config::warps_across;
   static constexpr int patches = warp_rows / 16;

@@ -14,6 +14,7 @@ struct simt_loop {
   static constexpr int steps = Config::tile_depth;
 
   // A warp is 4 lanes down and 8 across. A thread's share is a grid of squares, each 16 bytes wide.
+  static constexpr int row_lanes = 0b01110;
   static constexpr int side = 16 / sizeof(accumulator);
   static constexpr int warp_rows = Config::tile_rows / Config::warps_down;
   static constexpr int warp_columns = Config::tile_columns / Config::warps_across;

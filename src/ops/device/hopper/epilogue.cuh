@@ -7,7 +7,7 @@
 // Anything else is loaded and stored directly.
 #pragma once
 
-#include "ops/device/fused.cuh"
+#include "ops/device/epilogue_reduction.cuh"
 #include "ops/device/hopper/ring.cuh"
 
 namespace gx::detail::device::hopper {
@@ -108,7 +108,8 @@ class epilogue {
   // `sums` is as wgmma leaves it: element i is in row i / 2 % 2 and run i / 4 of the patches.
   template <class Ring, class Preloaded>
   GX_INLINE void finish_tile(const position<Fused>& tile, const array<float, slabs * 32>& sums,
-                             const Preloaded& preloaded, Ring& stages) {
+                             const Preloaded& preloaded, Ring& stages, const partial_states<Fused>& partials) {
+    [[maybe_unused]] epilogue_reducer<Fused, 1, 2, 0b00011> reducer;
     array<array<float, 32>, slabs> products;
     GX_UNROLL
     for (int i = 0; i < slabs * 32; ++i)
@@ -127,7 +128,11 @@ class epilogue {
           stages.release(stages.empty());
           stages.advance();
         }
-        return evaluate<32>(arguments_, select(products, slab), inputs...);
+        if constexpr (Fused::reduction_count > 0) {
+          return evaluate<32>(arguments_, no_results<Fused>(), inputs..., select(products, slab));
+        } else {
+          return evaluate<32>(arguments_, inputs..., select(products, slab));
+        }
       };
       const auto results = with_indices<Fused::input_count>([&](auto... number) {
         return compute(fetch<decltype(number)::value>(where, slab, preloaded, stages.data())...);
@@ -136,10 +141,17 @@ class epilogue {
         constexpr int which = decltype(number)::value;
         if constexpr (which == 0 && Config::stages_output) {
           send_or_hold(get<0>(results), slab);
-        } else {
+        } else if constexpr ((Fused::reduced_outputs >> which & 1) == 0) {
           store<which>(arguments_, where, get<which>(results));
         }
       });
+      if constexpr (Fused::reduction_count > 0) reducer.add(arguments_, where, 0, results);
+    }
+    if constexpr (Fused::reduction_count > 0) {
+      // A cluster's tile may lie beside the result, and then has no place for its states.
+      if (tile.column >= arguments_.columns()) return;
+      reducer.flush(arguments_, partials, tile.row / slab_rows + warp_, tile.column / Config::tile_columns,
+                    divide_up<int64>(arguments_.columns(), Config::tile_columns), [&](int /*number*/) { return patch_at(tile, 0); });
     }
   }
 

@@ -44,6 +44,7 @@ struct wgmma_gemm {
     fused_arguments<Fused> fused;
     int64 depth;
     int64 band;  // its height in clusters
+    partial_states<Fused> partials;
   };
 
   // The schedule deals tiles to whole clusters. A block whose own tile lies outside the result
@@ -217,7 +218,7 @@ struct wgmma_gemm {
       stages.release(stages.empty());
       stages.advance();
       pin(sums);
-      results.finish_tile(tile, sums, preloaded, stages);
+      results.finish_tile(tile, sums, preloaded, stages, all.partials);
     }
     results.drain();
   }

@@ -1,0 +1,66 @@
+// Several results from one plan: gx::tie(x, y) = gx::results(a + b, a - b).
+#pragma once
+
+#include <gx/tensor.hpp>
+
+namespace gx {
+namespace detail {
+namespace isolated {
+
+template <class... Nodes>
+struct result_list {
+  boost::hana::basic_tuple<Nodes...> nodes;
+
+  std::array<typed_formula, sizeof...(Nodes)> formulas() const {
+    return boost::hana::unpack(nodes, [](const Nodes&... each) {
+      return std::array{typed_formula{formula_of(each), element_dtype<Nodes>()}...};
+    });
+  }
+};
+
+// Holds tensors by reference, and views by value.
+template <class... Arrays>
+class tied {
+ public:
+  explicit tied(Arrays... arrays) : arrays_(arrays...) {}
+
+  template <class... Nodes>
+  tied& operator=(const result_list<Nodes...>& sources) {
+    static_assert(sizeof...(Nodes) == sizeof...(Arrays), "give one result for each destination");
+    static_assert(((is_view<Arrays> || rank_of<Arrays> == Nodes::rank) && ...), "a tensor's rank differs from its result's");
+    (check_conversion<value_t<Arrays>, Nodes>(), ...);
+    boost::hana::unpack(arrays_, [&](auto&... each) {
+      assign_all(std::array{destination{&access::window_of(each), !is_view<Arrays>}...}, sources.formulas());
+    });
+    return *this;
+  }
+
+ private:
+  boost::hana::basic_tuple<Arrays...> arrays_;
+};
+
+}  // namespace isolated
+
+template <class E>
+using tied_t = std::conditional_t<is_view<std::remove_cvref_t<E>>, std::remove_cvref_t<E>, E>;
+
+}  // namespace detail
+
+/// Every result sees the old values of all the destinations, and what they share is computed once.
+template <expression... Es>
+requires(sizeof...(Es) > 0) auto results(const Es&... sources) {
+  using list = detail::result_list<std::remove_cvref_t<decltype(detail::to_node(sources))>...>;
+  return list{decltype(list::nodes)(detail::to_node(sources)...)};
+}
+
+/// Takes tensors and views, which must not overlap each other.
+template <detail::in_memory... Arrays>
+auto tie(Arrays&&... destinations) {
+  static_assert((!std::is_const_v<std::remove_pointer_t<decltype(destinations.data())>> && ...),
+                "cannot write to const elements");
+  static_assert(((std::is_lvalue_reference_v<Arrays> || detail::is_view<Arrays>)&&...),
+                "a temporary tensor would lose its result");
+  return detail::tied<detail::tied_t<Arrays>...>(destinations...);
+}
+
+}  // namespace gx

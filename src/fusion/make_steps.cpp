@@ -1,0 +1,96 @@
+#include <range/v3/view/enumerate.hpp>
+
+#include "fusion/passes.hpp"
+#include "fusion/product_fusion.hpp"
+#include "fusion/reduction_fusion.hpp"
+
+namespace gx::detail::fusion {
+namespace {
+
+class step_maker {
+ public:
+  step_maker(const graph& values, const tape& source) : graph_(values), tape_(source) {
+    for (const auto& [index, input] : ranges::views::enumerate(source.inputs)) {
+      plan_.buffers.push_back({buffer_role::input, int(index), input.alignment});
+    }
+    for (const auto& [index, output] : ranges::views::enumerate(source.outputs)) {
+      plan_.buffers.push_back({buffer_role::output, int(index), output.array.alignment});
+    }
+  }
+
+  void add(const group& from) {
+    step work{.extents = from.extents, .reason = from.reason};
+    std::unordered_map<node_id, int> position;
+    for (const node_id id : graph_.values_under(from.roots())) {
+      instruction next = translate(id, from, work);
+      for (int& operand : next.operands) operand = position.at(operand);
+      position[id] = int(work.program.size());
+      work.program.push_back(std::move(next));
+    }
+    for (const result& written : from.results) {
+      const dtype type = graph_[written.value].type;
+      int buffer = int(tape_.inputs.size() + written.output);
+      if (written.array) buffer = buffer_of_[*written.array] = plan_.add_temporary(type, graph_.storage_layout(*written.array));
+      work.stores.push_back({{buffer, type, written.where.offset, written.where.strides}, position.at(written.value), written.is_reduced});
+    }
+    if (from.reduced_axes) {
+      work.reducing = {{counter_buffer, dtype::int64, 0, kept_layout(from.extents, *from.reduced_axes).strides},
+                       needs_resident_rows(graph_, from)};
+    }
+    if (from.product_read) attach(work, *from.product_read);
+    plan_.steps.push_back(std::move(work));
+  }
+
+  plan take() && { return std::move(plan_); }
+
+ private:
+  access access_for(node_id read) const {
+    const node& array = graph_.array_of(read);
+    int buffer = counter_buffer;
+    if (array.kind == node_kind::input) {
+      buffer = array.payload;
+    } else if (array.kind != node_kind::counter) {
+      buffer = buffer_of_.at(graph_[read].operands[0]);
+    }
+    return {buffer, array.type, graph_[read].where.offset, graph_[read].where.strides};
+  }
+
+  instruction translate(node_id id, const group& from, step& work) const {
+    const node& value = graph_[id];
+    if (id == from.product_read) return {instruction_kind::product, value.type};
+    switch (value.kind) {
+      case node_kind::read:
+        work.loads.push_back(access_for(id));
+        return {instruction_kind::load, value.type, {}, int(work.loads.size()) - 1};
+      case node_kind::scalar: return {instruction_kind::scalar, value.type, {}, value.payload};
+      case node_kind::reduce: return {instruction_kind::reduce, value.type, {}, value.payload, value.operands};
+      default: return {instruction_kind::apply, value.type, value.code, 0, value.operands};
+    }
+  }
+
+  void attach(step& work, node_id read) const {
+    const node& product = graph_.array_of(read);
+    const int rank = product.where.extents.rank;
+    product_term term{access_for(product.operands[0]), access_for(product.operands[1])};
+    term.left_stride = std::exchange(term.left.strides[rank - 1], 0);
+    term.right_stride = std::exchange(term.right.strides[rank - 2], 0);
+    term.depth = depth_of(graph_, product);
+    term.allowed = precision(product.payload);
+    attach_product(work, *as_slice_of_product(graph_[read].where, product.where), rank, term);
+  }
+
+  const graph& graph_;
+  const tape& tape_;
+  plan plan_;
+  std::unordered_map<node_id, int> buffer_of_;
+};
+
+}  // namespace
+
+plan make_steps(const graph& values, const std::vector<group>& groups, const tape& source) {
+  step_maker maker(values, source);
+  for (const group& work : groups) maker.add(work);
+  return std::move(maker).take();
+}
+
+}  // namespace gx::detail::fusion

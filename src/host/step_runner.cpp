@@ -1,0 +1,209 @@
+#include "host/step_runner.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+
+#include "host/product.hpp"
+
+namespace gx::detail::host {
+
+using fusion::instruction;
+using fusion::instruction_kind;
+
+// The states of one pass, and the work of adding a region's elements to them. That work is cut into
+// tasks by shape alone, and their states are merged in order, so any number of threads gives the
+// same bits.
+class step_runner::fold_run {
+ public:
+  fold_run(const pass& current, const bindings& bound) : pass_(current), work_(current.program.step()), bound_(bound) {
+    for (const fold& item : pass_.folds) {
+      item.loops.reset(totals_.emplace_back(work_.kept_count() * item.loops.state_bytes).data(), work_.kept_count());
+    }
+  }
+
+  void add(const region& where, index_t batches, const strided_matrix& product) {
+    const block_grid grid = pass_.program.grid_for(where, batches);
+    const bool keeps_rows = !work_.is_reduced(work_.row_axis());
+    const bool keeps_columns = !work_.is_reduced(work_.column_axis());
+    // Bounds the length of each sum, and so its error.
+    const index_t blocks_per_task = divide_up<index_t>(256, keeps_columns && !keeps_rows ? grid.rows : 1);
+    index_t reduced_batches = 1;
+    for (int axis = 0; axis < work_.row_axis(); ++axis) reduced_batches *= work_.is_reduced(axis) ? work_.extents[axis] : 1;
+    const std::array<index_t, 3> reduced{reduced_batches, keeps_rows ? 1 : grid.down, keeps_columns ? 1 : grid.across};
+    const std::array<index_t, 3> kept{batches / reduced[0], grid.down / reduced[1], grid.across / reduced[2]};
+    const index_t blocks_per_result = reduced[0] * reduced[1] * reduced[2];
+    const index_t tasks_per_result = divide_up(blocks_per_result, blocks_per_task);
+    const auto block_at = [&](index_t result, index_t part) {
+      return grid.block(result / (kept[1] * kept[2]) * reduced[0] + part / (reduced[1] * reduced[2]),
+                        result / kept[2] % kept[1] + part / reduced[2] % reduced[1], result % kept[2] + part % reduced[2]);
+    };
+
+    std::vector<thread_state> threads = make_threads(grid, (keeps_rows ? grid.rows : 1) * (keeps_columns ? grid.columns : 1));
+    const auto run_task = [&](index_t task) {
+      thread_state& own = threads[omp_get_thread_num()];
+      const index_t first = task % tasks_per_result * blocks_per_task;
+      const region start = block_at(task / tasks_per_result, first);
+      own.rows = keeps_rows ? start.rows : 1;
+      own.columns = keeps_columns ? start.columns : 1;
+      own.first_result = offset_of(work_, work_.reducing->kept, start);
+      for (std::size_t i = 0; i < pass_.folds.size(); ++i) pass_.folds[i].loops.reset(own.states[i].data(), own.rows * own.columns);
+      for (index_t part = first; part < std::min(first + blocks_per_task, blocks_per_result); ++part) {
+        const region block = block_at(task / tasks_per_result, part);
+        own.values.compute(block, product.from(block.row - where.row, block.column - where.column));
+        for (std::size_t i = 0; i < pass_.folds.size(); ++i) {
+          const fold& item = pass_.folds[i];
+          item.loops.fold(own.states[i].data(), keeps_rows ? own.columns : 0, index_t(keeps_columns),
+                          own.values.of(item.operands.front()), own.values.of(item.operands.back()), block.rows, block.columns);
+        }
+        own.values.store(block);
+      }
+      return &own;
+    };
+    const index_t tasks = kept[0] * kept[1] * kept[2] * tasks_per_result;
+    const int team = int(threads.size());
+    if (tasks_per_result == 1) {
+#pragma omp parallel for num_threads(team) if (team > 1)
+      for (index_t task = 0; task < tasks; ++task) merge(*run_task(task));
+    } else {
+#pragma omp parallel for num_threads(team) if (team > 1) ordered schedule(static, 1)
+      for (index_t task = 0; task < tasks; ++task) {
+        const thread_state* const done = run_task(task);
+#pragma omp ordered
+        merge(*done);
+      }
+    }
+  }
+
+  void finish() const {
+    for (std::size_t i = 0; i < pass_.folds.size(); ++i) {
+      pass_.folds[i].loops.finish(bound_.buffers[pass_.folds[i].result_buffer], totals_[i].data(), work_.kept_count());
+    }
+  }
+
+ private:
+  // The states of the task that a thread is working on.
+  struct thread_state {
+    interpreter::worker values;
+    std::vector<std::vector<std::byte>> states;
+    index_t first_result = 0;
+    index_t rows = 0;
+    index_t columns = 0;
+  };
+
+  std::vector<thread_state> make_threads(const block_grid& grid, index_t results) const {
+    std::vector<thread_state> threads;
+    for (int thread = pass_.program.threads_for(grid); thread > 0; --thread) {
+      threads.push_back({interpreter::worker(pass_.program, bound_, grid)});
+      for (const fold& item : pass_.folds) threads.back().states.emplace_back(results * item.loops.state_bytes);
+    }
+    return threads;
+  }
+
+  void merge(const thread_state& done) {
+    const index_t row_stride = work_.reducing->kept.strides[work_.row_axis()];
+    for (std::size_t i = 0; i < pass_.folds.size(); ++i) {
+      const fold_loops& loops = pass_.folds[i].loops;
+      for (index_t row = 0; row < done.rows; ++row) {
+        loops.merge(&totals_[i][(done.first_result + row * row_stride) * loops.state_bytes],
+                    &done.states[i][row * done.columns * loops.state_bytes], done.columns);
+      }
+    }
+  }
+
+  const pass& pass_;
+  const fusion::step& work_;
+  const bindings& bound_;
+  std::vector<std::vector<std::byte>> totals_;
+};
+
+step_runner::step_runner(const fusion::step& work, int buffer_count) {
+  if (!work.reducing) {
+    passes_.push_back({interpreter(work)});
+    return;
+  }
+  std::vector<std::vector<int>> rounds;
+  const std::vector<int> phases = fusion::phases_of(work);
+  for (std::size_t i = 0; i < work.program.size(); ++i) {
+    if (work.program[i].kind != instruction_kind::reduce) continue;
+    rounds.resize(std::max<std::size_t>(rounds.size(), phases[i] + 1));
+    rounds[phases[i]].push_back(int(i));
+    result_bytes_.push_back(work.kept_count() * size_of(work.program[i].type));
+  }
+  std::vector<fusion::store> full;
+  std::vector<fusion::store> reduced;
+  for (const fusion::store& result : work.stores) (result.is_reduced ? reduced : full).push_back(result);
+
+  // Stores that need no result go with the first round, so that a product is computed once.
+  if (work.reducing->is_resident) {
+    for (const std::vector<int>& round : rounds) add_pass(work, round, {}, buffer_count);
+    if (!full.empty()) add_pass(work, {}, full, buffer_count);
+  } else {
+    add_pass(work, rounds.front(), full, buffer_count);
+  }
+  if (reduced.empty()) return;
+  fusion::step results_only = work;
+  results_only.product.reset();
+  for (int axis = 0; axis < work.extents.rank; ++axis) {
+    if (work.is_reduced(axis)) results_only.extents[axis] = 1;
+  }
+  add_pass(results_only, {}, reduced, buffer_count);
+}
+
+// Keeps only the instructions that the reductions and the stores need.
+void step_runner::add_pass(const fusion::step& work, const std::vector<int>& reductions,
+                           const std::vector<fusion::store>& stores, int buffer_count) {
+  const auto result_buffer = [&](int index) {
+    const auto is_reduce = [](const instruction& item) { return item.kind == instruction_kind::reduce; };
+    return buffer_count + int(std::count_if(work.program.begin(), work.program.begin() + index, is_reduce));
+  };
+  fusion::step part{.extents = work.extents, .product = work.product, .reducing = work.reducing};
+  std::vector<int> position(work.program.size(), -1);
+  const auto copy = [&](const auto& self, int index) -> int {
+    if (position[index] >= 0) return position[index];
+    instruction item = work.program[index];
+    if (item.kind == instruction_kind::load || item.kind == instruction_kind::reduce) {
+      part.loads.push_back(item.kind == instruction_kind::load ? work.loads[item.source]
+                                                               : fusion::access{result_buffer(index), item.type, 0, work.reducing->kept.strides});
+      item = {instruction_kind::load, item.type, {}, int(part.loads.size()) - 1};
+    }
+    for (int& operand : item.operands) operand = self(self, operand);
+    part.program.push_back(std::move(item));
+    return position[index] = int(part.program.size()) - 1;
+  };
+
+  std::vector<fold> folds;
+  std::vector<int> wanted;
+  for (const int index : reductions) {
+    const instruction& item = work.program[index];
+    folds.push_back({folds_for(reduction(item.source), work.program[item.operands[0]].type, item.type), item.operands, result_buffer(index)});
+    for (int& operand : folds.back().operands) wanted.push_back(operand = copy(copy, operand));
+  }
+  for (const fusion::store& result : stores) part.stores.push_back({result.to, copy(copy, result.value)});
+  passes_.push_back({interpreter(std::move(part), wanted), std::move(folds)});
+}
+
+void step_runner::run(const bindings& bound) const {
+  std::vector<void*> buffers;
+  std::vector<std::vector<std::byte>> results;
+  if (!result_bytes_.empty()) buffers.assign(bound.buffers.begin(), bound.buffers.end());
+  for (const std::size_t bytes : result_bytes_) buffers.push_back(results.emplace_back(bytes).data());
+  const bindings all = buffers.empty() ? bound : bindings{buffers, bound.scalars};
+
+  for (const pass& current : passes_) {
+    const fusion::step& work = current.program.step();
+    std::optional<fold_run> folding;
+    if (!current.folds.empty()) folding.emplace(current, all);
+    const auto visit = [&](const region& where, index_t batches, const strided_matrix& product) {
+      folding ? folding->add(where, batches, product) : current.program.run(all, where, batches, product);
+    };
+    if (work.product) {
+      run_product(work, all, [&](const region& where, const strided_matrix& sums) { visit(where, 1, sums); });
+    } else {
+      visit({.rows = work.rows(), .columns = work.columns()}, work.batches(), {});
+    }
+    if (folding) folding->finish();
+  }
+}
+
+}  // namespace gx::detail::host

@@ -1,0 +1,37 @@
+// Any step of a plan on the CPU.
+#pragma once
+
+#include "host/folds.hpp"
+#include "host/interpreter.hpp"
+
+namespace gx::detail::host {
+
+// A step with reductions becomes a pass over its elements for each round of them, and then a pass
+// for each kind of store. Between passes, the reductions' results are arrays like any other.
+class step_runner {
+ public:
+  // `buffer_count` is that of the plan.
+  step_runner(const fusion::step& work, int buffer_count);
+
+  void run(const bindings& bound) const;
+
+ private:
+  struct fold {
+    fold_loops loops;
+    std::vector<int> operands;  // instructions of the pass
+    int result_buffer;
+  };
+  struct pass {
+    interpreter program;
+    std::vector<fold> folds;
+  };
+  class fold_run;
+
+  void add_pass(const fusion::step& work, const std::vector<int>& reductions, const std::vector<fusion::store>& stores,
+                int buffer_count);
+
+  std::vector<pass> passes_;
+  std::vector<std::size_t> result_bytes_;  // for each reduction
+};
+
+}  // namespace gx::detail::host

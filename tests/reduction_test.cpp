@@ -1,0 +1,241 @@
+// Reductions: their meaning, their numbers, and their kernels on every kind of shape.
+#include <cmath>
+#include <numeric>
+
+#include "support/placed.hpp"
+
+namespace gx::testing {
+namespace {
+
+TEST(Reduction, OverEverythingOrAnAxis) {
+  const matrix<double> a{{1, -2, 3}, {4, 5, -6}};
+  EXPECT_EQ(double(sum(a)), 5);
+  EXPECT_TRUE(holds(sum(a, axis(0)), {5, 3, -3}));
+  EXPECT_TRUE(holds(prod(a, axis(1)), {-6, -120}));
+  EXPECT_TRUE(holds(a - max(a, axis(1), keepdims), {-2, -5, 0, -1, 0, -11}));
+  EXPECT_TRUE(holds(min(a, axis(0)) + mean(a, axis(0)), {3.5, -0.5, -7.5}));
+  EXPECT_TRUE(holds(variance(a, axis(0), ddof(1)), {4.5, 24.5, 40.5}));
+  EXPECT_TRUE(near(values(stddev(a.col(0), ddof(0))), {1.5}, 4 * unit_roundoff<double>()));
+  EXPECT_TRUE(holds(argmin(a) * 10 + argmax(a.t()), {53}));
+  EXPECT_TRUE(holds(any_of(a > 4, axis(1)) + 2 * all_of(a > -3, axis(1)), {2, 1}));
+  EXPECT_TRUE(holds(dot(a.row(0), a.row(1)) + trace(a), {-18}));
+  EXPECT_TRUE(holds(sum(a.block(0, 0, 2, 1), axis(1)), {1, 4}));
+  EXPECT_TRUE(norm(a) > 9.5);
+  EXPECT_EQ(sum(a, keepdims).extent(1), 1);
+}
+
+TEST(Reduction, Types) {
+  const vector<std::int8_t> bytes{127, 127, -1};
+  static_assert(std::is_same_v<decltype(sum(bytes > 0))::value_type, std::int64_t>);
+  static_assert(std::is_same_v<decltype(mean(bytes))::value_type, double>);
+  static_assert(std::is_same_v<decltype(max(bytes))::value_type, std::int8_t>);
+  EXPECT_TRUE(holds(sum(bytes) + dot(bytes, bytes), {253 + 2 * 127 * 127 + 1}));
+  EXPECT_TRUE(holds(sum(vector<bfloat16>(ones<bfloat16>({4096}))), {4096}));
+  using z = std::complex<double>;
+  const vector<z> x{z(0, 3), z(4, 0)};
+  EXPECT_EQ(dot(x, x).item(), z(25));
+  EXPECT_EQ(prod(x).item(), z(0, 12));
+  EXPECT_TRUE(holds(norm(x) + variance(x), {11.25}));
+}
+
+TEST(Reduction, OverNoElements) {
+  const matrix<float> none(0, 2);
+  EXPECT_TRUE(holds(sum(none, axis(0)) + prod(none) + norm(none), {1, 1}));
+  EXPECT_TRUE(holds(all_of(none > 0) && !any_of(none > 0), {1}));
+  EXPECT_TRUE(holds(mean(none), {nan}));
+  EXPECT_TRUE(max(none, axis(1)).to_host().empty());
+  EXPECT_TRUE(throws<shape_error>([&] { max(none, axis(0)); }, {"max", "0x2"}));
+  EXPECT_TRUE(throws<argument_error>([&] { sum(none, axis(2)); }, {"sum", "axis 2"}));
+  EXPECT_TRUE(throws<shape_error>([] { dot(vector<float>(1), vector<float>(3)); }, {"1 and 3"}));
+}
+
+TEST(Reduction, NeitherCancelsNorOverflows) {
+  EXPECT_TRUE(holds(variance(vector<float>{10000, 10001, 10002, 10003}), {1.25}));
+  for (const float scale : {1e20F, 1e-28F, 1e-40F, 1.0F}) {
+    const vector<float> x{3 * scale, 4 * scale};
+    const double expected = std::hypot(double(3 * scale), double(4 * scale));
+    EXPECT_TRUE(near(values(norm(x)), {expected}, 3e-7, 2e-45)) << scale;
+    EXPECT_TRUE(near(values(stddev(x)), {expected / 10}, 1e-6, 3e-45)) << scale;
+  }
+  EXPECT_TRUE(near(values(norm(vector<double>{3e200, 4e200, 1e-300})), {5e200}, 5e-16));
+  EXPECT_TRUE(holds(norm(vector<float>{1e30F, float(nan)}), {nan}));
+  EXPECT_TRUE(holds(sum(ones<float>({1 << 25})), {1 << 25}));
+}
+
+TEST(Reduction, NanWinsAndTiesGoToTheFirst) {
+  for (const int place : {0, 1, 2}) {
+    vector<float> x{1, 2, 3};
+    x(place) = nan;
+    x(2) = nan;
+    EXPECT_TRUE(holds(max(x), {nan}));
+    EXPECT_EQ(argmin(x).item(), place);
+  }
+  const vector<float> lowest = full<float>({70001}, -float(infinity));
+  EXPECT_EQ(argmax(flip(lowest, axis(0))).item(), 0);
+  EXPECT_EQ(argmax(mod(arange<int>(70001), 1000)).item(), 999);
+}
+
+TEST(Softmax, HugeValuesAndInfinities) {
+  const float low = -float(infinity);
+  const matrix<float> x{{1e30F, 1e30F, 0}, {low, low, 5}, {low, low, low}};
+  EXPECT_TRUE(holds(softmax(x, axis(1)), {0.5, 0.5, 0, 0, 0, 1, nan, nan, nan}));
+  EXPECT_TRUE(holds(logsumexp(x, axis(1)), {1e30F, 5, low}));
+  EXPECT_TRUE(holds(log_softmax(x.t(), axis(0)).col(1), {low, low, 0}));
+  vector<float> long_row = full<float>({100000}, low);
+  long_row(range(end - 2, end)) = 800;
+  EXPECT_TRUE(holds(eval(softmax(long_row, axis(0)))(range(end - 3, end)), {0, 0.5, 0.5}));
+}
+
+TEST(Reduction, PastThirtyTwoBits) {
+  if (!has_real_gpu()) GTEST_SKIP() << "needs a GPU";
+  vector<std::uint8_t> bytes((index_t{1} << 32) + 8);
+  bytes(end - 1) = 1;
+  EXPECT_EQ(argmax(bytes).item(), 4294967303);
+  EXPECT_TRUE(is_filled_with(sum(matrix<float>(ones<float>({50000, 100000})), axis(1)), 100000));
+}
+
+struct shape_case {
+  index_t rows, cols;
+  placing how;
+};
+
+std::ostream& operator<<(std::ostream& stream, const shape_case& c) { return stream << c.rows << 'x' << c.cols << '_' << int(c.how); }
+
+class ReductionShapes : public ::testing::TestWithParam<shape_case> {
+ protected:
+  // The lines along an axis, or everything as one line.
+  std::vector<std::vector<double>> lines(int along) const {
+    std::vector<std::vector<double>> all(along == 0 ? cols : along == 1 ? rows : 1);
+    for (index_t i = 0; i < rows; ++i) {
+      for (index_t j = 0; j < cols; ++j) all[along == 0 ? j : along == 1 ? i : 0].push_back(a(i, j));
+    }
+    return all;
+  }
+
+  static double mean_of(const std::vector<double>& line) { return std::accumulate(line.begin(), line.end(), 0.0) / double(line.size()); }
+  static double variance_of(const std::vector<double>& line) {
+    const double centre = mean_of(line);
+    double squares = 0;
+    for (const double x : line) squares += (x - centre) * (x - centre);
+    return squares / double(line.size());
+  }
+
+  template <class... Options>
+  void check_siblings(int along, Options... options) {
+    const auto x = a.view();
+    decltype(eval(mean(x, options...))) means, variances;
+    decltype(eval(argmax(x, options...))) places;
+    const auto all = results(mean(x + 1, options...), variance(x, options...), argmax(x, options...));
+    EXPECT_EQ(explain(all).steps(), 1U);
+    tie(means, variances, places) = all;
+    std::array<std::vector<double>, 3> expected;
+    for (const std::vector<double>& line : lines(along)) {
+      expected[0].push_back(mean_of(line) + 1);
+      expected[1].push_back(variance_of(line));
+      expected[2].push_back(double(std::max_element(line.begin(), line.end()) - line.begin()));
+    }
+    EXPECT_TRUE(near(values(means), expected[0], 0, 2e-6));
+    EXPECT_TRUE(near(values(variances), expected[1], 4e-6, 1e-7));
+    EXPECT_TRUE(holds(places, expected[2]));
+  }
+
+  std::mt19937 engine{1};
+  const index_t rows = GetParam().rows, cols = GetParam().cols;
+  placed<float> a{rows, cols, GetParam().how, engine};
+};
+
+TEST_P(ReductionShapes, SiblingsShareOnePass) {
+  check_siblings(0, axis(0));
+  check_siblings(1, axis(1));
+  check_siblings(2);
+}
+
+TEST_P(ReductionShapes, ReduceThenBroadcast) {
+  placed<float> gain(1, cols, placing::rows, engine), out(rows, cols, GetParam().how, engine);
+  const auto x = a.view();
+  const auto centred = x - mean(x, axis(1), keepdims);
+  const auto by_hand = mul(centred / sqrt(mean(square(centred), axis(1), keepdims) + 0.5), gain.view());
+  out.view() = by_hand + softmax(x, axis(1));
+  if (GetParam().how == placing::rows && cols > 1 && cols <= 8192) {
+    EXPECT_EQ(explain(by_hand + softmax(x, axis(1))).steps(), 1U);
+  }
+
+  std::vector<double> expected;
+  for (const std::vector<double>& line : lines(1)) {
+    const double centre = mean_of(line), spread = std::sqrt(variance_of(line) + 0.5);
+    double total = 0;
+    for (const double value : line) total += std::exp(value);
+    for (index_t j = 0; j < cols; ++j) expected.push_back((line[j] - centre) / spread * gain(0, j) + std::exp(line[j]) / total);
+  }
+  EXPECT_TRUE(near(out.current_values(), expected, 2e-6, 2e-6));
+  EXPECT_TRUE(out.guards_are_intact());
+}
+
+INSTANTIATE_TEST_SUITE_P(All, ReductionShapes,
+                         ::testing::Values(shape_case{37, 64, placing::rows}, shape_case{5, 1027, placing::misaligned_rows},
+                                           shape_case{3, 40000, placing::rows}, shape_case{20001, 3, placing::strided},
+                                           shape_case{260, 132, placing::columns}, shape_case{1, 9000, placing::rows},
+                                           shape_case{300, 1, placing::rows}, shape_case{70, 257, placing::reversed}));
+
+TEST(Reduction, AlongEachAxisOfAPermutedTensor) {
+  const tensor<int, 4> source = reshape(arange<int>(3 * 4 * 5 * 8), {3, 4, 5, 8});
+  const auto turned = permute(source, 2, 0, 3, 1);  // 5, 3, 8, 4
+  const std::array<index_t, 4> extents{5, 3, 8, 4}, strides{8, 160, 1, 40};
+  for (int along = 0; along < 4; ++along) {
+    std::vector<double> expected;
+    for (index_t i = 0; i < source.size(); ++i) {
+      const std::array index{i / 96, i / 32 % 3, i / 4 % 8, i % 4};
+      if (index[along] != 0) continue;
+      const index_t first = std::inner_product(index.begin(), index.end(), strides.begin(), index_t{0});
+      expected.push_back(double(extents[along]) * (double(first) + double(strides[along] * (extents[along] - 1)) / 2));
+    }
+    EXPECT_TRUE(holds(sum(turned, axis(along)), expected)) << along;
+  }
+  EXPECT_TRUE(holds(sum(source(all, range(0, 2), range(1, 3), range(0, 4))), {48 * (160 + 20 + 12 + 1.5)}));
+}
+
+template <class T>
+class ProductReductions : public ::testing::Test {};
+using product_types = ::testing::Types<float, bfloat16>;
+TYPED_TEST_SUITE(ProductReductions, product_types, );
+
+// Small integers, so that every sum is exact in any order.
+TYPED_TEST(ProductReductions, NeverStoreTheProduct) {
+  using T = TypeParam;
+  const index_t m = 150, n = 328, k = 24;
+  const auto left = [](index_t i, index_t j) { return (i * 7 + j * j) % 5 - 2; };
+  const auto right = [](index_t i, index_t j) { return (i * j + j / 3) % 7 - 3; };
+  const std::vector<double> product = tabulate(m, n, [&](index_t i, index_t j) {
+    index_t total = j % 3;
+    for (index_t p = 0; p < k; ++p) total += left(i, p) * right(p, j);
+    return total;
+  });
+  std::vector<double> places, column_sums(n);
+  for (index_t i = 0; i < m; ++i) places.push_back(double(std::min_element(&product[i * n], &product[i * n] + n) - &product[i * n]));
+  for (index_t i = 0; i < m * n; ++i) column_sums[i % n] += product[i];
+
+  for (const std::string& algorithm : product_algorithms(detail::dtype_of<T>)) {
+    SCOPED_TRACE(algorithm);
+    const context_scope scope(context_preferring(algorithm));
+    const matrix<T> a(m, k, tabulate(m, k, left)), b(k, n, tabulate(k, n, right));
+    const auto scores = a * b + vector<float>(tabulate(1, n, [](index_t, index_t j) { return j % 3; }));
+    EXPECT_EQ(explain(argmin(scores, axis(1))).steps(), 1U);
+    EXPECT_TRUE(holds(argmin(scores, axis(1)), places));
+    EXPECT_TRUE(holds(sum(scores, axis(0)), column_sums));
+    matrix<float> stored;
+    scalar<float> total;
+    tie(stored, total) = results(scores, sum(scores));
+    EXPECT_TRUE(holds(stored, product));
+    EXPECT_TRUE(holds(total, {std::accumulate(product.begin(), product.end(), 0.0)}));
+  }
+}
+
+TEST(Reduction, TenRunsGiveTheSameBits) {
+  const matrix<float> x = rng(3).normal<float>({700, 3000});
+  const auto run = [&] { return values(sum(x) + variance(x, axis(0)) + logsumexp(x.t() * x.block(0, 0, 700, 200), axis(1))); };
+  const std::vector<double> first = run();
+  for (int i = 1; i < 10; ++i) EXPECT_TRUE(same(run(), first));
+}
+
+}  // namespace
+}  // namespace gx::testing
