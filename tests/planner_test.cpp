@@ -60,6 +60,34 @@ TEST_F(Planner, EachCutHasItsReason) {
   check(reshape(a + b.t(), {n * n}), "reshape");
 }
 
+TEST_F(Planner, ReductionsTakeTheWorkBeforeAndAfterThem) {
+  const auto steps = [](const auto& formula) { return explain(formula, target("sm_90")).steps(); };
+  EXPECT_EQ(steps(sqrt(mean(square(a - b), axis(0))) + max(a, axis(0))), 1U);
+  EXPECT_EQ(steps(log_softmax(a + b, axis(1))), 1U);
+  EXPECT_EQ(steps(tanh((a + b) * (2 * c.row(0)) + c.col(0))), 1U);
+  EXPECT_EQ(steps(exp(a * b) * c.row(0)), 1U);
+  EXPECT_EQ(steps(a.t() * sigmoid(a * c.row(0))), 2U);
+  EXPECT_EQ(steps(softmax(a, axis(0))), 2U);
+  EXPECT_EQ(steps(softmax(a * b, axis(1))), 2U);
+  EXPECT_EQ(steps(softmax(matrix<float>(2, 1 << 20, uninitialized), axis(1))), 2U);
+}
+
+TEST_F(Planner, AReducedProductNeedsAFractionOfItsMemory) {
+  const context_scope scope(context::host());
+  const matrix<float> x(1 << 20, 32, uninitialized), centres(1024, 32, uninitialized);
+  EXPECT_LT(explain(argmin(x * centres.t(), axis(1)), target("sm_90")).temporary_bytes(), (std::size_t{4} << 30) / 20);
+}
+
+TEST_F(Planner, ChainsOfProductsTakeTheCheapestOrder) {
+  const std::string text = text_of(explain(a * b * c * c.row(0)));
+  EXPECT_EQ(text.find("product 64x64"), std::string::npos) << text;
+  const matrix<double> tall = ones<double>({50, 2}), wide = counting<double>(2, 50);
+  EXPECT_LT(explain(tall * wide * tall).temporary_bytes(), 50U * 50);
+  EXPECT_TRUE(is_filled_with(tall * wide * tall, 4950));
+  EXPECT_TRUE(is_filled_with(tall.col(0) * (tall * wide) * tall, 50 * 4950));
+  EXPECT_TRUE(is_filled_with(matmul(tall * wide * tall.col(0), tall * wide * tall), 50.0 * 4950 * 4950));
+}
+
 TEST_F(Planner, TemporariesShareMemoryOnceTheyAreDead) {
   expr<float, 2> chain = a;
   for (int layer = 0; layer < 10; ++layer) chain = tanh(chain * b);

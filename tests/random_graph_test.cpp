@@ -34,18 +34,19 @@ class graph_maker {
     pool_.push_back(leaf(side, below(2) == 0 ? side : 1 + below(40)));
     for (index_t count = 3 + below(12); count > 0; --count) pool_.push_back(grow());
     const term<T>& last = pool_.back();
-    SCOPED_TRACE(text_of(explain(last.formula)));
-
-    std::vector<double> expected;
-    std::vector<double> bounds;
-    for (const auto& [value, error] : last.reference) {
-      expected.push_back(double(value));
-      bounds.push_back(error + unit_roundoff<double>() * std::abs(double(value)));
+    const term<T>& other = pool_[below(pool_.size())];
+    placed<T>& first = choose_destination(last, nullptr);
+    if (below(2) == 0) {
+      SCOPED_TRACE(text_of(explain(last.formula)));
+      first.view() = last.formula;
+      check(first, last);
+      return;
     }
-    placed<T>& destination = choose_destination(last.rows(), last.cols());
-    destination.view() = last.formula;
-    EXPECT_TRUE(within(destination.current_values(), expected, bounds));
-    EXPECT_TRUE(destination.guards_are_intact());
+    SCOPED_TRACE(text_of(explain(results(last.formula, other.formula))));
+    placed<T>& second = choose_destination(other, &first);
+    tie(first.view(), second.view()) = results(last.formula, other.formula);
+    check(first, last);
+    check(second, other);
   }
 
  private:
@@ -55,12 +56,24 @@ class graph_maker {
     return arrays_.emplace_back(rows, cols, all_placings[below(all_placings.size())], engine_);
   }
 
-  // An operand if one has the shape, so that aliasing is common.
-  placed<T>& choose_destination(index_t rows, index_t cols) {
-    for (placed<T>& array : arrays_) {
-      if (array.view().rows() == rows && array.view().cols() == cols && below(3) > 0) return array;
+  static void check(const placed<T>& destination, const term<T>& assigned) {
+    std::vector<double> expected;
+    std::vector<double> bounds;
+    for (const auto& [value, error] : assigned.reference) {
+      expected.push_back(double(value));
+      bounds.push_back(error + unit_roundoff<double>() * std::abs(double(value)));
     }
-    return new_array(rows, cols);
+    EXPECT_TRUE(within(destination.current_values(), expected, bounds));
+    EXPECT_TRUE(destination.guards_are_intact());
+  }
+
+  // An operand if one has the shape, so that aliasing is common.
+  placed<T>& choose_destination(const term<T>& value, const placed<T>* taken) {
+    for (placed<T>& array : arrays_) {
+      const bool fits = array.view().rows() == value.rows() && array.view().cols() == value.cols();
+      if (fits && &array != taken && below(3) > 0) return array;
+    }
+    return new_array(value.rows(), value.cols());
   }
 
   template <class Function>
@@ -102,8 +115,9 @@ class graph_maker {
 
   term<T> grow() {
     const term<T> a = pool_.back();
-    switch (below(4)) {
+    switch (below(5)) {
       case 0: return rearranged(a);
+      case 2: return below(3) == 0 ? reduced(a) : binary(a, reduced(with_shape(a.rows(), a.cols())));
       case 1:
         return below(2) == 0
                    ? product(a, with_shape(a.cols(), below(2) == 0 ? a.cols() : 1 + below(40)))
@@ -128,6 +142,27 @@ class graph_maker {
         return make(reshape(a.formula, {a.cols(), a.rows()}),
                     [&](index_t i, index_t j) { return a.reference[i * a.rows() + j]; });
     }
+  }
+
+  // Along the rows, the columns or both.
+  term<T> reduced(const term<T>& a) {
+    const index_t along = below(3);
+    const bool is_sum = below(2) == 0;
+    const auto formula = [&](auto... options) -> expr<T, 2> {
+      if (is_sum) return sum(a.formula, keepdims, options...);
+      return max(a.formula, keepdims, options...);
+    };
+    const index_t rows = along == 1 ? 1 : a.rows();
+    const index_t cols = along == 0 ? 1 : a.cols();
+    return make(along == 2 ? formula() : formula(axis(along)), [&](index_t i, index_t j) {
+      estimate total{is_sum ? 0 : -infinity, 0};
+      for (index_t k = 0; k < rows * cols; ++k) {
+        const estimate x = a.at(i + k / cols, j + k % cols);
+        total = is_sum ? estimate{total.value + x.value, total.error + rounded(x.value, x.error, double(rows * cols)).error}
+                       : estimate{std::max(total.value, x.value), std::max(total.error, x.error)};
+      }
+      return total;
+    });
   }
 
   term<T> unary(const term<T>& a) {
@@ -198,7 +233,7 @@ class graph_maker {
 class RandomGraphs : public ::testing::TestWithParam<unsigned> {};
 
 TEST_P(RandomGraphs, FusedAndUnfusedMatchPlainLoops) {
-  const unsigned count = current_context().is_gpu() ? 3 : 100;
+  const unsigned count = has_real_gpu() ? 8 : current_context().is_gpu() ? 2 : 100;
   for (const context& device : {current_context(), unfused_context()}) {
     const context_scope scope(device);
     for (unsigned seed = GetParam() * 100; seed < GetParam() * 100 + count; ++seed) {

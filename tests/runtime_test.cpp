@@ -25,7 +25,21 @@ class callers_stream {
 
   gx::context context() const { return context::gpu(0, handle_); }
 
+  // Captures what `work` adds to the stream, and runs it so many times.
+  template <class Work>
+  void capture_and_run(Work work, int times) const {
+    void* graph = nullptr;
+    void* instance = nullptr;
+    expect_success(driver<int (*)(void*, int)>("cuStreamBeginCapture_v2")(handle_, /*global*/ 0));
+    work();
+    expect_success(driver<int (*)(void*, void**)>("cuStreamEndCapture")(handle_, &graph));
+    expect_success(driver<int (*)(void**, void*, std::uint64_t)>("cuGraphInstantiateWithFlags")(&instance, graph, 0));
+    for (int i = 0; i < times; ++i) expect_success(driver<int (*)(void*, void*)>("cuGraphLaunch")(instance, handle_));
+  }
+
  private:
+  static void expect_success(int status) { EXPECT_EQ(status, 0); }
+
   template <class Function>
   static Function driver(const char* name) {
     return reinterpret_cast<Function>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name));
@@ -113,6 +127,17 @@ TEST(Streams, UsesOfOneTensorAreOrdered) {
     shared = matrix<float>(2048, 2048);
     EXPECT_TRUE(is_filled_with(seen, 2048.0 * 2048 * round));
   }
+}
+
+TEST(Streams, AssignmentsWorkInTheCallersOwnCapture) {
+  if (!has_real_gpu()) GTEST_SKIP() << "needs a GPU";
+  const callers_stream own;
+  const context_scope scope(own.context());
+  matrix<float> a = ones<float>({64, 64});
+  const auto step = [&] { a = a * ones<float>({64, 64}) / 32; };  // with temporaries
+  step();
+  own.capture_and_run(step, 3);
+  EXPECT_TRUE(is_filled_with(a, 16));
 }
 
 TEST(Streams, ThreadsShareAConstantAndKeepTheirOwnResults) {
