@@ -15,7 +15,8 @@ int main() try {
 
   const gx::range before(0, gx::end - 2), inside(1, gx::end - 1), after(2, gx::end);
   for (int step = 0; step < steps; ++step) {
-    const auto neighbours = u(before, inside) + u(after, inside) + u(inside, before) + u(inside, after);
+    const auto neighbours =
+        u(before, inside) + u(after, inside) + u(inside, before) + u(inside, after);
     next(inside, inside) = u(inside, inside) + diffusion * (neighbours - 4 * u(inside, inside));
     swap(u, next);
   }

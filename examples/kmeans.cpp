@@ -19,7 +19,8 @@ gx::matrix<float> generated_points() {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const gx::matrix<float> X = argc > 1 ? gx::load<gx::matrix<float>>(std::string(argv[1]) + "/X.npy") : generated_points();
+  const gx::matrix<float> X =
+      argc > 1 ? gx::load<gx::matrix<float>>(std::string(argv[1]) + "/X.npy") : generated_points();
   gx::matrix<float> centres = X(gx::range(0, clusters), gx::all);
   gx::vector<gx::index_t> nearest;
   gx::vector<float> shortest;
@@ -28,10 +29,12 @@ int main(int argc, char** argv) try {
   for (int iteration = 1; iteration <= 100; ++iteration) {
     // A point's own length does not change which centre is nearest.
     const auto distances = sum(centres % centres, gx::axis(1)) - 2 * (X * centres.t());
-    gx::tie(nearest, shortest) = gx::results(argmin(distances, gx::axis(1)), min(distances, gx::axis(1)));
+    gx::tie(nearest, shortest) =
+        gx::results(argmin(distances, gx::axis(1)), min(distances, gx::axis(1)));
     const double next = sum(X % X) + sum(shortest);
     std::cout << "iteration " << iteration << ": inertia " << next << '\n';
-    if (next > inertia * (1 + 1e-5)) throw std::runtime_error("the inertia rose, which k-means never lets it");
+    if (next > inertia * (1 + 1e-5))
+      throw std::runtime_error("the inertia rose, which k-means never lets it");
     if (next > inertia * (1 - 1e-5)) return 0;
     inertia = next;
 

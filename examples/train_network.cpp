@@ -16,7 +16,8 @@ int main() try {
   const gx::matrix<float> X = mul(directions, as_col(radii / norm(directions, axis(1))));
   const gx::matrix<float> targets = as_col(labels) == gx::arange<gx::index_t>(classes);
 
-  gx::matrix<float> W1 = rng.normal<float>({2, hidden}), W2 = rng.normal<float>({hidden, classes}, 0, 0.1);
+  gx::matrix<float> W1 = rng.normal<float>({2, hidden}),
+                    W2 = rng.normal<float>({hidden, classes}, 0, 0.1);
   gx::vector<float> b1(hidden), b2(classes);
   gx::scalar<float> loss;
 

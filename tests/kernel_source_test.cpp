@@ -99,10 +99,11 @@ TEST_P(Architectures, EveryKernelFamilyCompiles) {
        {dense_layer<bfloat16>(4096, GetParam()), dense_layer<float>(4096, GetParam()),
         dense_layer<double>(512, GetParam()),
         explain(gelu(h * h.t()) % h + cast<float>(h.t()), architecture),
-        explain(cast<fp8_e4m3>(h + h.t()), architecture), explain(softmax(h, axis(1)), architecture), explain(results(argmax(h), norm(h), variance(h)), architecture),
+        explain(cast<fp8_e4m3>(h + h.t()), architecture),
+        explain(softmax(h, axis(1)), architecture),
+        explain(results(argmax(h), norm(h), variance(h)), architecture),
         explain(logsumexp(h * h, axis(0)), architecture), explain(sum(z, axis(1)), architecture),
-        explain(i * i + 1, architecture),
-        explain(exp(z * z), architecture),
+        explain(i * i + 1, architecture), explain(exp(z * z), architecture),
         explain(rng(1).normal<bfloat16>({1000}), architecture)}) {
     EXPECT_NO_THROW(report.compile()) << report;
   }

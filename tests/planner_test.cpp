@@ -75,7 +75,8 @@ TEST_F(Planner, ReductionsTakeTheWorkBeforeAndAfterThem) {
 TEST_F(Planner, AReducedProductNeedsAFractionOfItsMemory) {
   const context_scope scope(context::host());
   const matrix<float> x(1 << 20, 32, uninitialized), centres(1024, 32, uninitialized);
-  EXPECT_LT(explain(argmin(x * centres.t(), axis(1)), target("sm_90")).temporary_bytes(), (std::size_t{4} << 30) / 20);
+  EXPECT_LT(explain(argmin(x * centres.t(), axis(1)), target("sm_90")).temporary_bytes(),
+            (std::size_t{4} << 30) / 20);
 }
 
 TEST_F(Planner, ChainsOfProductsTakeTheCheapestOrder) {
@@ -85,7 +86,8 @@ TEST_F(Planner, ChainsOfProductsTakeTheCheapestOrder) {
   EXPECT_LT(explain(tall * wide * tall).temporary_bytes(), 50U * 50);
   EXPECT_TRUE(is_filled_with(tall * wide * tall, 4950));
   EXPECT_TRUE(is_filled_with(tall.col(0) * (tall * wide) * tall, 50 * 4950));
-  EXPECT_TRUE(is_filled_with(matmul(tall * wide * tall.col(0), tall * wide * tall), 50.0 * 4950 * 4950));
+  EXPECT_TRUE(
+      is_filled_with(matmul(tall * wide * tall.col(0), tall * wide * tall), 50.0 * 4950 * 4950));
 }
 
 TEST_F(Planner, TemporariesShareMemoryOnceTheyAreDead) {

@@ -117,7 +117,8 @@ class graph_maker {
     const term<T> a = pool_.back();
     switch (below(5)) {
       case 0: return rearranged(a);
-      case 2: return below(3) == 0 ? reduced(a) : binary(a, reduced(with_shape(a.rows(), a.cols())));
+      case 2:
+        return below(3) == 0 ? reduced(a) : binary(a, reduced(with_shape(a.rows(), a.cols())));
       case 1:
         return below(2) == 0
                    ? product(a, with_shape(a.cols(), below(2) == 0 ? a.cols() : 1 + below(40)))
@@ -158,8 +159,10 @@ class graph_maker {
       estimate total{is_sum ? 0 : -infinity, 0};
       for (index_t k = 0; k < rows * cols; ++k) {
         const estimate x = a.at(i + k / cols, j + k % cols);
-        total = is_sum ? estimate{total.value + x.value, total.error + rounded(x.value, x.error, double(rows * cols)).error}
-                       : estimate{std::max(total.value, x.value), std::max(total.error, x.error)};
+        total = is_sum
+                    ? estimate{total.value + x.value,
+                               total.error + rounded(x.value, x.error, double(rows * cols)).error}
+                    : estimate{std::max(total.value, x.value), std::max(total.error, x.error)};
       }
       return total;
     });

@@ -99,7 +99,9 @@ struct shape_case {
   placing how;
 };
 
-std::ostream& operator<<(std::ostream& stream, const shape_case& c) { return stream << c.rows << 'x' << c.cols << '_' << int(c.how); }
+std::ostream& operator<<(std::ostream& stream, const shape_case& c) {
+  return stream << c.rows << 'x' << c.cols << '_' << int(c.how);
+}
 
 class ReductionShapes : public ::testing::TestWithParam<shape_case> {
  protected:
@@ -107,12 +109,15 @@ class ReductionShapes : public ::testing::TestWithParam<shape_case> {
   std::vector<std::vector<double>> lines(int along) const {
     std::vector<std::vector<double>> all(along == 0 ? cols : along == 1 ? rows : 1);
     for (index_t i = 0; i < rows; ++i) {
-      for (index_t j = 0; j < cols; ++j) all[along == 0 ? j : along == 1 ? i : 0].push_back(a(i, j));
+      for (index_t j = 0; j < cols; ++j)
+        all[along == 0 ? j : along == 1 ? i : 0].push_back(a(i, j));
     }
     return all;
   }
 
-  static double mean_of(const std::vector<double>& line) { return std::accumulate(line.begin(), line.end(), 0.0) / double(line.size()); }
+  static double mean_of(const std::vector<double>& line) {
+    return std::accumulate(line.begin(), line.end(), 0.0) / double(line.size());
+  }
   static double variance_of(const std::vector<double>& line) {
     const double centre = mean_of(line);
     double squares = 0;
@@ -125,7 +130,8 @@ class ReductionShapes : public ::testing::TestWithParam<shape_case> {
     const auto x = a.view();
     decltype(eval(mean(x, options...))) means, variances;
     decltype(eval(argmax(x, options...))) places;
-    const auto all = results(mean(x + 1, options...), variance(x, options...), argmax(x, options...));
+    const auto all =
+        results(mean(x + 1, options...), variance(x, options...), argmax(x, options...));
     EXPECT_EQ(explain(all).steps(), 1U);
     tie(means, variances, places) = all;
     std::array<std::vector<double>, 3> expected;
@@ -154,7 +160,8 @@ TEST_P(ReductionShapes, ReduceThenBroadcast) {
   placed<float> gain(1, cols, placing::rows, engine), out(rows, cols, GetParam().how, engine);
   const auto x = a.view();
   const auto centred = x - mean(x, axis(1), keepdims);
-  const auto by_hand = mul(centred / sqrt(mean(square(centred), axis(1), keepdims) + 0.5), gain.view());
+  const auto by_hand =
+      mul(centred / sqrt(mean(square(centred), axis(1), keepdims) + 0.5), gain.view());
   out.view() = by_hand + softmax(x, axis(1));
   if (GetParam().how == placing::rows && cols > 1 && cols <= 8192) {
     EXPECT_EQ(explain(by_hand + softmax(x, axis(1))).steps(), 1U);
@@ -165,17 +172,20 @@ TEST_P(ReductionShapes, ReduceThenBroadcast) {
     const double centre = mean_of(line), spread = std::sqrt(variance_of(line) + 0.5);
     double total = 0;
     for (const double value : line) total += std::exp(value);
-    for (index_t j = 0; j < cols; ++j) expected.push_back((line[j] - centre) / spread * gain(0, j) + std::exp(line[j]) / total);
+    for (index_t j = 0; j < cols; ++j)
+      expected.push_back((line[j] - centre) / spread * gain(0, j) + std::exp(line[j]) / total);
   }
   EXPECT_TRUE(near(out.current_values(), expected, 2e-6, 2e-6));
   EXPECT_TRUE(out.guards_are_intact());
 }
 
-INSTANTIATE_TEST_SUITE_P(All, ReductionShapes,
-                         ::testing::Values(shape_case{37, 64, placing::rows}, shape_case{5, 1027, placing::misaligned_rows},
-                                           shape_case{3, 40000, placing::rows}, shape_case{20001, 3, placing::strided},
-                                           shape_case{260, 132, placing::columns}, shape_case{1, 9000, placing::rows},
-                                           shape_case{300, 1, placing::rows}, shape_case{70, 257, placing::reversed}));
+INSTANTIATE_TEST_SUITE_P(
+    All, ReductionShapes,
+    ::testing::Values(shape_case{37, 64, placing::rows},
+                      shape_case{5, 1027, placing::misaligned_rows},
+                      shape_case{3, 40000, placing::rows}, shape_case{20001, 3, placing::strided},
+                      shape_case{260, 132, placing::columns}, shape_case{1, 9000, placing::rows},
+                      shape_case{300, 1, placing::rows}, shape_case{70, 257, placing::reversed}));
 
 TEST(Reduction, AlongEachAxisOfAPermutedTensor) {
   const tensor<int, 4> source = reshape(arange<int>(3 * 4 * 5 * 8), {3, 4, 5, 8});
@@ -186,12 +196,15 @@ TEST(Reduction, AlongEachAxisOfAPermutedTensor) {
     for (index_t i = 0; i < source.size(); ++i) {
       const std::array index{i / 96, i / 32 % 3, i / 4 % 8, i % 4};
       if (index[along] != 0) continue;
-      const index_t first = std::inner_product(index.begin(), index.end(), strides.begin(), index_t{0});
-      expected.push_back(double(extents[along]) * (double(first) + double(strides[along] * (extents[along] - 1)) / 2));
+      const index_t first =
+          std::inner_product(index.begin(), index.end(), strides.begin(), index_t{0});
+      expected.push_back(double(extents[along]) *
+                         (double(first) + double(strides[along] * (extents[along] - 1)) / 2));
     }
     EXPECT_TRUE(holds(sum(turned, axis(along)), expected)) << along;
   }
-  EXPECT_TRUE(holds(sum(source(all, range(0, 2), range(1, 3), range(0, 4))), {48 * (160 + 20 + 12 + 1.5)}));
+  EXPECT_TRUE(
+      holds(sum(source(all, range(0, 2), range(1, 3), range(0, 4))), {48 * (160 + 20 + 12 + 1.5)}));
 }
 
 template <class T>
@@ -211,14 +224,17 @@ TYPED_TEST(ProductReductions, NeverStoreTheProduct) {
     return total;
   });
   std::vector<double> places, column_sums(n);
-  for (index_t i = 0; i < m; ++i) places.push_back(double(std::min_element(&product[i * n], &product[i * n] + n) - &product[i * n]));
+  for (index_t i = 0; i < m; ++i)
+    places.push_back(
+        double(std::min_element(&product[i * n], &product[i * n] + n) - &product[i * n]));
   for (index_t i = 0; i < m * n; ++i) column_sums[i % n] += product[i];
 
   for (const std::string& algorithm : product_algorithms(detail::dtype_of<T>)) {
     SCOPED_TRACE(algorithm);
     const context_scope scope(context_preferring(algorithm));
     const matrix<T> a(m, k, tabulate(m, k, left)), b(k, n, tabulate(k, n, right));
-    const auto scores = a * b + vector<float>(tabulate(1, n, [](index_t, index_t j) { return j % 3; }));
+    const auto scores =
+        a * b + vector<float>(tabulate(1, n, [](index_t, index_t j) { return j % 3; }));
     EXPECT_EQ(explain(argmin(scores, axis(1))).steps(), 1U);
     EXPECT_TRUE(holds(argmin(scores, axis(1)), places));
     EXPECT_TRUE(holds(sum(scores, axis(0)), column_sums));
@@ -232,7 +248,10 @@ TYPED_TEST(ProductReductions, NeverStoreTheProduct) {
 
 TEST(Reduction, TenRunsGiveTheSameBits) {
   const matrix<float> x = rng(3).normal<float>({700, 3000});
-  const auto run = [&] { return values(sum(x) + variance(x, axis(0)) + logsumexp(x.t() * x.block(0, 0, 700, 200), axis(1))); };
+  const auto run = [&] {
+    return values(sum(x) + variance(x, axis(0)) +
+                  logsumexp(x.t() * x.block(0, 0, 700, 200), axis(1)));
+  };
   const std::vector<double> first = run();
   for (int i = 1; i < 10; ++i) EXPECT_TRUE(same(run(), first));
 }

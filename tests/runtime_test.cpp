@@ -33,8 +33,10 @@ class callers_stream {
     expect_success(driver<int (*)(void*, int)>("cuStreamBeginCapture_v2")(handle_, /*global*/ 0));
     work();
     expect_success(driver<int (*)(void*, void**)>("cuStreamEndCapture")(handle_, &graph));
-    expect_success(driver<int (*)(void**, void*, std::uint64_t)>("cuGraphInstantiateWithFlags")(&instance, graph, 0));
-    for (int i = 0; i < times; ++i) expect_success(driver<int (*)(void*, void*)>("cuGraphLaunch")(instance, handle_));
+    expect_success(driver<int (*)(void**, void*, std::uint64_t)>("cuGraphInstantiateWithFlags")(
+        &instance, graph, 0));
+    for (int i = 0; i < times; ++i)
+      expect_success(driver<int (*)(void*, void*)>("cuGraphLaunch")(instance, handle_));
   }
 
  private:

@@ -39,13 +39,16 @@ TEST(Tie, AnEpilogueHasSeveralOutputs) {
   EXPECT_EQ(explain(both).steps(), 1U);
   tie(before, after) = both;
   EXPECT_TRUE(same(values(before), values(b)));
-  EXPECT_TRUE(holds(after, tabulate(256, 256, [](index_t i, index_t j) { return std::max<index_t>((256 * i + j) % 9 - 4, 0); })));
+  EXPECT_TRUE(holds(after, tabulate(256, 256, [](index_t i, index_t j) {
+                      return std::max<index_t>((256 * i + j) % 9 - 4, 0);
+                    })));
 }
 
 TEST(Tie, AnErrorChangesNoDestination) {
   matrix<float> m{{1, 2}, {3, 4}};
   vector<float> v{5};
-  EXPECT_TRUE(throws<argument_error>([&] { tie(m.row(0), m.col(0)) = results(v, v); }, {"1 and 2 overlap"}));
+  EXPECT_TRUE(throws<argument_error>([&] { tie(m.row(0), m.col(0)) = results(v, v); },
+                                     {"1 and 2 overlap"}));
   EXPECT_TRUE(throws<shape_error>([&] { tie(v, m.row(0)) = results(m.row(1), arange<float>(3)); }));
   EXPECT_TRUE(holds(m + v, {6, 7, 8, 9}));
 }
@@ -87,7 +90,9 @@ TEST(Capture, OnlyRecordsAndThenReplays) {
 
 TEST(Capture, RefusesWhatItCouldNotReplay) {
   vector<float> x{1, 2}, y{3, 4};
-  const auto refuses = [](auto body, std::string_view cause) { return throws<argument_error>([&] { capture(body); }, {cause}); };
+  const auto refuses = [](auto body, std::string_view cause) {
+    return throws<argument_error>([&] { capture(body); }, {cause});
+  };
   EXPECT_TRUE(refuses([&] { x.to_host(); }, "on the host"));
   EXPECT_TRUE(refuses([&] { x = rng(1).normal<float>({2}); }, "random"));
   EXPECT_TRUE(refuses([&] { x = arange<float>(3); }, "shape"));

@@ -34,7 +34,8 @@ struct reduction_request {
   double ddof = 0;
 };
 
-reduction_request make_request(std::string_view name, const shape& source, std::optional<index_t> along, bool keeps_axes);
+reduction_request make_request(std::string_view name, const shape& source,
+                               std::optional<index_t> along, bool keeps_axes);
 void check_not_empty(std::string_view name, const reduction_request& request, const shape& source);
 void check_dot(const shape& x, const shape& y);
 
@@ -43,13 +44,17 @@ template <class Node, class... Options>
 class reducing {
   template <class Option>
   static constexpr int count = (0 + ... + int(std::same_as<Option, Options>));
-  static_assert(count<axis> <= 1, "a reduction takes one axis, or none for all: nest two reductions");
+  static_assert(count<axis> <= 1,
+                "a reduction takes one axis, or none for all: nest two reductions");
 
  public:
   using type = value_t<Node>;
-  static constexpr int rank = count<keepdims_tag> > 0 ? Node::rank : count<axis> > 0 && Node::rank > 0 ? Node::rank - 1 : 0;
+  static constexpr int rank = count<keepdims_tag> > 0             ? Node::rank
+                              : count<axis> > 0 && Node::rank > 0 ? Node::rank - 1
+                                                                  : 0;
 
-  reducing(std::string_view name, const Node& source, Options... options) : name_(name), source_(source) {
+  reducing(std::string_view name, const Node& source, Options... options)
+      : name_(name), source_(source) {
     std::optional<index_t> along;
     double lost = 0;
     [[maybe_unused]] const auto take = [&]<class Option>(Option option) {
@@ -62,7 +67,9 @@ class reducing {
   }
 
   const Node& source() const { return source_; }
-  double divisor() const { return double(request_.count) > request_.ddof ? double(request_.count) - request_.ddof : 0; }
+  double divisor() const {
+    return double(request_.count) > request_.ddof ? double(request_.count) - request_.ddof : 0;
+  }
   const reducing& not_empty() const {
     check_not_empty(name_, request_, source_.extents());
     return *this;
@@ -90,7 +97,8 @@ class reducing {
 
 template <expression E, class... Options>
 auto reduce(std::string_view name, const E& source, Options... options) {
-  return reducing<std::remove_cvref_t<decltype(to_node(source))>, Options...>(name, to_node(source), options...);
+  return reducing<std::remove_cvref_t<decltype(to_node(source))>, Options...>(name, to_node(source),
+                                                                              options...);
 }
 
 template <class E>
@@ -105,20 +113,24 @@ using total_t = std::conditional_t<is_floating(element_dtype<E>()), value_t<E>, 
 /// Integers and bool give int64_t.
 template <expression E>
 auto sum(const E& source, detail::reduction_option auto... options) {
-  return detail::reduce("sum", source, options...).template take<detail::reduction::sum, detail::total_t<E>>();
+  return detail::reduce("sum", source, options...)
+      .template take<detail::reduction::sum, detail::total_t<E>>();
 }
 
 template <expression E>
 auto prod(const E& source, detail::reduction_option auto... options) {
-  return detail::reduce("prod", source, options...).template take<detail::reduction::prod, detail::total_t<E>>();
+  return detail::reduce("prod", source, options...)
+      .template take<detail::reduction::prod, detail::total_t<E>>();
 }
 
 /// NaN wins, and over no elements these throw. An index counts in row-major order, and a tie goes
 /// to the first.
-#define GX_DEFINE(name)                                                                               \
-  template <expression E>                                                                             \
-  auto name(const E& source, detail::reduction_option auto... options) {                              \
-    return detail::reduce(#name, source, options...).not_empty().template take<detail::reduction::name>(); \
+#define GX_DEFINE(name)                                                  \
+  template <expression E>                                                \
+  auto name(const E& source, detail::reduction_option auto... options) { \
+    return detail::reduce(#name, source, options...)                     \
+        .not_empty()                                                     \
+        .template take<detail::reduction::name>();                       \
   }
 GX_DEFINE(min)
 GX_DEFINE(max)
@@ -179,14 +191,16 @@ auto stddev(const E& source, detail::variance_option auto... options) {
     }
   };
   const auto distances = abs(source - mean(source, keepdims, for_the_mean(options)...));
-  return over.template take<detail::reduction::norm, detail::magnitude_t<E>>(distances * (1 / std::sqrt(over.divisor())));
+  return over.template take<detail::reduction::norm, detail::magnitude_t<E>>(
+      distances * (1 / std::sqrt(over.divisor())));
 }
 
 template <expression E>
 auto logsumexp(const E& source, detail::reduction_option auto... options) {
   using T = detail::floating_t<E>;
   const auto over = detail::reduce("logsumexp", source, options...);
-  return over.not_empty().template take<detail::reduction::max, T>() + log(over.template take<detail::reduction::exponentials, T>());
+  return over.not_empty().template take<detail::reduction::max, T>() +
+         log(over.template take<detail::reduction::exponentials, T>());
 }
 
 /// Subtracts the maximum before anything else, so that huge values lose no accuracy.
@@ -202,7 +216,8 @@ template <expression E>
 auto log_softmax(const E& source, axis along) {
   using T = detail::floating_t<E>;
   const auto over = detail::reduce("log_softmax", source, along, keepdims);
-  return source - over.template take<detail::reduction::max, T>() - log(over.template take<detail::reduction::exponentials, T>());
+  return source - over.template take<detail::reduction::max, T>() -
+         log(over.template take<detail::reduction::exponentials, T>());
 }
 
 /// Conjugates `x`.
@@ -212,7 +227,8 @@ auto dot(const X& x, const Y& y) {
   detail::check_dot(detail::access::shape_of(x), detail::access::shape_of(y));
   if constexpr (is_complex(detail::element_dtype<X>())) {
     return sum(mul(conj(x), y));
-  } else if constexpr (is_floating(promote(detail::element_dtype<X>(), detail::element_dtype<Y>()))) {
+  } else if constexpr (is_floating(
+                           promote(detail::element_dtype<X>(), detail::element_dtype<Y>()))) {
     return sum(mul(x, y));
   } else {
     return sum(mul(cast<index_t>(x), y));

@@ -27,10 +27,12 @@ class tied {
   template <class... Nodes>
   tied& operator=(const result_list<Nodes...>& sources) {
     static_assert(sizeof...(Nodes) == sizeof...(Arrays), "give one result for each destination");
-    static_assert(((is_view<Arrays> || rank_of<Arrays> == Nodes::rank) && ...), "a tensor's rank differs from its result's");
+    static_assert(((is_view<Arrays> || rank_of<Arrays> == Nodes::rank) && ...),
+                  "a tensor's rank differs from its result's");
     (check_conversion<value_t<Arrays>, Nodes>(), ...);
     boost::hana::unpack(arrays_, [&](auto&... each) {
-      assign_all(std::array{destination{&access::window_of(each), !is_view<Arrays>}...}, sources.formulas());
+      assign_all(std::array{destination{&access::window_of(each), !is_view<Arrays>}...},
+                 sources.formulas());
     });
     return *this;
   }

@@ -82,12 +82,14 @@ void order_elementwise_axes(step& work) {
 
 axis_set reduced_axes(const step& work) {
   axis_set axes = 0;
-  for (int axis = 0; axis < work.extents.rank; ++axis) axes |= axis_set(work.is_reduced(axis)) << axis;
+  for (int axis = 0; axis < work.extents.rank; ++axis)
+    axes |= axis_set(work.is_reduced(axis)) << axis;
   return axes;
 }
 
 void renumber_results(step& work) {
-  if (work.reducing) work.reducing->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
+  if (work.reducing)
+    work.reducing->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
 }
 
 // The strides of the array that a reducing step moves most of.
@@ -96,7 +98,8 @@ per_axis dominant_strides(const step& work) {
   double most = 0;
   for_each_access(work, [&](const access& elements) {
     double bytes = elements.buffer == counter_buffer ? 0 : size_of(elements.type);
-    for (int axis = 0; axis < work.extents.rank; ++axis) bytes *= elements.strides[axis] == 0 ? 1 : double(work.extents[axis]);
+    for (int axis = 0; axis < work.extents.rank; ++axis)
+      bytes *= elements.strides[axis] == 0 ? 1 : double(work.extents[axis]);
     if (bytes > most) best = elements.strides;
     most = std::max(most, bytes);
   });
@@ -119,7 +122,8 @@ void order_reduction_axes(step& work) {
   ranges::stable_sort(order, {}, [&](int axis) { return work.is_reduced(axis); });
   const int column = work.extents.rank > 0 ? work.column_axis() : new_axis;
   // Kept columns need reduced rows to run along, if only one.
-  if (order.empty() || (!work.is_reduced(column) && !work.is_reduced(order.back()))) order.push_back(new_axis);
+  if (order.empty() || (!work.is_reduced(column) && !work.is_reduced(order.back())))
+    order.push_back(new_axis);
   order.push_back(column);
   select_axes(work, order);
 }
@@ -128,7 +132,8 @@ bool should_transpose_product(const step& work) {
   // Epilogues reduce along the columns.
   if (work.reducing) return !work.is_reduced(work.column_axis());
   // A column-major result is the row-major result of the transposed product.
-  return work.rows() > 1 && work.columns() > 1 && written_stride(work, work.row_axis()) < written_stride(work, work.column_axis());
+  return work.rows() > 1 && work.columns() > 1 &&
+         written_stride(work, work.row_axis()) < written_stride(work, work.column_axis());
 }
 
 void order_product_axes(step& work) {

@@ -42,7 +42,8 @@ class builder {
                            tape_.inputs[item.payload].where);
       case entry_kind::scalar: return graph_.add({node_kind::scalar, item.type, {}, item.payload});
       case entry_kind::counter: return count(packed_layout(item.extents));
-      case entry_kind::view: return graph_.mapped(value_of_[item.operands[0]], tape_.maps[item.payload]);
+      case entry_kind::view:
+        return graph_.mapped(value_of_[item.operands[0]], tape_.maps[item.payload]);
       case entry_kind::reshape: return lower_reshape(item);
       case entry_kind::elementwise: return lower_elementwise(item);
       case entry_kind::product: return lower_product(item);
@@ -93,7 +94,8 @@ class builder {
     return fitting(item, [&] {
       std::vector<node_id> operands;
       for (const int operand : item.used()) {
-        const dtype type = is_condition(item.code, int(operands.size())) ? dtype::boolean : item.type;
+        const dtype type =
+            is_condition(item.code, int(operands.size())) ? dtype::boolean : item.type;
         const node_id value = graph_.convert(value_of_[operand], type);
         operands.push_back(broadcast(value, tape_.entries[operand].extents, item.extents));
       }
@@ -111,15 +113,20 @@ class builder {
   }
 
   // Returns a read of the results, in row-major order under `extents`.
-  node_id reduce(reduction kind, node_id value, const shape& domain, axis_set axes, const shape& extents) {
+  node_id reduce(reduction kind, node_id value, const shape& domain, axis_set axes,
+                 const shape& extents) {
     const bool finds_index = properties_of(kind).finds_index;
     if (domain.size() == 0) {
-      const bool is_one = kind == reduction::prod || kind == reduction::min;  // the latter is all_of
-      return graph_.convert(count({extents, {}, index_t(is_one)}), finds_index ? dtype::int64 : graph_[value].type);
+      const bool is_one =
+          kind == reduction::prod || kind == reduction::min;  // the latter is all_of
+      return graph_.convert(count({extents, {}, index_t(is_one)}),
+                            finds_index ? dtype::int64 : graph_[value].type);
     }
-    node array{node_kind::reduction, graph_[value].type, {}, int(kind), {value}, kept_layout(domain, axes)};
+    node array{node_kind::reduction,     graph_[value].type, {}, int(kind), {value},
+               kept_layout(domain, axes)};
     if (finds_index) {
-      const bool is_short = domain.size() / extents.size() < std::numeric_limits<std::int32_t>::max();
+      const bool is_short =
+          domain.size() / extents.size() < std::numeric_limits<std::int32_t>::max();
       array.type = is_short ? dtype::int32 : dtype::int64;
       array.operands.push_back(graph_.convert(count(kept_layout(domain, ~axes)), array.type));
     }
@@ -131,7 +138,8 @@ class builder {
     if (!options_.fuse) separate_operands(item);
     const auto [kind, axes] = reduction_payload::of(item.payload);
     const int operand = item.operands[0];
-    return reduce(kind, graph_.convert(value_of_[operand], item.type), tape_.entries[operand].extents, axes, item.extents);
+    return reduce(kind, graph_.convert(value_of_[operand], item.type),
+                  tape_.entries[operand].extents, axes, item.extents);
   }
 
   // With a single row or column there is nothing to reuse, so the product is a sum of elementwise
@@ -149,14 +157,19 @@ class builder {
       const shape& extents = side == 0 ? left : right;
       const shape& written = tape_.entries[operand].extents;
       const bool is_vector = has_one_column == (side == 1);
-      if (is_vector && extents.size() < domain.size() && !is_cheap(value_of_[operand])) cut(operand, reasons::vector);
+      if (is_vector && extents.size() < domain.size() && !is_cheap(value_of_[operand]))
+        cut(operand, reasons::vector);
       node_id value = graph_.convert(graph_.convert(value_of_[operand], item.type), sum_type);
       if (written.rank == 1) value = graph_.mapped(value, expand_map(written, side));
       if (!is_vector) return broadcast(value, extents, domain);
-      return broadcast(graph_.mapped(value, transpose_map(extents)), transpose_map(extents).extents, domain);
+      return broadcast(graph_.mapped(value, transpose_map(extents)), transpose_map(extents).extents,
+                       domain);
     };
-    const node_id terms = fitting(item, [&] { return graph_.apply(operation::mul, sum_type, {factor(0), factor(1)}); });
-    return reduce(reduction::sum, terms, domain, 1U << (whole.rank - (has_one_column ? 1 : 2)), item.extents);
+    const node_id terms = fitting(item, [&] {
+      return graph_.apply(operation::mul, sum_type, {factor(0), factor(1)});
+    });
+    return reduce(reduction::sum, terms, domain, 1U << (whole.rank - (has_one_column ? 1 : 2)),
+                  item.extents);
   }
 
   // Whether computing a value again and again costs less than a step of its own.
@@ -164,7 +177,8 @@ class builder {
     constexpr int max_cost = 4;
     int cost = 0;
     for (const node_id id : graph_.values_under({value})) {
-      if (graph_.reads(id, node_kind::product) || graph_.reads(id, node_kind::reduction)) return id == value;
+      if (graph_.reads(id, node_kind::product) || graph_.reads(id, node_kind::reduction))
+        return id == value;
       if (graph_[id].kind == node_kind::read) ++cost;
       if (graph_[id].kind == node_kind::apply) cost += properties_of(graph_[id].code).cost;
     }
@@ -181,8 +195,10 @@ class builder {
 
     // A vector becomes a row on the left and a column on the right. The extra axis has extent 1,
     // so it changes no element's offset.
-    const shape left_matrix = left_extents.rank == 1 ? expand_map(left_extents, 0).extents : left_extents;
-    const shape right_matrix = right_extents.rank == 1 ? expand_map(right_extents, 1).extents : right_extents;
+    const shape left_matrix =
+        left_extents.rank == 1 ? expand_map(left_extents, 0).extents : left_extents;
+    const shape right_matrix =
+        right_extents.rank == 1 ? expand_map(right_extents, 1).extents : right_extents;
     const shape whole = product_shape(left_matrix, right_matrix);
     if (whole[whole.rank - 2] == 1 || whole[whole.rank - 1] == 1) {
       return graph_.convert(lower_matrix_vector(item, left_matrix, right_matrix), result);

@@ -20,7 +20,8 @@ std::string label(const instruction& item) {
     case instruction_kind::load: return "load";
     case instruction_kind::scalar: return "scalar";
     case instruction_kind::product: return "product";
-    case instruction_kind::reduce: return fmt::format("reduce<{}>", properties_of(reduction(item.source)).name);
+    case instruction_kind::reduce:
+      return fmt::format("reduce<{}>", properties_of(reduction(item.source)).name);
     case instruction_kind::apply: break;
   }
   if (item.code == operation::cast) return fmt::format("cast<{}>", name_of(item.type));
@@ -55,7 +56,8 @@ std::string describe(const plan& whole, const step& work) {
                        work.product->depth, name_of(work.product->left.type),
                        operations.empty() ? "" : "; then ", operations);
   } else if (work.reducing) {
-    text = fmt::format("reduction of {} elements to {}: {}", work.extents.size(), work.kept_count(), operations);
+    text = fmt::format("reduction of {} elements to {}: {}", work.extents.size(), work.kept_count(),
+                       operations);
   } else {
     text = fmt::format("elementwise on {} elements: {}", work.extents.size(),
                        operations.empty() ? "copy" : operations);

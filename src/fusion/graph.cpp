@@ -129,11 +129,13 @@ bool graph::fit_one_kernel(const std::vector<node_id>& roots) const {
   constexpr std::size_t max_values = 640;
   const std::vector<node_id> all = values_under(roots);
   const auto count = [&](node_kind kind) {
-    return std::count_if(all.begin(), all.end(), [&](node_id id) { return nodes_[id].kind == kind; });
+    return std::count_if(all.begin(), all.end(),
+                         [&](node_id id) { return nodes_[id].kind == kind; });
   };
   // A reduction must be able to take any operand that fits, with an index beside it.
   const std::ptrdiff_t spare = count(node_kind::reduce) > 0 ? 0 : 1;
-  return all.size() + 8 * spare <= max_values && count(node_kind::read) + std::ssize(roots) + spare <= max_arrays &&
+  return all.size() + 8 * spare <= max_values &&
+         count(node_kind::read) + std::ssize(roots) + spare <= max_arrays &&
          count(node_kind::scalar) <= max_scalars && count(node_kind::reduce) <= max_reductions;
 }
 

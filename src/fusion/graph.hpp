@@ -13,11 +13,11 @@ using node_id = int;
 
 enum class node_kind : std::uint8_t {
   // Arrays, which only reads refer to.
-  input,    // `payload` indexes tape::inputs
-  counter,  // holds each element's own offset
-  product,  // of two reads, as if stored with the layout `where`; `payload` is the precision
+  input,      // `payload` indexes tape::inputs
+  counter,    // holds each element's own offset
+  product,    // of two reads, as if stored with the layout `where`; `payload` is the precision
   reduction,  // of values over `where`, whose strides lead to the results; `payload` is the kind
-  stored,   // a value, written to a temporary with the layout `where`
+  stored,     // a value, written to a temporary with the layout `where`
   // Values.
   read,    // of an array, at `where`
   scalar,  // `payload` numbers the host scalar

@@ -19,13 +19,15 @@ constexpr std::string_view shared = "it is used in more than one place or positi
 constexpr std::string_view no_slice = "the product is broadcast, reshaped or cut diagonally";
 constexpr std::string_view second = "a kernel has one product, and its user has a larger one";
 constexpr std::string_view rows = "its user's reductions need more than one pass over the product";
-constexpr std::string_view reduction = "its user runs along other axes, or its rows do not fit on chip";
+constexpr std::string_view reduction =
+    "its user runs along other axes, or its rows do not fit on chip";
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
 
 class grouper {
  public:
-  grouper(graph& values, const tape& source, bool fuse) : graph_(values), tape_(source), fuse_(fuse) {
+  grouper(graph& values, const tape& source, bool fuse)
+      : graph_(values), tape_(source), fuse_(fuse) {
     std::vector<bool> live(graph_.size());
     for (const node_id output : graph_.outputs) live[output] = true;
     for (node_id id = graph_.size() - 1; id >= 0; --id) {
@@ -60,7 +62,8 @@ class grouper {
       group& work = groups.emplace_back(grow(wanted));
       work.reason = reason;
       for (const node_id read : reads_from_memory(work)) {
-        if (const node_id array = graph_[read].operands[0]; is_computed(array)) pending.try_emplace(array, why_stored(read, work));
+        if (const node_id array = graph_[read].operands[0]; is_computed(array))
+          pending.try_emplace(array, why_stored(read, work));
       }
     };
     for (std::size_t index = graph_.outputs.size(); index-- > 0;) {
@@ -71,7 +74,8 @@ class grouper {
       const auto [array, reason] = *pending.rbegin();
       const layout where = graph_.storage_layout(array);
       const bool is_value = graph_[array].kind == node_kind::stored;
-      add({is_value ? graph_[array].operands[0] : graph_.read(array, where), array, 0, where}, reason);
+      add({is_value ? graph_[array].operands[0] : graph_.read(array, where), array, 0, where},
+          reason);
       pending.erase(array);
     }
     std::reverse(groups.begin(), groups.end());
@@ -84,7 +88,9 @@ class grouper {
 
   std::vector<node_id> reads_from_memory(const group& work) const {
     std::vector<node_id> reads = graph_.values_under(work.roots());
-    std::erase_if(reads, [&](node_id id) { return graph_[id].kind != node_kind::read || id == work.product_read; });
+    std::erase_if(reads, [&](node_id id) {
+      return graph_[id].kind != node_kind::read || id == work.product_read;
+    });
     if (work.product_read) {
       const std::vector<node_id>& operands = graph_.array_of(*work.product_read).operands;
       reads.insert(reads.end(), operands.begin(), operands.end());
@@ -103,13 +109,17 @@ class grouper {
   }
 
   group grow(result wanted) {
-    const auto may_inline = [&](node_id array) { return array == wanted.array || !must_store_.contains(array); };
+    const auto may_inline = [&](node_id array) {
+      return array == wanted.array || !must_store_.contains(array);
+    };
     // An epilogue that an earlier step stores anyway is read from there. Computing it again would
     // take a second temporary, for the bare product.
     const node_id whole = wanted.value;
     wanted.value = graph_.replaced(whole, [&](node_id id) {
       const auto found = stored_as_.find(id);
-      if (id == whole || found == stored_as_.end() || (wanted.array && found->second >= *wanted.array)) return id;
+      if (id == whole || found == stored_as_.end() ||
+          (wanted.array && found->second >= *wanted.array))
+        return id;
       return graph_.read(found->second, graph_[found->second].where);
     });
     wanted.value = *graph_.moved(wanted.value, [](const layout& where) { return squeezed(where); });
@@ -127,7 +137,9 @@ class grouper {
       const node& product = graph_.array_of(id);
       const std::optional<index_map> slice = as_slice_of_product(graph_[id].where, product.where);
       if (!slice || depth_of(graph_, product) < deepest) continue;
-      if (work.reduced_axes && !epilogue_can_reduce(*slice, product.where.extents.rank, *work.reduced_axes)) continue;
+      if (work.reduced_axes &&
+          !epilogue_can_reduce(*slice, product.where.extents.rank, *work.reduced_axes))
+        continue;
       deepest = depth_of(graph_, product);
       work.product_read = id;
     }
@@ -135,13 +147,16 @@ class grouper {
   }
 
   std::optional<group> combined(group first, const group& second) const {
-    const bool axes_agree = !first.reduced_axes || !second.reduced_axes || first.reduced_axes == second.reduced_axes;
-    if (first.extents != second.extents || first.product_read != second.product_read || !axes_agree) return std::nullopt;
+    const bool axes_agree =
+        !first.reduced_axes || !second.reduced_axes || first.reduced_axes == second.reduced_axes;
+    if (first.extents != second.extents || first.product_read != second.product_read || !axes_agree)
+      return std::nullopt;
     if (!first.reduced_axes) first.reduced_axes = second.reduced_axes;
     if (first.reason.empty()) first.reason = second.reason;
     first.results.insert(first.results.end(), second.results.begin(), second.results.end());
     for (const node_id array : second.inlined) {
-      if (std::find(first.inlined.begin(), first.inlined.end(), array) == first.inlined.end()) first.inlined.push_back(array);
+      if (std::find(first.inlined.begin(), first.inlined.end(), array) == first.inlined.end())
+        first.inlined.push_back(array);
     }
     return is_feasible(graph_, first) ? std::optional(first) : std::nullopt;
   }
@@ -162,7 +177,8 @@ class grouper {
       merge_into(by_distance[distance], work);
     }
     std::vector<group> ordered;
-    for (const std::vector<group>& peers : by_distance) ordered.insert(ordered.end(), peers.begin(), peers.end());
+    for (const std::vector<group>& peers : by_distance)
+      ordered.insert(ordered.end(), peers.begin(), peers.end());
     std::reverse(ordered.begin(), ordered.end());
     return ordered;
   }
@@ -206,6 +222,8 @@ std::vector<node_id> group::roots() const {
   return values;
 }
 
-std::vector<group> form_groups(graph& values, const tape& source, bool fuse) { return grouper(values, source, fuse).run(); }
+std::vector<group> form_groups(graph& values, const tape& source, bool fuse) {
+  return grouper(values, source, fuse).run();
+}
 
 }  // namespace gx::detail::fusion

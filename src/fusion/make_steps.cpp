@@ -30,12 +30,17 @@ class step_maker {
     for (const result& written : from.results) {
       const dtype type = graph_[written.value].type;
       int buffer = int(tape_.inputs.size() + written.output);
-      if (written.array) buffer = buffer_of_[*written.array] = plan_.add_temporary(type, graph_.storage_layout(*written.array));
-      work.stores.push_back({{buffer, type, written.where.offset, written.where.strides}, position.at(written.value), written.is_reduced});
+      if (written.array)
+        buffer = buffer_of_[*written.array] =
+            plan_.add_temporary(type, graph_.storage_layout(*written.array));
+      work.stores.push_back({{buffer, type, written.where.offset, written.where.strides},
+                             position.at(written.value),
+                             written.is_reduced});
     }
     if (from.reduced_axes) {
-      work.reducing = {{counter_buffer, dtype::int64, 0, kept_layout(from.extents, *from.reduced_axes).strides},
-                       needs_resident_rows(graph_, from)};
+      work.reducing = {
+          {counter_buffer, dtype::int64, 0, kept_layout(from.extents, *from.reduced_axes).strides},
+          needs_resident_rows(graph_, from)};
     }
     if (from.product_read) attach(work, *from.product_read);
     plan_.steps.push_back(std::move(work));
@@ -63,7 +68,8 @@ class step_maker {
         work.loads.push_back(access_for(id));
         return {instruction_kind::load, value.type, {}, int(work.loads.size()) - 1};
       case node_kind::scalar: return {instruction_kind::scalar, value.type, {}, value.payload};
-      case node_kind::reduce: return {instruction_kind::reduce, value.type, {}, value.payload, value.operands};
+      case node_kind::reduce:
+        return {instruction_kind::reduce, value.type, {}, value.payload, value.operands};
       default: return {instruction_kind::apply, value.type, value.code, 0, value.operands};
     }
   }

@@ -52,7 +52,8 @@ void protect_overlapping_inputs(plan& result, const tape& source) {
         if (work.is_reduced(axis)) extents[axis] = 1;
       }
       const layout where = normalized(packed_layout(extents));
-      const access detour{result.add_temporary(written.to.type, where), written.to.type, 0, where.strides};
+      const access detour{result.add_temporary(written.to.type, where), written.to.type, 0,
+                          where.strides};
       order_axes(copies.emplace_back(copy_step(extents, detour, written.to, {})));
       written.to = detour;
       work.reason = overlap_reason;

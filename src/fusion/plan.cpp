@@ -27,7 +27,8 @@ std::vector<int> phases_of(const step& work) {
   for (const instruction& item : work.program) {
     int phase = 0;
     for (const int operand : item.operands) {
-      phase = std::max(phase, phases[operand] + int(work.program[operand].kind == instruction_kind::reduce));
+      phase = std::max(
+          phase, phases[operand] + int(work.program[operand].kind == instruction_kind::reduce));
     }
     phases.push_back(phase);
   }

@@ -49,7 +49,7 @@ struct instruction {
 
 struct store {
   access to;
-  int value = 0;  // an instruction of the same type
+  int value = 0;            // an instruction of the same type
   bool is_reduced = false;  // constant along the step's reduced axes, and written once for them
 };
 

@@ -72,7 +72,8 @@ std::optional<group> with_reduction(graph& values, group work, node_id read) {
       return std::nullopt;
     }
   }
-  const std::optional<index_map> map = align(values[read].where, *work.reduced_axes, values[array].where);
+  const std::optional<index_map> map =
+      align(values[read].where, *work.reduced_axes, values[array].where);
   if (!map) return std::nullopt;
 
   node inlined = values[array];
@@ -82,7 +83,8 @@ std::optional<group> with_reduction(graph& values, group work, node_id read) {
   const node_id reduce = values.add(inlined);
   result& only = work.results[0];
   only.value = values.replaced(only.value, [&](node_id id) { return id == read ? reduce : id; });
-  if (std::find(work.inlined.begin(), work.inlined.end(), array) == work.inlined.end()) work.inlined.push_back(array);
+  if (std::find(work.inlined.begin(), work.inlined.end(), array) == work.inlined.end())
+    work.inlined.push_back(array);
   return is_feasible(values, work) ? std::optional(work) : std::nullopt;
 }
 
@@ -91,7 +93,8 @@ bool rows_fit_on_chip(const graph& values, const group& work) {
   const int along = std::countr_zero(*work.reduced_axes);
   // Holding columns of a row-major matrix would waste most of each access.
   const auto runs_across = [&](const layout& where) {
-    return std::abs(where.strides[along]) > 1 && std::count(where.strides.begin(), where.strides.end(), 1) > 0;
+    return std::abs(where.strides[along]) > 1 &&
+           std::count(where.strides.begin(), where.strides.end(), 1) > 0;
   };
   index_t bytes = 0;
   for (const node_id id : values.values_under(work.roots())) {
@@ -100,7 +103,8 @@ bool rows_fit_on_chip(const graph& values, const group& work) {
     if (runs_across(read.where)) return false;
     // What is the same for every row is read again from the cache instead of being held.
     const bool is_held = read.where.strides[along] != 0 &&
-                         (work.extents.rank == 1 || std::popcount(constant_axes(read.where)) < work.extents.rank - 1);
+                         (work.extents.rank == 1 ||
+                          std::popcount(constant_axes(read.where)) < work.extents.rank - 1);
     if (is_held) bytes += work.extents[along] * std::max(size_of(read.type), 4);
   }
   return work.extents[along] <= max_resident_elements && bytes <= max_resident_bytes;
@@ -127,8 +131,9 @@ bool needs_resident_rows(const graph& values, const group& work) {
   std::unordered_set<node_id> after_reduction;
   for (const node_id id : values.values_under(work.roots())) {
     const node& value = values[id];
-    const bool follows = std::any_of(value.operands.begin(), value.operands.end(),
-                                     [&](node_id operand) { return after_reduction.contains(operand); });
+    const bool follows =
+        std::any_of(value.operands.begin(), value.operands.end(),
+                    [&](node_id operand) { return after_reduction.contains(operand); });
     if (follows && value.kind == node_kind::reduce) return true;
     if (follows || value.kind == node_kind::reduce) after_reduction.insert(id);
   }
@@ -138,7 +143,8 @@ bool needs_resident_rows(const graph& values, const group& work) {
 }
 
 bool is_feasible(const graph& values, const group& work) {
-  return values.fit_one_kernel(work.roots()) && (!needs_resident_rows(values, work) || rows_fit_on_chip(values, work));
+  return values.fit_one_kernel(work.roots()) &&
+         (!needs_resident_rows(values, work) || rows_fit_on_chip(values, work));
 }
 
 }  // namespace gx::detail::fusion

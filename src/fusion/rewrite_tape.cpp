@@ -55,12 +55,17 @@ std::vector<int> count_uses(const tape& source) {
 class chain_orderer {
  public:
   chain_orderer(tape& result, const entry& product, std::vector<int> factors)
-      : result_(result), product_(product), factors_(std::move(factors)), count_(factors_.size()),
-        cost_(count_ * count_), split_(count_ * count_) {
+      : result_(result),
+        product_(product),
+        factors_(std::move(factors)),
+        count_(factors_.size()),
+        cost_(count_ * count_),
+        split_(count_ * count_) {
     for (const int factor : factors_) {
       const shape& extents = result.entries[factor].extents;
       if (sides_.empty()) sides_.push_back(extents.rank == 1 ? 1 : double(extents[0]));
-      sides_.push_back(extents.rank == 1 && sides_.size() > 1 ? 1 : double(extents[extents.rank - 1]));
+      sides_.push_back(extents.rank == 1 && sides_.size() > 1 ? 1
+                                                              : double(extents[extents.rank - 1]));
     }
     for (std::size_t length = 1; length < count_; ++length) {
       for (std::size_t first = 0; first + length < count_; ++first) solve(first, first + length);
@@ -74,7 +79,8 @@ class chain_orderer {
     const std::size_t middle = split_[first * count_ + last];
     entry item = product_;
     item.operands = {emit(first, middle), emit(middle + 1, last)};
-    item.extents = product_shape(result_.entries[item.operands[0]].extents, result_.entries[item.operands[1]].extents);
+    item.extents = product_shape(result_.entries[item.operands[0]].extents,
+                                 result_.entries[item.operands[1]].extents);
     return append(result_, item);
   }
 
@@ -112,7 +118,8 @@ tape order_product_chains(const tape& source) {
   std::unordered_map<const entry*, chain> chains;
   return rewrite(source, [&](tape& result, const entry& item, const entry& original) {
     // Regrouping changes which values are rounded, so the narrow types stay as written.
-    if (item.kind != entry_kind::product || !is_floating(item.type) || compute_type(item.type) != item.type) {
+    if (item.kind != entry_kind::product || !is_floating(item.type) ||
+        compute_type(item.type) != item.type) {
       return append(result, item);
     }
     const shape& left = result.entries[item.operands[0]].extents;
@@ -120,8 +127,9 @@ tape order_product_chains(const tape& source) {
     for (const int side : {0, 1}) {
       const entry& operand = source.entries[original.operands[side]];
       const auto inner = chains.find(&operand);
-      const bool continues = inner != chains.end() && uses[original.operands[side]] == 1 && operand.type == item.type &&
-                             operand.payload == item.payload && inner->second.factors.size() < max_factors;
+      const bool continues = inner != chains.end() && uses[original.operands[side]] == 1 &&
+                             operand.type == item.type && operand.payload == item.payload &&
+                             inner->second.factors.size() < max_factors;
       const chain part = continues ? inner->second : chain{{item.operands[side]}};
       whole.factors.insert(whole.factors.end(), part.factors.begin(), part.factors.end());
       whole.cost += part.cost;
@@ -129,15 +137,18 @@ tape order_product_chains(const tape& source) {
     // A vector is a row or a column by its place, so it must stay at its end.
     for (std::size_t i = 0; i < whole.factors.size(); ++i) {
       const int rank = result.entries[whole.factors[i]].extents.rank;
-      if (rank > 2 || (rank == 1 && i > 0 && i + 1 < whole.factors.size())) return append(result, item);
+      if (rank > 2 || (rank == 1 && i > 0 && i + 1 < whole.factors.size()))
+        return append(result, item);
     }
     const auto is_vector = [&](int value) { return result.entries[value].extents.rank == 1; };
-    if (is_vector(item.operands[0]) > is_vector(whole.factors.front()) || is_vector(item.operands[1]) > is_vector(whole.factors.back())) {
+    if (is_vector(item.operands[0]) > is_vector(whole.factors.front()) ||
+        is_vector(item.operands[1]) > is_vector(whole.factors.back())) {
       return append(result, item);
     }
     chains[&original] = whole;
     chain_orderer orderer(result, item, whole.factors);
-    return orderer.cost() < whole.cost ? orderer.emit(0, whole.factors.size() - 1) : append(result, item);
+    return orderer.cost() < whole.cost ? orderer.emit(0, whole.factors.size() - 1)
+                                       : append(result, item);
   });
 }
 

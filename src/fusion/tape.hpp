@@ -27,7 +27,9 @@ struct reduction_payload {
   axis_set axes;
 
   int packed() const { return int(kind) | int(axes) << 8; }
-  static reduction_payload of(int payload) { return {reduction(payload & 0xff), axis_set(payload >> 8)}; }
+  static reduction_payload of(int payload) {
+    return {reduction(payload & 0xff), axis_set(payload >> 8)};
+  }
 };
 
 struct entry {

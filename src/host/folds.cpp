@@ -23,7 +23,9 @@ struct folder {
     }
   }
 
-  static void reset(void* states, index_t count) { std::fill_n(static_cast<state*>(states), count, Reducer::identity()); }
+  static void reset(void* states, index_t count) {
+    std::fill_n(static_cast<state*>(states), count, Reducer::identity());
+  }
 
   // Separate lanes let the loop vectorise, and make the sums shorter and so more accurate.
   static state fold_run(const void* values, const void* indices, index_t first, index_t last) {
@@ -33,7 +35,8 @@ struct folder {
       std::array<state, lanes> partial;
       partial.fill(total);
       for (; first + lanes <= last; first += lanes) {
-        for (int i = 0; i < lanes; ++i) partial[i] = Reducer::combine(partial[i], lifted(values, indices, first + i));
+        for (int i = 0; i < lanes; ++i)
+          partial[i] = Reducer::combine(partial[i], lifted(values, indices, first + i));
       }
       for (const state& lane : partial) total = Reducer::combine(total, lane);
     }
@@ -41,15 +44,17 @@ struct folder {
     return total;
   }
 
-  static void fold(void* states, index_t row_step, index_t column_step, const void* values, const void* indices,
-                   index_t rows, index_t columns) {
+  static void fold(void* states, index_t row_step, index_t column_step, const void* values,
+                   const void* indices, index_t rows, index_t columns) {
     if (row_step == 0 && column_step == 0) columns *= std::exchange(rows, 1);
     for (index_t row = 0; row < rows; ++row) {
       state* const own = static_cast<state*>(states) + row * row_step;
       if (column_step == 0) {
-        *own = Reducer::combine(*own, fold_run(values, indices, row * columns, (row + 1) * columns));
+        *own =
+            Reducer::combine(*own, fold_run(values, indices, row * columns, (row + 1) * columns));
       } else {
-        for (index_t i = 0; i < columns; ++i) own[i] = Reducer::combine(own[i], lifted(values, indices, row * columns + i));
+        for (index_t i = 0; i < columns; ++i)
+          own[i] = Reducer::combine(own[i], lifted(values, indices, row * columns + i));
       }
     }
   }
@@ -61,7 +66,8 @@ struct folder {
 
   static void finish(void* results, const void* states, index_t count) {
     const auto* const own = static_cast<const state*>(states);
-    std::transform(own, own + count, static_cast<decltype(Reducer::finish(*own))*>(results), Reducer::finish);
+    std::transform(own, own + count, static_cast<decltype(Reducer::finish(*own))*>(results),
+                   Reducer::finish);
   }
 
   static constexpr fold_loops loops{sizeof(state), reset, fold, merge, finish};
@@ -93,7 +99,8 @@ fold_loops folds_for(reduction kind, dtype value, dtype result) {
       if (kind == reduction::norm) return folder<math::norm_reducer<T>, T>::loops;
       if (kind == reduction::exponentials) return folder<math::exponentials_reducer<T>, T>::loops;
     }
-    throw argument_error(std::string(properties_of(kind).name) + " does not take " + std::string(name_of(value)));
+    throw argument_error(std::string(properties_of(kind).name) + " does not take " +
+                         std::string(name_of(value)));
   });
 }
 

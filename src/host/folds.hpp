@@ -11,8 +11,8 @@ struct fold_loops {
   void (*reset)(void* states, index_t count);
   // Adds a contiguous block of values, and perhaps their indices. The state for row r and column c
   // is number r * row_step + c * column_step, and column_step is 0 or 1.
-  void (*fold)(void* states, index_t row_step, index_t column_step, const void* values, const void* indices,
-               index_t rows, index_t columns);
+  void (*fold)(void* states, index_t row_step, index_t column_step, const void* values,
+               const void* indices, index_t rows, index_t columns);
   void (*merge)(void* into, const void* more, index_t count);
   void (*finish)(void* results, const void* states, index_t count);
 };

@@ -21,18 +21,21 @@ constexpr index_t min_parallel_work_after_product = index_t{1} << 25;
 
 }  // namespace
 
-interpreter::worker::worker(const interpreter& program, const bindings& bound, const block_grid& grid)
+interpreter::worker::worker(const interpreter& program, const bindings& bound,
+                            const block_grid& grid)
     : program_(program),
       bound_(bound),
       capacity_(round_up(grid.rows * grid.columns, 16)),
-      memory_(std::make_unique_for_overwrite<std::byte[]>(program.slot_count_ * capacity_ * program.largest_element_)),
+      memory_(std::make_unique_for_overwrite<std::byte[]>(program.slot_count_ * capacity_ *
+                                                          program.largest_element_)),
       values_(round_up(program.step_.program.size(), 16)) {  // whole cache lines, for each thread
   for (std::size_t i = 0; i < program.step_.program.size(); ++i) {
     const instruction& item = program.step_.program[i];
     if (item.kind != instruction_kind::scalar) continue;
     host_value value = bound.scalars[item.source];
     values_[i] = slot(i);
-    copy({slot(i), size_of(item.type), 0, 1}, {value.bytes.data(), size_of(item.type), 0, 0}, 1, capacity_);
+    copy({slot(i), size_of(item.type), 0, 1}, {value.bytes.data(), size_of(item.type), 0, 0}, 1,
+         capacity_);
   }
 }
 
@@ -46,7 +49,8 @@ void interpreter::worker::compute(const region& block, const strided_matrix& pro
       values_[i] = gathered(product, block, i);
     } else if (item.kind == instruction_kind::apply) {
       std::array<const void*, max_arity> operands{};
-      for (std::size_t k = 0; k < item.operands.size(); ++k) operands[k] = values_[item.operands[k]];
+      for (std::size_t k = 0; k < item.operands.size(); ++k)
+        operands[k] = values_[item.operands[k]];
       void* result = slot(i);
       // The last operation can write a lone result in place: all loads come before it.
       if (program_.has_one_result_ && i + 1 == work.program.size()) {
@@ -63,7 +67,8 @@ void interpreter::worker::store(const region& block) const {
   for (const fusion::store& result : program_.step_.stores) {
     const strided_matrix to = locate(program_.step_, result.to, block, bound_.buffers);
     auto* const from = static_cast<std::byte*>(const_cast<void*>(values_[result.value]));
-    if (from != to.data) copy(to, {from, to.element_bytes, block.columns, 1}, block.rows, block.columns);
+    if (from != to.data)
+      copy(to, {from, to.element_bytes, block.columns, 1}, block.rows, block.columns);
   }
 }
 
@@ -71,22 +76,27 @@ std::byte* interpreter::worker::slot(std::size_t instruction) const {
   return &memory_[program_.slots_[instruction] * capacity_ * program_.largest_element_];
 }
 
-const void* interpreter::worker::gathered(const strided_matrix& from, const region& block, std::size_t instruction) const {
+const void* interpreter::worker::gathered(const strided_matrix& from, const region& block,
+                                          std::size_t instruction) const {
   // With several stores, one might change what a later one is to copy.
-  if (program_.step_.stores.size() <= 1 && from.is_contiguous(block.rows, block.columns)) return from.data;
+  if (program_.step_.stores.size() <= 1 && from.is_contiguous(block.rows, block.columns))
+    return from.data;
   copy({slot(instruction), from.element_bytes, block.columns, 1}, from, block.rows, block.columns);
   return slot(instruction);
 }
 
-const void* interpreter::worker::load(const fusion::access& elements, const region& block, std::size_t instruction) const {
+const void* interpreter::worker::load(const fusion::access& elements, const region& block,
+                                      std::size_t instruction) const {
   const fusion::step& work = program_.step_;
-  if (elements.buffer != fusion::counter_buffer) return gathered(locate(work, elements, block, bound_.buffers), block, instruction);
+  if (elements.buffer != fusion::counter_buffer)
+    return gathered(locate(work, elements, block, bound_.buffers), block, instruction);
   auto* next = reinterpret_cast<index_t*>(slot(instruction));
   const index_t first = offset_of(work, elements, block);
   const index_t row_stride = elements.strides[work.row_axis()];
   const index_t column_stride = elements.strides[work.column_axis()];
   for (index_t row = 0; row < block.rows; ++row) {
-    for (index_t column = 0; column < block.columns; ++column) *next++ = first + row * row_stride + column * column_stride;
+    for (index_t column = 0; column < block.columns; ++column)
+      *next++ = first + row * row_stride + column * column_stride;
   }
   return slot(instruction);
 }
@@ -133,9 +143,15 @@ interpreter::interpreter(fusion::step work, const std::vector<int>& wanted)
 }
 
 block_grid interpreter::grid_for(const region& where, index_t batches) const {
-  const index_t columns = std::min(where.columns, transposes_ ? transposing_block_columns : block_elements);
+  const index_t columns =
+      std::min(where.columns, transposes_ ? transposing_block_columns : block_elements);
   const index_t rows = std::min(where.rows, block_elements / columns);
-  return {where, batches, rows, columns, divide_up(where.rows, rows), divide_up(where.columns, columns)};
+  return {where,
+          batches,
+          rows,
+          columns,
+          divide_up(where.rows, rows),
+          divide_up(where.columns, columns)};
 }
 
 int interpreter::threads_for(const block_grid& grid) const {
@@ -143,7 +159,8 @@ int interpreter::threads_for(const block_grid& grid) const {
   return grid.batches * grid.whole.size() < threshold / cost_ ? 1 : omp_get_max_threads();
 }
 
-void interpreter::run(const bindings& bound, const region& where, index_t batches, const strided_matrix& product) const {
+void interpreter::run(const bindings& bound, const region& where, index_t batches,
+                      const strided_matrix& product) const {
   const block_grid grid = grid_for(where, batches);
   const index_t blocks = batches * grid.down * grid.across;
   const int threads = threads_for(grid);
@@ -154,8 +171,10 @@ void interpreter::run(const bindings& bound, const region& where, index_t batche
 
   const auto run_share = [&](int thread, int team) {
     for (index_t number = blocks * thread / team; number < blocks * (thread + 1) / team; ++number) {
-      const region block = grid.block(number / (grid.down * grid.across), number / grid.across % grid.down, number % grid.across);
-      workers[thread].compute(block, product.from(block.row - where.row, block.column - where.column));
+      const region block = grid.block(number / (grid.down * grid.across),
+                                      number / grid.across % grid.down, number % grid.across);
+      workers[thread].compute(block,
+                              product.from(block.row - where.row, block.column - where.column));
       workers[thread].store(block);
     }
   };

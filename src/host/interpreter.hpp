@@ -25,7 +25,8 @@ struct block_grid {
 
   region block(index_t batch, index_t row, index_t column) const {
     return {whole.batch + batch, whole.row + row * rows, whole.column + column * columns,
-            std::min(rows, whole.rows - row * rows), std::min(columns, whole.columns - column * columns)};
+            std::min(rows, whole.rows - row * rows),
+            std::min(columns, whole.columns - column * columns)};
   }
 };
 
@@ -44,8 +45,10 @@ class interpreter {
 
    private:
     std::byte* slot(std::size_t instruction) const;
-    const void* gathered(const strided_matrix& from, const region& block, std::size_t instruction) const;
-    const void* load(const fusion::access& elements, const region& block, std::size_t instruction) const;
+    const void* gathered(const strided_matrix& from, const region& block,
+                         std::size_t instruction) const;
+    const void* load(const fusion::access& elements, const region& block,
+                     std::size_t instruction) const;
 
     const interpreter& program_;
     const bindings& bound_;
@@ -62,7 +65,8 @@ class interpreter {
   int threads_for(const block_grid& grid) const;
 
   // `product` starts at the region's first index.
-  void run(const bindings& bound, const region& where, index_t batches, const strided_matrix& product) const;
+  void run(const bindings& bound, const region& where, index_t batches,
+           const strided_matrix& product) const;
 
  private:
   fusion::step step_;

@@ -210,7 +210,8 @@ class product_runner {
 
 }  // namespace
 
-void run_product(const fusion::step& work, const bindings& bound, const epilogue_function& epilogue) {
+void run_product(const fusion::step& work, const bindings& bound,
+                 const epilogue_function& epilogue) {
   product_runner(work, bound, epilogue).run();
 }
 

@@ -10,6 +10,7 @@ namespace gx::detail::host {
 using epilogue_function = std::function<void(const region& where, const strided_matrix& sums)>;
 
 // Computes the step's product a region at a time, and hands each region to the epilogue.
-void run_product(const fusion::step& work, const bindings& bound, const epilogue_function& epilogue);
+void run_product(const fusion::step& work, const bindings& bound,
+                 const epilogue_function& epilogue);
 
 }  // namespace gx::detail::host

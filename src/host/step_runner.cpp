@@ -16,9 +16,11 @@ using fusion::instruction_kind;
 // same bits.
 class step_runner::fold_run {
  public:
-  fold_run(const pass& current, const bindings& bound) : pass_(current), work_(current.program.step()), bound_(bound) {
+  fold_run(const pass& current, const bindings& bound)
+      : pass_(current), work_(current.program.step()), bound_(bound) {
     for (const fold& item : pass_.folds) {
-      item.loops.reset(totals_.emplace_back(work_.kept_count() * item.loops.state_bytes).data(), work_.kept_count());
+      item.loops.reset(totals_.emplace_back(work_.kept_count() * item.loops.state_bytes).data(),
+                       work_.kept_count());
     }
   }
 
@@ -27,19 +29,26 @@ class step_runner::fold_run {
     const bool keeps_rows = !work_.is_reduced(work_.row_axis());
     const bool keeps_columns = !work_.is_reduced(work_.column_axis());
     // Bounds the length of each sum, and so its error.
-    const index_t blocks_per_task = divide_up<index_t>(256, keeps_columns && !keeps_rows ? grid.rows : 1);
+    const index_t blocks_per_task =
+        divide_up<index_t>(256, keeps_columns && !keeps_rows ? grid.rows : 1);
     index_t reduced_batches = 1;
-    for (int axis = 0; axis < work_.row_axis(); ++axis) reduced_batches *= work_.is_reduced(axis) ? work_.extents[axis] : 1;
-    const std::array<index_t, 3> reduced{reduced_batches, keeps_rows ? 1 : grid.down, keeps_columns ? 1 : grid.across};
-    const std::array<index_t, 3> kept{batches / reduced[0], grid.down / reduced[1], grid.across / reduced[2]};
+    for (int axis = 0; axis < work_.row_axis(); ++axis)
+      reduced_batches *= work_.is_reduced(axis) ? work_.extents[axis] : 1;
+    const std::array<index_t, 3> reduced{reduced_batches, keeps_rows ? 1 : grid.down,
+                                         keeps_columns ? 1 : grid.across};
+    const std::array<index_t, 3> kept{batches / reduced[0], grid.down / reduced[1],
+                                      grid.across / reduced[2]};
     const index_t blocks_per_result = reduced[0] * reduced[1] * reduced[2];
     const index_t tasks_per_result = divide_up(blocks_per_result, blocks_per_task);
     const auto block_at = [&](index_t result, index_t part) {
-      return grid.block(result / (kept[1] * kept[2]) * reduced[0] + part / (reduced[1] * reduced[2]),
-                        result / kept[2] % kept[1] + part / reduced[2] % reduced[1], result % kept[2] + part % reduced[2]);
+      return grid.block(
+          result / (kept[1] * kept[2]) * reduced[0] + part / (reduced[1] * reduced[2]),
+          result / kept[2] % kept[1] + part / reduced[2] % reduced[1],
+          result % kept[2] + part % reduced[2]);
     };
 
-    std::vector<thread_state> threads = make_threads(grid, (keeps_rows ? grid.rows : 1) * (keeps_columns ? grid.columns : 1));
+    std::vector<thread_state> threads =
+        make_threads(grid, (keeps_rows ? grid.rows : 1) * (keeps_columns ? grid.columns : 1));
     const auto run_task = [&](index_t task) {
       thread_state& own = threads[omp_get_thread_num()];
       const index_t first = task % tasks_per_result * blocks_per_task;
@@ -47,14 +56,17 @@ class step_runner::fold_run {
       own.rows = keeps_rows ? start.rows : 1;
       own.columns = keeps_columns ? start.columns : 1;
       own.first_result = offset_of(work_, work_.reducing->kept, start);
-      for (std::size_t i = 0; i < pass_.folds.size(); ++i) pass_.folds[i].loops.reset(own.states[i].data(), own.rows * own.columns);
-      for (index_t part = first; part < std::min(first + blocks_per_task, blocks_per_result); ++part) {
+      for (std::size_t i = 0; i < pass_.folds.size(); ++i)
+        pass_.folds[i].loops.reset(own.states[i].data(), own.rows * own.columns);
+      for (index_t part = first; part < std::min(first + blocks_per_task, blocks_per_result);
+           ++part) {
         const region block = block_at(task / tasks_per_result, part);
         own.values.compute(block, product.from(block.row - where.row, block.column - where.column));
         for (std::size_t i = 0; i < pass_.folds.size(); ++i) {
           const fold& item = pass_.folds[i];
-          item.loops.fold(own.states[i].data(), keeps_rows ? own.columns : 0, index_t(keeps_columns),
-                          own.values.of(item.operands.front()), own.values.of(item.operands.back()), block.rows, block.columns);
+          item.loops.fold(own.states[i].data(), keeps_rows ? own.columns : 0,
+                          index_t(keeps_columns), own.values.of(item.operands.front()),
+                          own.values.of(item.operands.back()), block.rows, block.columns);
         }
         own.values.store(block);
       }
@@ -77,7 +89,8 @@ class step_runner::fold_run {
 
   void finish() const {
     for (std::size_t i = 0; i < pass_.folds.size(); ++i) {
-      pass_.folds[i].loops.finish(bound_.buffers[pass_.folds[i].result_buffer], totals_[i].data(), work_.kept_count());
+      pass_.folds[i].loops.finish(bound_.buffers[pass_.folds[i].result_buffer], totals_[i].data(),
+                                  work_.kept_count());
     }
   }
 
@@ -95,7 +108,8 @@ class step_runner::fold_run {
     std::vector<thread_state> threads;
     for (int thread = pass_.program.threads_for(grid); thread > 0; --thread) {
       threads.push_back({interpreter::worker(pass_.program, bound_, grid)});
-      for (const fold& item : pass_.folds) threads.back().states.emplace_back(results * item.loops.state_bytes);
+      for (const fold& item : pass_.folds)
+        threads.back().states.emplace_back(results * item.loops.state_bytes);
     }
     return threads;
   }
@@ -132,7 +146,8 @@ step_runner::step_runner(const fusion::step& work, int buffer_count) {
   }
   std::vector<fusion::store> full;
   std::vector<fusion::store> reduced;
-  for (const fusion::store& result : work.stores) (result.is_reduced ? reduced : full).push_back(result);
+  for (const fusion::store& result : work.stores)
+    (result.is_reduced ? reduced : full).push_back(result);
 
   // Stores that need no result go with the first round, so that a product is computed once.
   if (work.reducing->is_resident) {
@@ -154,8 +169,11 @@ step_runner::step_runner(const fusion::step& work, int buffer_count) {
 void step_runner::add_pass(const fusion::step& work, const std::vector<int>& reductions,
                            const std::vector<fusion::store>& stores, int buffer_count) {
   const auto result_buffer = [&](int index) {
-    const auto is_reduce = [](const instruction& item) { return item.kind == instruction_kind::reduce; };
-    return buffer_count + int(std::count_if(work.program.begin(), work.program.begin() + index, is_reduce));
+    const auto is_reduce = [](const instruction& item) {
+      return item.kind == instruction_kind::reduce;
+    };
+    return buffer_count +
+           int(std::count_if(work.program.begin(), work.program.begin() + index, is_reduce));
   };
   fusion::step part{.extents = work.extents, .product = work.product, .reducing = work.reducing};
   std::vector<int> position(work.program.size(), -1);
@@ -163,8 +181,10 @@ void step_runner::add_pass(const fusion::step& work, const std::vector<int>& red
     if (position[index] >= 0) return position[index];
     instruction item = work.program[index];
     if (item.kind == instruction_kind::load || item.kind == instruction_kind::reduce) {
-      part.loads.push_back(item.kind == instruction_kind::load ? work.loads[item.source]
-                                                               : fusion::access{result_buffer(index), item.type, 0, work.reducing->kept.strides});
+      part.loads.push_back(
+          item.kind == instruction_kind::load
+              ? work.loads[item.source]
+              : fusion::access{result_buffer(index), item.type, 0, work.reducing->kept.strides});
       item = {instruction_kind::load, item.type, {}, int(part.loads.size()) - 1};
     }
     for (int& operand : item.operands) operand = self(self, operand);
@@ -176,10 +196,13 @@ void step_runner::add_pass(const fusion::step& work, const std::vector<int>& red
   std::vector<int> wanted;
   for (const int index : reductions) {
     const instruction& item = work.program[index];
-    folds.push_back({folds_for(reduction(item.source), work.program[item.operands[0]].type, item.type), item.operands, result_buffer(index)});
+    folds.push_back(
+        {folds_for(reduction(item.source), work.program[item.operands[0]].type, item.type),
+         item.operands, result_buffer(index)});
     for (int& operand : folds.back().operands) wanted.push_back(operand = copy(copy, operand));
   }
-  for (const fusion::store& result : stores) part.stores.push_back({result.to, copy(copy, result.value)});
+  for (const fusion::store& result : stores)
+    part.stores.push_back({result.to, copy(copy, result.value)});
   passes_.push_back({interpreter(std::move(part), wanted), std::move(folds)});
 }
 
@@ -187,7 +210,8 @@ void step_runner::run(const bindings& bound) const {
   std::vector<void*> buffers;
   std::vector<std::vector<std::byte>> results;
   if (!result_bytes_.empty()) buffers.assign(bound.buffers.begin(), bound.buffers.end());
-  for (const std::size_t bytes : result_bytes_) buffers.push_back(results.emplace_back(bytes).data());
+  for (const std::size_t bytes : result_bytes_)
+    buffers.push_back(results.emplace_back(bytes).data());
   const bindings all = buffers.empty() ? bound : bindings{buffers, bound.scalars};
 
   for (const pass& current : passes_) {
@@ -195,10 +219,12 @@ void step_runner::run(const bindings& bound) const {
     std::optional<fold_run> folding;
     if (!current.folds.empty()) folding.emplace(current, all);
     const auto visit = [&](const region& where, index_t batches, const strided_matrix& product) {
-      folding ? folding->add(where, batches, product) : current.program.run(all, where, batches, product);
+      folding ? folding->add(where, batches, product)
+              : current.program.run(all, where, batches, product);
     };
     if (work.product) {
-      run_product(work, all, [&](const region& where, const strided_matrix& sums) { visit(where, 1, sums); });
+      run_product(work, all,
+                  [&](const region& where, const strided_matrix& sums) { visit(where, 1, sums); });
     } else {
       visit({.rows = work.rows(), .columns = work.columns()}, work.batches(), {});
     }

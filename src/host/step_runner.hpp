@@ -27,8 +27,8 @@ class step_runner {
   };
   class fold_run;
 
-  void add_pass(const fusion::step& work, const std::vector<int>& reductions, const std::vector<fusion::store>& stores,
-                int buffer_count);
+  void add_pass(const fusion::step& work, const std::vector<int>& reductions,
+                const std::vector<fusion::store>& stores, int buffer_count);
 
   std::vector<pass> passes_;
   std::vector<std::size_t> result_bytes_;  // for each reduction

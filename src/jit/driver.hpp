@@ -9,43 +9,43 @@
 namespace gx::detail::jit {
 
 // Each function with the CUDA version that introduced the signature used here.
-#define GX_DRIVER_FUNCTIONS(X)      \
-  X(cuInit, 2000)                   \
-  X(cuGetErrorName, 6000)           \
-  X(cuGetErrorString, 6000)         \
-  X(cuDeviceGet, 2000)              \
-  X(cuDeviceGetCount, 2000)         \
-  X(cuDeviceGetName, 2000)          \
-  X(cuDeviceGetAttribute, 2000)     \
-  X(cuDevicePrimaryCtxRetain, 7000) \
-  X(cuCtxGetCurrent, 4000)          \
-  X(cuCtxSetCurrent, 4000)          \
-  X(cuMemGetInfo, 3020)             \
-  X(cuMemPoolCreate, 11020)         \
-  X(cuMemPoolSetAttribute, 11020)   \
-  X(cuMemPoolTrimTo, 11020)         \
-  X(cuMemAllocFromPoolAsync, 11020) \
-  X(cuMemFreeAsync, 11020)          \
-  X(cuMemcpyAsync, 4000)            \
-  X(cuPointerGetAttributes, 7000)   \
-  X(cuStreamCreate, 2000)           \
-  X(cuStreamSynchronize, 2000)      \
-  X(cuStreamWaitEvent, 3020)        \
-  X(cuStreamDestroy, 4000) \
-  X(cuStreamBeginCapture, 10010) \
-  X(cuStreamEndCapture, 10000) \
-  X(cuStreamIsCapturing, 10000) \
+#define GX_DRIVER_FUNCTIONS(X)          \
+  X(cuInit, 2000)                       \
+  X(cuGetErrorName, 6000)               \
+  X(cuGetErrorString, 6000)             \
+  X(cuDeviceGet, 2000)                  \
+  X(cuDeviceGetCount, 2000)             \
+  X(cuDeviceGetName, 2000)              \
+  X(cuDeviceGetAttribute, 2000)         \
+  X(cuDevicePrimaryCtxRetain, 7000)     \
+  X(cuCtxGetCurrent, 4000)              \
+  X(cuCtxSetCurrent, 4000)              \
+  X(cuMemGetInfo, 3020)                 \
+  X(cuMemPoolCreate, 11020)             \
+  X(cuMemPoolSetAttribute, 11020)       \
+  X(cuMemPoolTrimTo, 11020)             \
+  X(cuMemAllocFromPoolAsync, 11020)     \
+  X(cuMemFreeAsync, 11020)              \
+  X(cuMemcpyAsync, 4000)                \
+  X(cuPointerGetAttributes, 7000)       \
+  X(cuStreamCreate, 2000)               \
+  X(cuStreamSynchronize, 2000)          \
+  X(cuStreamWaitEvent, 3020)            \
+  X(cuStreamDestroy, 4000)              \
+  X(cuStreamBeginCapture, 10010)        \
+  X(cuStreamEndCapture, 10000)          \
+  X(cuStreamIsCapturing, 10000)         \
   X(cuGraphInstantiateWithFlags, 11040) \
-  X(cuGraphLaunch, 10000) \
-  X(cuGraphDestroy, 10000) \
-  X(cuGraphExecDestroy, 10000) \
-  X(cuEventCreate, 2000)            \
-  X(cuEventDestroy, 4000)           \
-  X(cuEventRecord, 2000)            \
-  X(cuModuleLoadData, 2000)         \
-  X(cuModuleGetFunction, 2000)      \
-  X(cuFuncSetAttribute, 9000)       \
-  X(cuLaunchKernelEx, 11060)        \
+  X(cuGraphLaunch, 10000)               \
+  X(cuGraphDestroy, 10000)              \
+  X(cuGraphExecDestroy, 10000)          \
+  X(cuEventCreate, 2000)                \
+  X(cuEventDestroy, 4000)               \
+  X(cuEventRecord, 2000)                \
+  X(cuModuleLoadData, 2000)             \
+  X(cuModuleGetFunction, 2000)          \
+  X(cuFuncSetAttribute, 9000)           \
+  X(cuLaunchKernelEx, 11060)            \
   X(cuTensorMapEncodeTiled, 12000)
 
 // The members are named through a prefix, because cuda.h defines some of the names as macros.

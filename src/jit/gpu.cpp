@@ -222,13 +222,15 @@ class cuda_gpu final : public gpu {
     const driver_table& api = driver();
     CUstream handle = nullptr;
     GX_DRIVER(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING);
-    const std::unique_ptr<CUstream_st, PFN_cuStreamDestroy_v4000> owned_stream(handle, api.call_cuStreamDestroy);
+    const std::unique_ptr<CUstream_st, PFN_cuStreamDestroy_v4000> owned_stream(
+        handle, api.call_cuStreamDestroy);
     GX_DRIVER(cuStreamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED);
     stream recording{handle, nullptr};
     work(recording);
     CUgraph graph = nullptr;
     GX_DRIVER(cuStreamEndCapture, handle, &graph);
-    const std::unique_ptr<CUgraph_st, PFN_cuGraphDestroy_v10000> owned_graph(graph, api.call_cuGraphDestroy);
+    const std::unique_ptr<CUgraph_st, PFN_cuGraphDestroy_v10000> owned_graph(
+        graph, api.call_cuGraphDestroy);
     CUgraphExec instance = nullptr;
     GX_DRIVER(cuGraphInstantiateWithFlags, &instance, graph, 0);
     const std::shared_ptr<CUgraphExec_st> owned(instance, [](CUgraphExec finished) {
@@ -295,7 +297,8 @@ class cuda_gpu final : public gpu {
 
   // The default stream lasts, so it is marked only when somebody needs to wait for it.
   static void mark(const stream& queue) {
-    if (queue.handle != nullptr && queue.latest_work != nullptr && !is_capturing(queue)) GX_DRIVER(cuEventRecord, event_of(queue), handle_of(queue));
+    if (queue.handle != nullptr && queue.latest_work != nullptr && !is_capturing(queue))
+      GX_DRIVER(cuEventRecord, event_of(queue), handle_of(queue));
   }
 
   static void wait_for(CUstream later, const stream& earlier) {

@@ -48,8 +48,10 @@ std::vector<int> scalars_of(const fusion::step& work) {
 std::string reducer_type(const fusion::step& work, const instruction& item) {
   std::vector<std::string_view> types;
   types.reserve(item.operands.size());
-  for (const int operand : item.operands) types.push_back(device_type_name(work.program[operand].type));
-  return fmt::format("math::{}_reducer<{}>", properties_of(reduction(item.source)).name, fmt::join(types, ", "));
+  for (const int operand : item.operands)
+    types.push_back(device_type_name(work.program[operand].type));
+  return fmt::format("math::{}_reducer<{}>", properties_of(reduction(item.source)).name,
+                     fmt::join(types, ", "));
 }
 
 std::string apply_function(const fusion::step& work) {
@@ -60,7 +62,8 @@ std::string apply_function(const fusion::step& work) {
   }
 
   if (work.product) {
-    parameters.push_back(fmt::format("{} product = {{}}", device_type_name(fusion::accumulator_type(work.product->left.type))));
+    parameters.push_back(fmt::format(
+        "{} product = {{}}", device_type_name(fusion::accumulator_type(work.product->left.type))));
   }
 
   std::vector<std::string> names;
@@ -79,7 +82,8 @@ std::string apply_function(const fusion::step& work) {
     } else if (item.kind == instruction_kind::scalar) {
       names.push_back(fmt::format("scalars[{}].as<{}>()", scalars++, type));
     } else if (item.kind == instruction_kind::reduce) {
-      states.push_back(fmt::format("{}::lift({})", reducer_type(work, item), fmt::join(operands, ", ")));
+      states.push_back(
+          fmt::format("{}::lift({})", reducer_type(work, item), fmt::join(operands, ", ")));
       names.push_back(fmt::format("get<{}>(reduced)", states.size() - 1));
     } else {
       statements += fmt::format("    [[maybe_unused]] const {} value{} = math::{}{}({});\n", type,
@@ -110,8 +114,10 @@ std::string reduction_members(const fusion::step& work) {
   }
   unsigned axes = 0;
   std::uint64_t outputs = 0;
-  for (int axis = 0; axis < work.extents.rank; ++axis) axes |= unsigned(work.is_reduced(axis)) << axis;
-  for (std::size_t i = 0; i < work.stores.size(); ++i) outputs |= std::uint64_t(work.stores[i].is_reduced) << i;
+  for (int axis = 0; axis < work.extents.rank; ++axis)
+    axes |= unsigned(work.is_reduced(axis)) << axis;
+  for (std::size_t i = 0; i < work.stores.size(); ++i)
+    outputs |= std::uint64_t(work.stores[i].is_reduced) << i;
   return fmt::format(R"(  static constexpr int reduction_count = {}, reduced_axes = {:#b};
   static constexpr uint64 reduced_outputs = {:#b};
   using reducers = tuple<{}>;
@@ -140,7 +146,8 @@ std::string functor_source(const fusion::plan& whole, const fusion::step& work,
                      fits_32_bits(work) ? "int" : "int64", work.extents.rank, inputs.size(),
                      outputs.size(), scalars_of(work).size(), is_light(work),
                      fmt::join(inputs, ",\n                       "),
-                     fmt::join(outputs, ",\n                        "), reduction_members(work), apply_function(work));
+                     fmt::join(outputs, ",\n                        "), reduction_members(work),
+                     apply_function(work));
 }
 
 bool uses_complex(const fusion::step& work) {
@@ -187,7 +194,8 @@ int program_cost(const fusion::step& work) {
   int cost = 0;
   for (const instruction& item : work.program) {
     if (item.kind == instruction_kind::load) ++cost;
-    if (item.kind == instruction_kind::reduce) cost += 3 * properties_of(reduction(item.source)).state_values;
+    if (item.kind == instruction_kind::reduce)
+      cost += 3 * properties_of(reduction(item.source)).state_values;
     if (item.kind != instruction_kind::apply) continue;
     const dtype operand = work.program[item.operands.back()].type;
     const int words = is_floating(operand) ? std::max(size_of(operand) / 4, 1) : 1;

@@ -5,17 +5,20 @@
 
 #include <algorithm>
 
+#include "ops/functor.hpp"
+
 namespace gx::detail::ops {
 namespace {
 
 // Rates of an H100. Only their ratios decide anything, and those carry over to other GPUs.
 constexpr double launch_nanoseconds = 1500;
+constexpr double instructions_per_nanosecond = 220;  // on one multiprocessor
 constexpr double memory_bytes_per_nanosecond = 2500;
 
 struct loop_properties {
   std::string_view name;
   double multiply_adds_per_nanosecond;  // on one multiprocessor
-  double tile_nanoseconds;              // to fill the pipeline and finish a tile
+  double tile_nanoseconds;              // to fill and drain the pipeline
 };
 
 loop_properties properties_of(main_loop loop) {
@@ -37,9 +40,12 @@ double estimate(const gemm_algorithm& algorithm, const fusion::step& work,
       divide_up(clusters, target.multiprocessors / (tile.cluster_rows * tile.cluster_columns));
   const double multiply_adds =
       double(round_up(work.product->depth, tile.depth)) * tile.rows * tile.columns;
+  // Blocks that share a multiprocessor hide each other's starts and epilogues.
+  const double epilogue =
+      double(program_cost(work)) * tile.rows * tile.columns / instructions_per_nanosecond;
+  const double idle = (loop.tile_nanoseconds + epilogue) / tile.blocks;
   double time = double(std::max<index_t>(waves, tile.blocks)) *
-                (multiply_adds / (loop.multiply_adds_per_nanosecond * tile.efficiency) +
-                 loop.tile_nanoseconds);
+                (multiply_adds / (loop.multiply_adds_per_nanosecond * tile.efficiency) + idle);
   const auto pack = [](const gemm_operand& operand) {
     const double bytes = 2.0 * double(operand.extents.size()) * size_of(operand.elements.type);
     return launch_nanoseconds + bytes / memory_bytes_per_nanosecond;

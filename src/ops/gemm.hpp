@@ -63,13 +63,16 @@ bool wgmma_can_read(const fusion::plan& whole, const gemm_operand& operand);
 std::vector<gemm_tile> wgmma_tiles();
 index_t wgmma_states_per_result(const fusion::step& work, const gemm_tile& tile);
 launch wgmma_launch(const fusion::plan& whole, const fusion::step& work,
-                    const gemm_algorithm& algorithm, const architecture& target, const partial_states& partials);
+                    const gemm_algorithm& algorithm, const architecture& target,
+                    const partial_states& partials);
 
 // Only those that fit the target's shared memory.
 std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work,
                                        const architecture& target);
-index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& tile, const architecture& target);
+index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& tile,
+                                    const architecture& target);
 launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
-                        const gemm_algorithm& algorithm, const architecture& target, const partial_states& partials);
+                        const gemm_algorithm& algorithm, const architecture& target,
+                        const partial_states& partials);
 
 }  // namespace gx::detail::ops

@@ -13,10 +13,12 @@ std::vector<gemm_tile> fp64_tensor_tiles(dtype type) {
     return {{128, 128, 32, 0.96, 4, 2, 3, 8},
             {128, 64, 16, 0.955, 2, 2, 4, 8, 2},
             {128, 64, 32, 0.90, 4, 2, 4, 4},
+            {64, 64, 16, 0.86, 2, 2, 2, 4, 4},
             {32, 32, 32, 0.65, 2, 2, 4, 8}};
   }
   return {{128, 128, 32, 0.95, 2, 4, 4, 4},
           {128, 64, 32, 0.91, 4, 2, 3, 4},
+          {64, 64, 16, 0.86, 2, 2, 2, 4, 4},
           {32, 32, 32, 0.70, 2, 2, 4, 8}};
 }
 
@@ -73,10 +75,12 @@ void spread_blocks(jit::launch_shape& shape, const architecture& target) {
 }
 
 // How many blocks share a row of tiles whose epilogue reduces: as few as still give even waves.
-index_t splits_of_a_row(const fusion::step& work, const gemm_tile& tile, const architecture& target) {
+index_t splits_of_a_row(const fusion::step& work, const gemm_tile& tile,
+                        const architecture& target) {
   constexpr index_t min_waves = 32;
   const index_t rows_of_tiles = work.batches() * divide_up(work.rows(), tile.rows);
-  return std::min(divide_up(work.columns(), tile.columns), divide_up(min_waves * target.multiprocessors, rows_of_tiles));
+  return std::min(divide_up(work.columns(), tile.columns),
+                  divide_up(min_waves * target.multiprocessors, rows_of_tiles));
 }
 
 index_t block_count(const fusion::step& work, const gemm_tile& tile, const architecture& target) {
@@ -86,8 +90,10 @@ index_t block_count(const fusion::step& work, const gemm_tile& tile, const archi
 
 }  // namespace
 
-index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& tile, const architecture& target) {
-  const index_t warps_down = work.is_reduced(work.row_axis()) ? divide_up(work.rows(), tile.rows) * tile.warps_down : 1;
+index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& tile,
+                                    const architecture& target) {
+  const index_t warps_down =
+      work.is_reduced(work.row_axis()) ? divide_up(work.rows(), tile.rows) * tile.warps_down : 1;
   return warps_down * splits_of_a_row(work, tile, target) * tile.warps_across;
 }
 
@@ -108,7 +114,8 @@ std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work,
 }
 
 launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
-                        const gemm_algorithm& algorithm, const architecture& target, const partial_states& partials) {
+                        const gemm_algorithm& algorithm, const architecture& target,
+                        const partial_states& partials) {
   const gemm_tile& tile = algorithm.tile;
   const gemm_operand left = left_operand(work);
   const gemm_operand right = right_operand(work);
@@ -126,8 +133,8 @@ launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
   if (work.reducing) partials.add_to(result.arguments);
 
   // Two blocks on a multiprocessor hide each other's barriers, but halve the registers.
-  const bool pairs_up =
-      is_simt && size_of(left.elements.type) == 4 && is_light(work) && !work.reducing && work.loads.size() <= 2;
+  const bool pairs_up = is_simt && size_of(left.elements.type) == 4 && is_light(work) &&
+                        !work.reducing && work.loads.size() <= 2;
   const std::string config = fmt::format(
       R"(  using element = {};
   using accumulator = {};
@@ -140,7 +147,7 @@ launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
       operand_format(whole, left, tile.rows, algorithm, result.shape.threads, target),
       operand_format(whole, right, tile.columns, algorithm, result.shape.threads, target),
       tile.rows, tile.columns, tile.depth, tile.step_depth, tile.warps_down, tile.warps_across,
-      tile.stages, pairs_up ? 2 : 1);
+      tile.stages, pairs_up ? 2 : tile.blocks);
   const int width = is_simt ? 16 / size_of(accumulator) : 2;
   const std::string_view loop = is_simt ? "simt_loop<config>" : "fp64_tensor_loop<config>";
   skeleton chosen{is_simt ? "gemm_simt" : "gemm_fp64_tensor",
@@ -150,7 +157,8 @@ launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
                   {1, work.columns() % width == 0 ? width : 1}};
   if (work.reducing) {
     chosen.headers.emplace_back("ops/device/epilogue_reduction.cuh");
-    chosen.instantiation = fmt::format("reducing_gemm<{}, config, {}, fused>", chosen.instantiation, loop);
+    chosen.instantiation =
+        fmt::format("reducing_gemm<{}, config, {}, fused>", chosen.instantiation, loop);
   }
   generate_kernel(result, whole, work, chosen);
   spread_blocks(result.shape, target);

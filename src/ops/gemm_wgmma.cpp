@@ -69,10 +69,11 @@ epilogue_routes route_epilogue(const fusion::plan& whole, const fusion::step& wo
 
   // TMA clips stores in units of 16 bytes, so it would write past a row that ends within one.
   const fusion::access& output = work.stores[0].to;
-  routes.stages_output = !work.stores[0].is_reduced &&can_stage(output) && work.columns() * size_of(output.type) % 16 == 0;
+  routes.stages_output = !work.stores[0].is_reduced && can_stage(output) &&
+                         work.columns() * size_of(output.type) % 16 == 0;
   // Holding needs a next tile, and gains nothing where the inputs keep the memory busy anyway.
-  if (has_several_waves && !work.reducing && work.stores.size() == 1 && routes.boxes.empty() && routes.stages_output &&
-      size_of(output.type) == 2 && is_light(work) && slabs > 2) {
+  if (has_several_waves && !work.reducing && work.stores.size() == 1 && routes.boxes.empty() &&
+      routes.stages_output && size_of(output.type) == 2 && is_light(work) && slabs > 2) {
     constexpr int budget = 200;
     routes.held_slabs = std::clamp((budget - registers) / 16, 0, slabs);
   }
@@ -168,12 +169,14 @@ std::vector<gemm_tile> wgmma_tiles() {
 }
 
 index_t wgmma_states_per_result(const fusion::step& work, const gemm_tile& tile) {
-  const index_t warps_down = work.is_reduced(work.row_axis()) ? divide_up(work.rows(), slab_rows) : 1;
+  const index_t warps_down =
+      work.is_reduced(work.row_axis()) ? divide_up(work.rows(), slab_rows) : 1;
   return warps_down * divide_up(work.columns(), tile.columns);
 }
 
 launch wgmma_launch(const fusion::plan& whole, const fusion::step& work,
-                    const gemm_algorithm& algorithm, const architecture& target, const partial_states& partials) {
+                    const gemm_algorithm& algorithm, const architecture& target,
+                    const partial_states& partials) {
   const gemm_tile& tile = algorithm.tile;
   const int cluster_size = tile.cluster_rows * tile.cluster_columns;
   const index_t clusters = checked_block_count(

@@ -78,18 +78,21 @@ class lowering {
     const bool is_wgmma = algorithm.loop == main_loop::wgmma;
     partial_states partials;
     if (work.reducing) {
-      partials = partial_states::allocate(result_.expanded, work,
-                                          is_wgmma ? wgmma_states_per_result(work, algorithm.tile)
-                                                   : pipelined_states_per_result(work, algorithm.tile, target_));
+      partials = partial_states::allocate(
+          result_.expanded, work,
+          is_wgmma ? wgmma_states_per_result(work, algorithm.tile)
+                   : pipelined_states_per_result(work, algorithm.tile, target_));
     }
-    launch multiplying = (is_wgmma ? wgmma_launch : pipelined_launch)(result_.expanded, work, algorithm, target_, partials);
+    launch multiplying = (is_wgmma ? wgmma_launch : pipelined_launch)(result_.expanded, work,
+                                                                      algorithm, target_, partials);
     multiplying.summary = algorithm.name();
     add_and_finish(work, std::move(multiplying), partials);
   }
 
   void lower_reduction(const fusion::step& work) {
     const index_t splits = reduction_splits(result_.expanded, work, target_);
-    const partial_states partials = splits > 1 ? partial_states::allocate(result_.expanded, work, splits) : partial_states{};
+    const partial_states partials =
+        splits > 1 ? partial_states::allocate(result_.expanded, work, splits) : partial_states{};
     add_and_finish(work, reduction_launch(result_.expanded, work, partials), partials);
   }
 

@@ -14,7 +14,9 @@ constexpr std::string_view header = "ops/device/reduction.cuh";
 constexpr int block_threads = 256;
 
 // The least power of two that is at least `value`, up to `limit`.
-int power_of_two(index_t value, int limit) { return int(std::bit_ceil(std::uint64_t(std::min<index_t>(value, limit)))); }
+int power_of_two(index_t value, int limit) {
+  return int(std::bit_ceil(std::uint64_t(std::min<index_t>(value, limit))));
+}
 
 // At least the size of the tuple of states, whose empty end takes a word of its own.
 int state_bytes(const fusion::step& work) {
@@ -30,9 +32,10 @@ int state_bytes(const fusion::step& work) {
 // A pack must not cross the end of a row, and is of no use unless the main input moves in packs.
 int pack_width(const fusion::plan& whole, const fusion::step& work) {
   const int width = std::min(widest_pack(work), 8);
-  const bool helps = std::any_of(work.loads.begin(), work.loads.end(), [&](const fusion::access& load) {
-    return is_packable(whole, load, work.column_axis(), width);
-  });
+  const bool helps =
+      std::any_of(work.loads.begin(), work.loads.end(), [&](const fusion::access& load) {
+        return is_packable(whole, load, work.column_axis(), width);
+      });
   return helps && work.columns() % width == 0 ? width : 1;
 }
 
@@ -53,57 +56,74 @@ streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step
   const int most = std::clamp(most_elements_per_thread(work) / width, 1, width > 1 ? 4 : 8);
   const int unroll = power_of_two(spread / 4, int(std::bit_floor(unsigned(most))));
   const index_t results = along_row ? work.kept_count() : work.kept_count() / width;
-  const index_t patches = work.extents.size() / width / results / spread * divide_up(spread, unroll);
-  const int team = along_row ? power_of_two(patches, block_threads)
-                             : power_of_two(divide_up(patches, 4), block_threads / power_of_two(results, 32));
+  const index_t patches =
+      work.extents.size() / width / results / spread * divide_up(spread, unroll);
+  const int team =
+      along_row ? power_of_two(patches, block_threads)
+                : power_of_two(divide_up(patches, 4), block_threads / power_of_two(results, 32));
   return {width, unroll, team, divide_up(results, block_threads / team), patches};
 }
 
-launch streaming_launch(const fusion::plan& whole, const fusion::step& work, const partial_states& partials) {
+launch streaming_launch(const fusion::plan& whole, const fusion::step& work,
+                        const partial_states& partials) {
   const streaming_shape chosen = streaming_shape_of(whole, work);
   const bool is_spaced = !work.is_reduced(work.column_axis()) && chosen.team < block_threads;
-  launch result{.shape = {checked_block_count(chosen.blocks * std::max<index_t>(partials.per_result, 1)), block_threads,
-                          (is_spaced ? block_threads : block_threads / 32) * state_bytes(work)},
-                .summary = fmt::format("streaming, teams of {}", chosen.team)};
+  launch result{
+      .shape = {checked_block_count(chosen.blocks * std::max<index_t>(partials.per_result, 1)),
+                block_threads,
+                (is_spaced ? block_threads : block_threads / 32) * state_bytes(work)},
+      .summary = fmt::format("streaming, teams of {}", chosen.team)};
   add_fused_arguments(result.arguments, work);
   partials.add_to(result.arguments);
-  generate_kernel(result, whole, work,
-                  {"reduce", {header},
-                   fmt::format("  static constexpr int team = {}, width = {}, unroll = {}, state_bytes = {};\n"
-                               "  static constexpr bool is_split = {};\n",
-                               chosen.team, chosen.width, chosen.unroll, state_bytes(work), partials.per_result > 0),
-                   "streaming_reduction<config, fused>", {1, chosen.width}});
+  generate_kernel(
+      result, whole, work,
+      {"reduce",
+       {header},
+       fmt::format("  static constexpr int team = {}, width = {}, unroll = {}, state_bytes = {};\n"
+                   "  static constexpr bool is_split = {};\n",
+                   chosen.team, chosen.width, chosen.unroll, state_bytes(work),
+                   partials.per_result > 0),
+       "streaming_reduction<config, fused>",
+       {1, chosen.width}});
   return result;
 }
 
 launch resident_launch(const fusion::plan& whole, const fusion::step& work) {
-  constexpr int max_team = 512;
-  constexpr int elements_per_thread = 16;
+  constexpr int max_team = 512;  // so that several rows fit on a multiprocessor
+  constexpr int elements_per_thread = 8;
   const int width = pack_width(whole, work);
   const index_t packs = work.columns() / width;
-  const int team = power_of_two(std::max(divide_up(work.columns(), elements_per_thread), std::min<index_t>(packs, 4)), max_team);
+  const int team = power_of_two(
+      std::max(divide_up(work.columns(), elements_per_thread), std::min<index_t>(packs, 4)),
+      max_team);
   const auto runs = int(divide_up(packs, team));
   const int threads = std::max(team, block_threads);
   const std::vector<int> phases = fusion::phases_of(work);
   int rounds = 0;
   for (std::size_t i = 0; i < phases.size(); ++i) {
-    if (work.program[i].kind == fusion::instruction_kind::reduce) rounds = std::max(rounds, phases[i] + 1);
+    if (work.program[i].kind == fusion::instruction_kind::reduce)
+      rounds = std::max(rounds, phases[i] + 1);
   }
 
-  launch result{.shape = {checked_block_count(divide_up(work.kept_count(), threads / team)), threads, threads / 32 * state_bytes(work)},
+  launch result{.shape = {checked_block_count(divide_up(work.kept_count(), threads / team)),
+                          threads, threads / 32 * state_bytes(work)},
                 .summary = fmt::format("rows on chip, teams of {}", team)};
   add_fused_arguments(result.arguments, work);
   generate_kernel(result, whole, work,
-                  {"rows", {header},
-                   fmt::format("  static constexpr int threads = {}, team = {}, width = {}, runs = {}, phases = {}, state_bytes = {};\n",
+                  {"rows",
+                   {header},
+                   fmt::format("  static constexpr int threads = {}, team = {}, width = {}, runs = "
+                               "{}, phases = {}, state_bytes = {};\n",
                                threads, team, width, runs, rounds, state_bytes(work)),
-                   "resident_reduction<config, fused>", {1, width}});
+                   "resident_reduction<config, fused>",
+                   {1, width}});
   return result;
 }
 
 }  // namespace
 
-partial_states partial_states::allocate(fusion::plan& whole, const fusion::step& work, index_t per_result) {
+partial_states partial_states::allocate(fusion::plan& whole, const fusion::step& work,
+                                        index_t per_result) {
   const layout bytes = packed_layout({1, {work.kept_count() * per_result * state_bytes(work)}});
   return {{whole.add_temporary(dtype::uint8, bytes), dtype::uint8}, per_result};
 }
@@ -117,31 +137,38 @@ void partial_states::add_to(argument_block& arguments) const {
   arguments.add(per_result);
 }
 
-index_t reduction_splits(const fusion::plan& whole, const fusion::step& work, const architecture& target) {
+index_t reduction_splits(const fusion::plan& whole, const fusion::step& work,
+                         const architecture& target) {
   if (work.reducing->is_resident) return 1;
   // Enough blocks to fill the GPU, each with enough work to repay the second kernel.
-  constexpr int blocks_per_multiprocessor = 8;
+  const int blocks_per_multiprocessor = work.is_reduced(work.column_axis()) ? 16 : 8;
   constexpr int min_patches_per_thread = 4;
   const streaming_shape chosen = streaming_shape_of(whole, work);
-  return std::max<index_t>(1, std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks,
-                                       chosen.patches / (min_patches_per_thread * chosen.team)));
+  return std::max<index_t>(
+      1, std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks,
+                  chosen.patches / (min_patches_per_thread * chosen.team)));
 }
 
-launch reduction_launch(const fusion::plan& whole, const fusion::step& work, const partial_states& partials) {
-  return work.reducing->is_resident ? resident_launch(whole, work) : streaming_launch(whole, work, partials);
+launch reduction_launch(const fusion::plan& whole, const fusion::step& work,
+                        const partial_states& partials) {
+  return work.reducing->is_resident ? resident_launch(whole, work)
+                                    : streaming_launch(whole, work, partials);
 }
 
-launch finishing_launch(const fusion::plan& whole, const fusion::step& work, const partial_states& partials) {
+launch finishing_launch(const fusion::plan& whole, const fusion::step& work,
+                        const partial_states& partials) {
   // Few classes of team, so that few kernels are compiled.
   const int team = partials.per_result <= 8 ? 1 : partials.per_result <= 256 ? 32 : block_threads;
-  launch result{.shape = {checked_block_count(divide_up(work.kept_count(), block_threads / team)), block_threads,
-                          block_threads / 32 * state_bytes(work)},
+  launch result{.shape = {checked_block_count(divide_up(work.kept_count(), block_threads / team)),
+                          block_threads, block_threads / 32 * state_bytes(work)},
                 .summary = fmt::format("combines {} states for each result", partials.per_result)};
   add_fused_arguments(result.arguments, work);
   partials.add_to(result.arguments);
   generate_kernel(result, whole, work,
-                  {"finish", {"ops/device/reducing.cuh"},
-                   fmt::format("  static constexpr int team = {}, state_bytes = {};\n", team, state_bytes(work)),
+                  {"finish",
+                   {"ops/device/reducing.cuh"},
+                   fmt::format("  static constexpr int team = {}, state_bytes = {};\n", team,
+                               state_bytes(work)),
                    "finishing_kernel<config, fused>"});
   return result;
 }

@@ -17,9 +17,12 @@ struct partial_states {
 };
 
 // How many blocks should share each result of a step without a product.
-index_t reduction_splits(const fusion::plan& whole, const fusion::step& work, const architecture& target);
+index_t reduction_splits(const fusion::plan& whole, const fusion::step& work,
+                         const architecture& target);
 
-launch reduction_launch(const fusion::plan& whole, const fusion::step& work, const partial_states& partials);
-launch finishing_launch(const fusion::plan& whole, const fusion::step& work, const partial_states& partials);
+launch reduction_launch(const fusion::plan& whole, const fusion::step& work,
+                        const partial_states& partials);
+launch finishing_launch(const fusion::plan& whole, const fusion::step& work,
+                        const partial_states& partials);
 
 }  // namespace gx::detail::ops

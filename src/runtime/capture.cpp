@@ -22,10 +22,11 @@ void captured_work::refuse(std::string_view what, std::string_view remedy) {
   throw argument_error(fmt::format("capture: {} cannot be replayed; {}", what, remedy));
 }
 
-void captured_work::add(backend& device, std::shared_ptr<const executable> program, std::vector<void*> buffers,
-                        std::vector<host_value> scalars) {
+void captured_work::add(backend& device, std::shared_ptr<const executable> program,
+                        std::vector<void*> buffers, std::vector<host_value> scalars) {
   if (device_ != nullptr && device_ != &device) {
-    refuse(fmt::format("work on both {} and {}", device_->name(), device.name()), "capture each device's part on its own");
+    refuse(fmt::format("work on both {} and {}", device_->name(), device.name()),
+           "capture each device's part on its own");
   }
   device_ = &device;
   assignments_.push_back({std::move(program), std::move(buffers), std::move(scalars)});
@@ -38,31 +39,38 @@ void captured_work::use(const std::shared_ptr<storage>& memory, bool writes) {
 }
 
 bool captured_work::is_from_outside(const storage* memory) const {
-  return memory != nullptr && std::find(made_inside_.begin(), made_inside_.end(), memory) == made_inside_.end();
+  return memory != nullptr &&
+         std::find(made_inside_.begin(), made_inside_.end(), memory) == made_inside_.end();
 }
 
 void captured_work::record(void* body, void (*call)(void*)) {
   refuse("a capture within a capture", "call the inner step here instead");
   {
-    const std::unique_ptr<captured_work, void (*)(captured_work*)> scope(recording_into = this, [](captured_work* /*work*/) { recording_into = nullptr; });
+    const std::unique_ptr<captured_work, void (*)(captured_work*)> scope(
+        recording_into = this, [](captured_work* /*work*/) { recording_into = nullptr; });
     call(body);
-    if (rebinds_outside_tensor_) refuse("moving or swapping a tensor from outside", "assign it, as in gx::tie(a, b) = gx::results(b, a)");
+    if (rebinds_outside_tensor_)
+      refuse("moving or swapping a tensor from outside",
+             "assign it, as in gx::tie(a, b) = gx::results(b, a)");
   }
   if (assignments_.empty()) return;
   graph_ = device_->make_graph([this](stream& queue) {
-    for (const assignment& item : assignments_) item.program->run(item.buffers, item.scalars, queue);
+    for (const assignment& item : assignments_)
+      item.program->run(item.buffers, item.scalars, queue);
   });
 }
 
 void captured_work::replay() {
   if (recording_into != nullptr) {
-    for (const assignment& item : assignments_) recording_into->add(*device_, item.program, item.buffers, item.scalars);
+    for (const assignment& item : assignments_)
+      recording_into->add(*device_, item.program, item.buffers, item.scalars);
     for (const auto& [memory, writes] : writes_to_) recording_into->use(memory, writes);
     return;
   }
   if (assignments_.empty()) return;
   const placement where = placement_for(device_);
-  for (const auto& [memory, writes] : writes_to_) writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
+  for (const auto& [memory, writes] : writes_to_)
+    writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
   graph_(*where.queue);
 }
 

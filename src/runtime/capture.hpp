@@ -22,7 +22,9 @@ class captured_work {
 
   void note_new(const storage& memory) { made_inside_.push_back(&memory); }
   bool is_from_outside(const storage* memory) const;
-  void note_rebinding(const storage* memory) noexcept { rebinds_outside_tensor_ |= is_from_outside(memory); }
+  void note_rebinding(const storage* memory) noexcept {
+    rebinds_outside_tensor_ |= is_from_outside(memory);
+  }
 
   void record(void* body, void (*call)(void*));
   void replay();

@@ -25,7 +25,8 @@ void check_product_keeps_shape(const shape& destination, const shape& product) {
       to_string(product), to_string(destination)));
 }
 
-reduction_request make_request(std::string_view name, const shape& source, std::optional<index_t> along, bool keeps_axes) {
+reduction_request make_request(std::string_view name, const shape& source,
+                               std::optional<index_t> along, bool keeps_axes) {
   if (along) check_axis(name, *along, source.rank);
   reduction_request request{along ? 1U << *along : (1U << source.rank) - 1};
   for (int axis = 0; axis < source.rank; ++axis) {
@@ -38,12 +39,14 @@ reduction_request make_request(std::string_view name, const shape& source, std::
 
 void check_not_empty(std::string_view name, const reduction_request& request, const shape& source) {
   if (request.count > 0) return;
-  throw shape_error(fmt::format("{}: {} has no elements to choose from; check size() first", name, to_string(source)));
+  throw shape_error(fmt::format("{}: {} has no elements to choose from; check size() first", name,
+                                to_string(source)));
 }
 
 void check_dot(const shape& x, const shape& y) {
   if (x == y) return;
-  throw shape_error(fmt::format("dot: the vectors have {} and {} elements; they must be equally long", x[0], y[0]));
+  throw shape_error(fmt::format(
+      "dot: the vectors have {} and {} elements; they must be equally long", x[0], y[0]));
 }
 
 }  // namespace gx::detail

@@ -83,7 +83,9 @@ class gpu_backend final : public backend {
   void release(void* memory, std::span<const stream_pointer> users) noexcept override {
     device_.release(memory, users);
   }
-  void release_now(void* memory, stream& queue) noexcept override { device_.release_now(memory, queue); }
+  void release_now(void* memory, stream& queue) noexcept override {
+    device_.release_now(memory, queue);
+  }
   bool can_reach(const void* pointer) override { return device_.can_reach(pointer); }
   void copy(void* to, const void* from, std::size_t bytes, stream& queue) override {
     device_.copy(to, from, bytes, queue);

@@ -18,7 +18,8 @@ namespace {
 class host_executable final : public executable {
  public:
   explicit host_executable(fusion::plan source) : plan_(std::move(source)) {
-    for (const fusion::step& work : plan_.steps) runners_.emplace_back(work, int(plan_.buffers.size()));
+    for (const fusion::step& work : plan_.steps)
+      runners_.emplace_back(work, int(plan_.buffers.size()));
   }
 
   const fusion::plan& plan() const override { return plan_; }

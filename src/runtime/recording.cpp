@@ -158,8 +158,15 @@ value_id record_product(recording& out, dtype type, std::optional<precision> req
                   extents});
 }
 
-value_id record_reduction(recording& out, reduction kind, dtype type, axis_set axes, const shape& extents, value_id operand) {
-  return out.add({entry_kind::reduction, {}, type, 1, fusion::reduction_payload{kind, axes}.packed(), {operand}, extents});
+value_id record_reduction(recording& out, reduction kind, dtype type, axis_set axes,
+                          const shape& extents, value_id operand) {
+  return out.add({entry_kind::reduction,
+                  {},
+                  type,
+                  1,
+                  fusion::reduction_payload{kind, axes}.packed(),
+                  {operand},
+                  extents});
 }
 
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live) {

@@ -33,7 +33,8 @@ class source_builder {
 
   // Uniform integers in [0, bound). A draw has several independent lanes.
   value_id random_below(random_stream stream, int lane, std::uint64_t bound) {
-    captured_work::refuse("drawing random numbers", "every replay would repeat them, so draw them outside");
+    captured_work::refuse("drawing random numbers",
+                          "every replay would repeat them, so draw them outside");
     constexpr std::uint64_t lanes = 4;
     const value_id bits = apply(
         operation::random_bits, dtype::int64,

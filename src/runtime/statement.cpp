@@ -80,11 +80,14 @@ std::shared_ptr<const executable> plan_for(backend& device, const fusion::tape& 
 
 }  // namespace
 
-statement::statement(std::span<const typed_formula> sources) : space_(std::exchange(workspace::spare(), nullptr)) {
+statement::statement(std::span<const typed_formula> sources)
+    : space_(std::exchange(workspace::spare(), nullptr)) {
   if (!space_) space_ = std::make_unique<workspace>();
   space_->values.clear();
-  for (const auto& [source, type] : sources) space_->values.push_back(source.record(source.expression, space_->recorded));
-  for (const recording::operand& operand : space_->recorded.operands) include_device_of(operand.elements);
+  for (const auto& [source, type] : sources)
+    space_->values.push_back(source.record(source.expression, space_->recorded));
+  for (const recording::operand& operand : space_->recorded.operands)
+    include_device_of(operand.elements);
 }
 
 statement::~statement() {
@@ -139,16 +142,20 @@ const fusion::tape& statement::tape_for_new_tensors(std::span<const typed_formul
   describe_operands();
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const value_id value = space_->values[i];
-    recorded.tape.outputs.push_back({{sources[i].type, packed_layout(recorded.extents_of(value)), fusion::max_alignment}, value});
+    recorded.tape.outputs.push_back(
+        {{sources[i].type, packed_layout(recorded.extents_of(value)), fusion::max_alignment},
+         value});
   }
-  recorded.tape.overlaps.assign(recorded.tape.inputs.size() * sources.size(), fusion::overlap::none);
+  recorded.tape.overlaps.assign(recorded.tape.inputs.size() * sources.size(),
+                                fusion::overlap::none);
   return recorded.tape;
 }
 
 void statement::choose_targets(std::span<const destination> destinations) {
   const auto is_replaced = [&](std::size_t i) {
     const window& old = *destinations[i].elements;
-    return destinations[i].is_tensor && (!old.owner || old.where.extents != space_->recorded.extents_of(space_->values[i]));
+    return destinations[i].is_tensor &&
+           (!old.owner || old.where.extents != space_->recorded.extents_of(space_->values[i]));
   };
   // A tensor that gets new storage stays on its device, unless something else decides.
   for (std::size_t i = 0; i < destinations.size(); ++i) {
@@ -159,17 +166,24 @@ void statement::choose_targets(std::span<const destination> destinations) {
   for (std::size_t i = 0; i < destinations.size(); ++i) {
     const window& old = *destinations[i].elements;
     for (std::size_t j = 0; j < i; ++j) {
-      if (destinations[j].elements != &old && overlap_of(*destinations[j].elements, old) == fusion::overlap::none) continue;
-      throw argument_error(fmt::format("tie: destinations {} and {} overlap; give each result elements of its own", j + 1, i + 1));
+      if (destinations[j].elements != &old &&
+          overlap_of(*destinations[j].elements, old) == fusion::overlap::none)
+        continue;
+      throw argument_error(
+          fmt::format("tie: destinations {} and {} overlap; give each result elements of its own",
+                      j + 1, i + 1));
     }
     space_->targets.push_back(&old);
     if (!is_replaced(i)) continue;
-    if (const captured_work* capture = captured_work::in_progress(); capture != nullptr && capture->is_from_outside(old.owner.get())) {
-      captured_work::refuse("changing the shape of a tensor from outside", "give it its shape first");
+    if (const captured_work* capture = captured_work::in_progress();
+        capture != nullptr && capture->is_from_outside(old.owner.get())) {
+      captured_work::refuse("changing the shape of a tensor from outside",
+                            "give it its shape first");
     }
     if (device_ == nullptr) include_device_of(old);
     const layout packed = packed_layout(space_->recorded.extents_of(space_->values[i]));
-    space_->targets.back() = &space_->new_storage.emplace_back(allocate_on(placement_for(device_), old.type, packed));
+    space_->targets.back() =
+        &space_->new_storage.emplace_back(allocate_on(placement_for(device_), old.type, packed));
     include_device_of(*space_->targets.back());
   }
 }
@@ -181,12 +195,15 @@ void statement::describe_targets() {
     const window& target = *space_->targets[i];
     value_id value = space_->values[i];
     if (recorded.extents_of(value) != target.where.extents) {
-      value = recorded.add_view(broadcast_map(recorded.extents_of(value), target.where.extents), value);
+      value =
+          recorded.add_view(broadcast_map(recorded.extents_of(value), target.where.extents), value);
     }
-    if (!target.owner && target.where.extents.size() > 0) throw argument_error("assignment: the destination was moved from");
+    if (!target.owner && target.where.extents.size() > 0)
+      throw argument_error("assignment: the destination was moved from");
     check_writable(target.where);
     recorded.tape.outputs.push_back({facts_of(target), value});
-    for (const recording::operand& operand : recorded.operands) recorded.tape.overlaps.push_back(overlap_of(operand.elements, target));
+    for (const recording::operand& operand : recorded.operands)
+      recorded.tape.overlaps.push_back(overlap_of(operand.elements, target));
   }
 }
 
@@ -206,7 +223,9 @@ void statement::run(std::span<const destination> destinations) {
     if (capture != nullptr) return capture->use(memory, writes);
     writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
   };
-  const auto arena = plan.arena_bytes > 0 ? std::make_shared<storage>(where, plan.arena_bytes, capture == nullptr) : nullptr;
+  const auto arena = plan.arena_bytes > 0
+                         ? std::make_shared<storage>(where, plan.arena_bytes, capture == nullptr)
+                         : nullptr;
   use(arena, true);
   std::vector<void*>& buffers = space_->buffers;
   buffers.clear();
@@ -218,14 +237,16 @@ void statement::run(std::span<const destination> destinations) {
     buffers.push_back(target->data());
     use(target->owner, true);
   }
-  while (buffers.size() < plan.buffers.size()) buffers.push_back(arena->memory() + plan.buffers[buffers.size()].arena_offset);
+  while (buffers.size() < plan.buffers.size())
+    buffers.push_back(arena->memory() + plan.buffers[buffers.size()].arena_offset);
   if (capture != nullptr) {
     capture->add(*device_, std::move(program), buffers, recorded.scalars);
   } else {
     program->run(buffers, recorded.scalars, *where.queue);
   }
   for (std::size_t i = 0; i < destinations.size(); ++i) {
-    if (space_->targets[i] != destinations[i].elements) *destinations[i].elements = *space_->targets[i];
+    if (space_->targets[i] != destinations[i].elements)
+      *destinations[i].elements = *space_->targets[i];
   }
 }
 
@@ -235,11 +256,13 @@ void assign_all(std::span<const destination> destinations, std::span<const typed
 
 void assign(const window& view, formula source) {
   // A view's window is never replaced.
-  assign_all(std::array{destination{const_cast<window*>(&view), false}}, std::array{typed_formula{source, view.type}});
+  assign_all(std::array{destination{const_cast<window*>(&view), false}},
+             std::array{typed_formula{source, view.type}});
 }
 
 void assign_or_reallocate(window& tensor, formula source) {
-  assign_all(std::array{destination{&tensor, true}}, std::array{typed_formula{source, tensor.type}});
+  assign_all(std::array{destination{&tensor, true}},
+             std::array{typed_formula{source, tensor.type}});
 }
 
 window evaluate(formula source, dtype type) {

@@ -145,7 +145,8 @@ void copy_from_host(const window& destination, const void* host, std::size_t cou
 }
 
 void copy_to_host(const window& source, void* host, std::size_t count) {
-  captured_work::refuse("reading a value on the host", "keep it in a gx::scalar, and read that afterwards");
+  captured_work::refuse("reading a value on the host",
+                        "keep it in a gx::scalar, and read that afterwards");
   check_count("reading on the host", source, count);
   if (count == 0) return;
   const window packed =

@@ -66,12 +66,15 @@ struct position_reducer {
     Index index;
   };
 
-  static GX_FUNCTION state identity() { return {Largest ? lowest<T>() : highest<T>(), highest<Index>()}; }
+  static GX_FUNCTION state identity() {
+    return {Largest ? lowest<T>() : highest<T>(), highest<Index>()};
+  }
   static GX_FUNCTION state lift(T x, Index index) { return {x, index}; }
   static GX_FUNCTION state combine(state a, state b) {
     // Without short cuts, so that this compiles to predicates instead of branches.
     const int b_is_first = b.index < a.index;
-    const int better = int(Largest ? b.value > a.value : b.value < a.value) | (int(b.value == a.value) & b_is_first);
+    const int better = int(Largest ? b.value > a.value : b.value < a.value) |
+                       (int(b.value == a.value) & b_is_first);
     const int by_nan = int(isnan(b.value)) & (int(!isnan(a.value)) | b_is_first);
     return (better | by_nan) != 0 ? b : a;
   }
@@ -157,11 +160,22 @@ struct exponentials_reducer {
   static GX_FUNCTION state lift(T x) { return {x, 1}; }
   static GX_FUNCTION state combine(state a, state b) {
     // Equal infinities are no distance apart.
-    const T factor = exp(a.largest == b.largest ? T(0) : -abs(a.largest - b.largest));
+    const T factor = decay(a.largest == b.largest ? T(0) : abs(a.largest - b.largest));
     const bool rises = b.largest > a.largest;
-    return {rises ? b.largest : a.largest, fma(rises ? a.sum : b.sum, factor, rises ? b.sum : a.sum)};
+    return {rises ? b.largest : a.largest,
+            fma(rises ? a.sum : b.sum, factor, rises ? b.sum : a.sum)};
   }
   static GX_FUNCTION T finish(state all) { return all.sum; }
+
+ private:
+  // exp(-distance). Rounding the exponent matters only where the factor is too small to.
+  static GX_FUNCTION T decay(T distance) {
+    if constexpr (is_same<T, float>) {
+      return quick_exp2(distance * -1.44269504F);
+    } else {
+      return exp(-distance);
+    }
+  }
 };
 
 }  // namespace gx::detail::math

@@ -5,15 +5,15 @@
 #include <gx/core/dtype.hpp>
 
 // name, values in its state, whether it finds an index
-#define GX_REDUCTIONS(X)   \
-  X(sum, 1, false)         \
-  X(prod, 1, false)        \
-  X(min, 1, false)         \
-  X(max, 1, false)         \
-  X(argmin, 2, true)       \
-  X(argmax, 2, true)       \
-  X(deviations, 3, false)  \
-  X(norm, 3, false)        \
+#define GX_REDUCTIONS(X)  \
+  X(sum, 1, false)        \
+  X(prod, 1, false)       \
+  X(min, 1, false)        \
+  X(max, 1, false)        \
+  X(argmin, 2, true)      \
+  X(argmax, 2, true)      \
+  X(deviations, 3, false) \
+  X(norm, 3, false)       \
   X(exponentials, 2, false)
 
 namespace gx::detail {
@@ -32,7 +32,9 @@ struct reduction_properties {
 inline constexpr std::array reduction_table{GX_REDUCTIONS(GX_ROW)};
 #undef GX_ROW
 
-constexpr const reduction_properties& properties_of(reduction kind) { return reduction_table[std::size_t(kind)]; }
+constexpr const reduction_properties& properties_of(reduction kind) {
+  return reduction_table[std::size_t(kind)];
+}
 
 // Bit i stands for axis i.
 using axis_set = unsigned;

@@ -223,6 +223,16 @@ GX_FUNCTION T gelu_tanh(T x) {
   return x / (1 + exp(x * fma(x * x, T(-0.07135481627260025), T(-1.5957691216057308))));
 }
 
+// 2^x to 2 ulp, but 0 where that would be subnormal: one instruction on a GPU.
+GX_FUNCTION float quick_exp2(float x) {
+#if GX_CUDA_ARCH
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return x < -126 ? 0 : exp2(x);
+#endif
+}
+
 GX_FUNCTION double gelu(double x) { return 0.5 * x * erfc(-0.7071067811865476 * x); }
 
 // x * Phi(x) is relu(x) - |x| * Phi(-|x|), and log2 Phi(-|x|) is close to a polynomial. This
@@ -238,13 +248,7 @@ GX_FUNCTION float gelu(float x) {
   exponent = fma(exponent, distance, -0.459174126F);
   exponent = fma(exponent, distance, -1.15110874F);
   exponent = fma(exponent, distance, -1.0F);
-#if GX_CUDA_ARCH
-  float tail;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(tail) : "f"(exponent));
-#else
-  const float tail = exponent < -126 ? 0 : exp2(exponent);
-#endif
-  return fma(-distance, tail, relu(x));
+  return fma(-distance, quick_exp2(exponent), relu(x));
 }
 
 // The upper half of the unsigned product: maps uniform bits `a` onto [0, b).

@@ -27,7 +27,8 @@ value_id record_view(recording& out, const index_map& map, value_id operand);
 value_id record_reshape(recording& out, const shape& extents, value_id operand);
 value_id record_product(recording& out, dtype type, std::optional<precision> requested,
                         const shape& extents, value_id left, value_id right);
-value_id record_reduction(recording& out, reduction kind, dtype type, axis_set axes, const shape& extents, value_id operand);
+value_id record_reduction(recording& out, reduction kind, dtype type, axis_set axes,
+                          const shape& extents, value_id operand);
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live);
 
 // Refers to any expression for the length of a call.

@@ -21,9 +21,11 @@ class epilogue_reducer {
   }
 
   template <class Patch, class Evaluated>
-  GX_INLINE void add(const fused_arguments<Fused>& arguments, const Patch& where, int number, const Evaluated& evaluated) {
+  GX_INLINE void add(const fused_arguments<Fused>& arguments, const Patch& where, int number,
+                     const Evaluated& evaluated) {
     auto own = select(states_, number);
-    fold(arguments, where, evaluated, [&](int element) -> auto& { return own[element / (Patch::size / Rows) % rows]; });
+    fold(arguments, where, evaluated, own.items,
+         [](int element) { return element / (Patch::size / Rows) % rows; });
     GX_UNROLL
     for (int i = 0; i < patches; ++i) {
       if (patches == 1 || i == number) states_[i] = own;
@@ -33,8 +35,9 @@ class epilogue_reducer {
   // Among the warps of all blocks, this one is number `down` of those with its columns, and number
   // `across` of `warps_across` with its rows.
   template <class PatchAt>
-  GX_INLINE void flush(const fused_arguments<Fused>& arguments, const partial_states<Fused>& partials,
-                       int64 down, int64 across, int64 warps_across, PatchAt patch_at) {
+  GX_INLINE void flush(const fused_arguments<Fused>& arguments,
+                       const partial_states<Fused>& partials, int64 down, int64 across,
+                       int64 warps_across, PatchAt patch_at) {
     constexpr int lanes = reduces_rows ? warp_size - 1 : RowLanes;
     const int64 slot = reduces_rows ? down * warps_across + across : across;
     GX_UNROLL
@@ -43,8 +46,10 @@ class epilogue_reducer {
       const auto where = patch_at(i / rows);
       position<Fused> at = where.first;
       at.row += i % rows * where.row_step;
-      const bool has_place = slot < partials.per_result && (reduces_rows || at.row < arguments.rows());
-      if ((thread_index() & lanes) == 0 && has_place) partials.of(arguments, at)[slot] = states_[i / rows][i % rows];
+      const bool has_place =
+          slot < partials.per_result && (reduces_rows || at.row < arguments.rows());
+      if ((thread_index() & lanes) == 0 && has_place)
+        partials.of(arguments, at)[slot] = states_[i / rows][i % rows];
     }
   }
 
@@ -80,7 +85,8 @@ struct reducing_gemm {
     using loop_patch = decltype(Loop().patch_at(tile, 0));
     epilogue_reducer<Fused, Loop::patches, loop_patch::rows, Loop::row_lanes> reducer;
     GX_NO_UNROLL
-    for (tile.column = split * Config::tile_columns; tile.column < fused.columns(); tile.column += splits * Config::tile_columns) {
+    for (tile.column = split * Config::tile_columns; tile.column < fused.columns();
+         tile.column += splits * Config::tile_columns) {
       Loop loop;
       Pipeline::multiply_tile(all.product, tile, loop);
       synchronize_block();  // before the next tile's copies land
@@ -89,7 +95,9 @@ struct reducing_gemm {
       for (int number = 0; number < Loop::patches; ++number) {
         const loop_patch where = loop.patch_at(tile, number);
         const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
-          return evaluate<loop_patch::size>(fused, no_results<Fused>(), load<input.value>(fused, where)..., select(loop.sums, number));
+          return evaluate<loop_patch::size>(fused, no_results<Fused>(),
+                                            load<input.value>(fused, where)...,
+                                            select(loop.sums, number));
         });
         reducer.add(fused, where, number, evaluated);
         store_outputs<false>(fused, where, evaluated);
@@ -97,8 +105,10 @@ struct reducing_gemm {
     }
     let_next_kernel_start();
     const int warp = thread_index() / warp_size;
-    reducer.flush(fused, all.partials, tile.row / Config::tile_rows * Config::warps_down + warp / Config::warps_across,
-                  split * Config::warps_across + warp % Config::warps_across, splits * Config::warps_across,
+    reducer.flush(fused, all.partials,
+                  tile.row / Config::tile_rows * Config::warps_down + warp / Config::warps_across,
+                  split * Config::warps_across + warp % Config::warps_across,
+                  splits * Config::warps_across,
                   [&](int number) { return Loop().patch_at(tile, number); });
   }
 };

@@ -74,7 +74,9 @@ struct position {
   index row;
   index column;
 
-  GX_INLINE index& along(int axis) { return axis < batch_rank ? batch[axis] : axis == batch_rank ? row : column; }
+  GX_INLINE index& along(int axis) {
+    return axis < batch_rank ? batch[axis] : axis == batch_rank ? row : column;
+  }
 
   // Counting in row-major order.
   GX_INLINE void set_batch(const fused_arguments<Fused>& arguments, index number) {
@@ -260,7 +262,8 @@ template <class Fused, class Patch, class... Product>
 GX_INLINE void run_patch(const fused_arguments<Fused>& arguments, const Patch& where,
                          const Product&... product) {
   const auto results = with_indices<Fused::input_count>([&](auto... input) {
-    return evaluate<Patch::size>(arguments, load<decltype(input)::value>(arguments, where)..., product...);
+    return evaluate<Patch::size>(arguments, load<decltype(input)::value>(arguments, where)...,
+                                 product...);
   });
   for_each_index<Fused::output_count>([&](auto output) {
     store<decltype(output)::value>(arguments, where, get<decltype(output)::value>(results));

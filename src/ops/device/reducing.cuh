@@ -23,13 +23,15 @@ using reducer_at = type_at<Number, typename Fused::reducers>;
 template <class Fused, int Phase = 0, class Function>
 GX_INLINE void for_each_reducer(Function function) {
   for_each_index<Fused::reduction_count>([&](auto number) {
-    if constexpr (type_at<number.value, typename Fused::phases>::value == Phase) function(number, reducer_at<Fused, number.value>{});
+    if constexpr (type_at<number.value, typename Fused::phases>::value == Phase)
+      function(number, reducer_at<Fused, number.value>{});
   });
 }
 
 template <class Fused>
 GX_INLINE auto empty_states() {
-  return with_indices<Fused::reduction_count>([](auto... number) { return tuple_of(reducer_at<Fused, number.value>::identity()...); });
+  return with_indices<Fused::reduction_count>(
+      [](auto... number) { return tuple_of(reducer_at<Fused, number.value>::identity()...); });
 }
 
 template <class Fused>
@@ -64,38 +66,46 @@ GX_INLINE void merge(states_of<Fused>& into, const states_of<Fused>& more) {
   });
 }
 
-// Adds the elements of a patch that lie in the step, each to the state that `state_for` gives.
-template <int Phase = 0, class Fused, class Patch, class Evaluated, class StateFor>
-GX_INLINE void fold(const fused_arguments<Fused>& arguments, const Patch& where, const Evaluated& evaluated, StateFor state_for) {
-  const auto add = [&](int element) {
-    for_each_reducer<Fused, Phase>([&](auto number, auto reducer) {
-      auto& state = get<number.value>(state_for(element));
-      state = reducer.combine(state, get<Fused::output_count + number.value>(evaluated)[element]);
-    });
-  };
+// Adds the elements of a patch that lie in the step, each to states[state_of(element)].
+template <int Phase = 0, class Fused, class Patch, class Evaluated, class StateOf>
+GX_INLINE void fold(const fused_arguments<Fused>& arguments, const Patch& where,
+                    const Evaluated& evaluated, states_of<Fused>* states, StateOf state_of) {
   const auto is_inside = [&](int element) {
     return where.rows_to(element) < arguments.rows() - where.first.row &&
            where.columns_to(element) < arguments.columns() - where.first.column;
   };
-  GX_UNROLL
-  for (int element = 0; element < Patch::size; ++element) {
-    if (is_inside(element)) add(element);
-  }
+  const auto add_all = [&](auto is_whole) {
+    GX_UNROLL
+    for (int element = 0; element < Patch::size; ++element) {
+      if (!is_whole.value && !is_inside(element)) continue;
+      for_each_reducer<Fused, Phase>([&](auto number, auto reducer) {
+        auto& state = get<number.value>(states[state_of(element)]);
+        state = reducer.combine(state, get<Fused::output_count + number.value>(evaluated)[element]);
+      });
+    }
+  };
+  // A test for each element would cost as much as the reducing, so only edges have one.
+  is_inside(Patch::size - 1) ? add_all(constant<1>{}) : add_all(constant<0>{});
 }
 
 template <bool Reduced, class Fused, class Patch, class Evaluated>
-GX_INLINE void store_outputs(const fused_arguments<Fused>& arguments, const Patch& where, const Evaluated& evaluated) {
+GX_INLINE void store_outputs(const fused_arguments<Fused>& arguments, const Patch& where,
+                             const Evaluated& evaluated) {
   for_each_index<Fused::output_count>([&](auto output) {
-    if constexpr ((Fused::reduced_outputs >> output.value & 1) == Reduced) store<output.value>(arguments, where, get<output.value>(evaluated));
+    if constexpr ((Fused::reduced_outputs >> output.value & 1) == Reduced)
+      store<output.value>(arguments, where, get<output.value>(evaluated));
   });
 }
 
 // Does the work that follows the reductions, for one result.
 template <class Fused>
-GX_INLINE void write_results(const fused_arguments<Fused>& arguments, const position<Fused>& at, const states_of<Fused>& states) {
+GX_INLINE void write_results(const fused_arguments<Fused>& arguments, const position<Fused>& at,
+                             const states_of<Fused>& states) {
   const patch<Fused, 1, 1, 1> where{at};
   with_indices<Fused::input_count>([&](auto... input) {
-    store_outputs<true>(arguments, where, evaluate<1>(arguments, results_of<Fused>(states), load<input.value>(arguments, where)...));
+    store_outputs<true>(
+        arguments, where,
+        evaluate<1>(arguments, results_of<Fused>(states), load<input.value>(arguments, where)...));
   });
 }
 
@@ -136,9 +146,11 @@ GX_INLINE void combine_team(states_of<Fused>& states) {
       slots[thread] = states;
       synchronize_block();
       all = slots[thread % Spacing];
-      for (int other = step; other < Team * Spacing; other += step) merge<Fused, Phase>(all, slots[thread % Spacing + other]);
+      for (int other = step; other < Team * Spacing; other += step)
+        merge<Fused, Phase>(all, slots[thread % Spacing + other]);
     }
-    for_each_reducer<Fused, Phase>([&](auto number, auto /*reducer*/) { get<number.value>(states) = get<number.value>(all); });
+    for_each_reducer<Fused, Phase>(
+        [&](auto number, auto /*reducer*/) { get<number.value>(states) = get<number.value>(all); });
     synchronize_block();
   }
 }
@@ -147,7 +159,8 @@ GX_INLINE void combine_team(states_of<Fused>& states) {
 // An axis has count(axis) places. Returns whether there is such a number.
 template <bool Reduced, class Fused, class Count>
 GX_INLINE bool set_coordinates(position<Fused>& at, typename Fused::index number, Count count) {
-  constexpr int axes = Reduced ? Fused::reduced_axes : ~Fused::reduced_axes & ((1 << Fused::rank) - 1);
+  constexpr int axes =
+      Reduced ? Fused::reduced_axes : ~Fused::reduced_axes & ((1 << Fused::rank) - 1);
   GX_UNROLL
   for (int axis = Fused::rank - 1; axis >= 0; --axis) {
     if ((axes >> axis & 1) == 0) continue;
@@ -168,11 +181,13 @@ struct partial_states {
   states_of<Fused>* states;
   int64 per_result;
 
-  GX_INLINE states_of<Fused>* of(const fused_arguments<Fused>& arguments, position<Fused> at) const {
+  GX_INLINE states_of<Fused>* of(const fused_arguments<Fused>& arguments,
+                                 position<Fused> at) const {
     int64 result = 0;
     GX_UNROLL
     for (int axis = 0; axis < Fused::rank; ++axis) {
-      if ((Fused::reduced_axes >> axis & 1) == 0) result = result * arguments.extents[axis] + at.along(axis);
+      if ((Fused::reduced_axes >> axis & 1) == 0)
+        result = result * arguments.extents[axis] + at.along(axis);
     }
     return states + result * per_result;
   }
@@ -195,15 +210,17 @@ struct finishing_kernel {
   static GX_INLINE void run(const arguments& all) {
     const int member = uint32(thread_index()) % Config::team;
     position<Fused> at{};
-    const bool has_result = set_coordinates<false>(at, index(block_index()) * (threads / Config::team) + thread_index() / Config::team,
-                                                   [&](int axis) { return index(all.fused.extents[axis]); });
+    const bool has_result = set_coordinates<false>(
+        at, index(block_index()) * (threads / Config::team) + thread_index() / Config::team,
+        [&](int axis) { return index(all.fused.extents[axis]); });
     let_next_kernel_start();
     wait_for_previous_kernel();
     auto states = empty_states<Fused>();
     if (has_result) {
       const states_of<Fused>* const partials = all.partials.of(all.fused, at);
       GX_UNROLL_BY(4)
-      for (index i = member; i < index(all.partials.per_result); i += Config::team) merge<Fused>(states, partials[i]);
+      for (index i = member; i < index(all.partials.per_result); i += Config::team)
+        merge<Fused>(states, partials[i]);
     }
     combine_team<Fused, Config::team>(states);
     if (has_result && member == 0) write_results(all.fused, at, states);

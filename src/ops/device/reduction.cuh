@@ -19,9 +19,11 @@ struct streaming_reduction {
   static constexpr int teams = threads / Config::team;
   static constexpr int spacing = along_row ? 1 : teams;
   static constexpr int own_results = along_row ? 1 : Config::width;
-  static constexpr int shared_bytes = (spacing == 1 ? threads / warp_size : threads) * Config::state_bytes;
+  static constexpr int shared_bytes =
+      (spacing == 1 ? threads / warp_size : threads) * Config::state_bytes;
   static_assert(sizeof(states_of<Fused>) <= Config::state_bytes);
-  using share = patch<Fused, along_row ? 1 : Config::unroll, along_row ? Config::unroll : 1, Config::width>;
+  using share =
+      patch<Fused, along_row ? 1 : Config::unroll, along_row ? Config::unroll : 1, Config::width>;
 
   struct arguments {
     fused_arguments<Fused> fused;
@@ -34,7 +36,9 @@ struct streaming_reduction {
     const index down = divide_up<index>(fused.rows(), share::rows);
     const index across = divide_up<index>(fused.columns(), share::runs * share::width);
     const auto count = [&](int axis) {
-      return axis == Fused::rank - 1 ? across : axis == Fused::rank - 2 ? down : index(fused.extents[axis]);
+      return axis == Fused::rank - 1   ? across
+             : axis == Fused::rank - 2 ? down
+                                       : index(fused.extents[axis]);
     };
     const auto patch_at = [&](position<Fused> first) {
       first.column *= share::width;
@@ -46,8 +50,11 @@ struct streaming_reduction {
     const uint32 thread = thread_index();
     const int member = thread / spacing % Config::team;
     position<Fused> kept{};
-    const bool has_results = set_coordinates<false>(
-        kept, index(block_index() - split * blocks_per_split) * teams + (along_row ? thread / Config::team : thread % teams), count);
+    const bool has_results =
+        set_coordinates<false>(kept,
+                               index(block_index() - split * blocks_per_split) * teams +
+                                   (along_row ? thread / Config::team : thread % teams),
+                               count);
 
     array<states_of<Fused>, own_results> states;
     GX_UNROLL
@@ -56,13 +63,16 @@ struct streaming_reduction {
     wait_for_previous_kernel();
     position<Fused> next = kept;
     GX_NO_UNROLL
-    for (index number = split * Config::team + member; has_results && set_coordinates<true>(next, number, count);
+    for (index number = split * Config::team + member;
+         has_results && set_coordinates<true>(next, number, count);
          number += splits * Config::team) {
       const share where = patch_at(next);
       const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
-        return evaluate<share::size>(fused, no_results<Fused>(), load<input.value>(fused, where)...);
+        return evaluate<share::size>(fused, no_results<Fused>(),
+                                     load<input.value>(fused, where)...);
       });
-      fold(fused, where, evaluated, [&](int element) -> auto& { return states[element % own_results]; });
+      fold(fused, where, evaluated, states.items,
+           [](int element) { return element % own_results; });
       store_outputs<false>(fused, where, evaluated);
     }
 
@@ -98,19 +108,22 @@ struct resident_reduction {
   static GX_INLINE void run(const arguments& fused) {
     const int member = uint32(thread_index()) % Config::team;
     position<Fused> row{};
-    const bool has_row = set_coordinates<false>(row, index(block_index()) * (threads / Config::team) + thread_index() / Config::team,
-                                                [&](int axis) { return index(fused.extents[axis]); });
+    const bool has_row = set_coordinates<false>(
+        row, index(block_index()) * (threads / Config::team) + thread_index() / Config::team,
+        [&](int axis) { return index(fused.extents[axis]); });
     // A team without a row still takes part in the barriers, with a patch outside the step.
     share where{has_row ? row : position<Fused>{}, 0, Config::team * Config::width};
     where.first.column = has_row ? member * Config::width : fused.columns();
     let_next_kernel_start();
     wait_for_previous_kernel();
 
-    const auto held = with_indices<Fused::input_count>([&](auto... input) { return tuple_of(load<input.value>(fused, where)...); });
+    const auto held = with_indices<Fused::input_count>(
+        [&](auto... input) { return tuple_of(load<input.value>(fused, where)...); });
     // What all rows share comes from the cache when it is needed, which leaves registers for more
     // rows in flight.
     const auto fetch = [&](auto input) {
-      if constexpr (Fused::rank == 2 && Fused::reduced_axes == 2 && type_at<input.value, typename Fused::inputs>::along_rows == stride::zero) {
+      if constexpr (Fused::rank == 2 && Fused::reduced_axes == 2 &&
+                    type_at<input.value, typename Fused::inputs>::along_rows == stride::zero) {
         return load<input.value>(fused, where);
       } else {
         return get<input.value>(held);
@@ -118,10 +131,12 @@ struct resident_reduction {
     };
     auto states = empty_states<Fused>();
     const auto evaluate_now = [&] {
-      return with_indices<Fused::input_count>([&](auto... input) { return evaluate<share::size>(fused, results_of<Fused>(states), fetch(input)...); });
+      return with_indices<Fused::input_count>([&](auto... input) {
+        return evaluate<share::size>(fused, results_of<Fused>(states), fetch(input)...);
+      });
     };
     for_each_index<Config::phases>([&](auto phase) {
-      fold<phase.value>(fused, where, evaluate_now(), [&](int /*element*/) -> auto& { return states; });
+      fold<phase.value>(fused, where, evaluate_now(), &states, [](int /*element*/) { return 0; });
       combine_team<Fused, Config::team, 1, phase.value>(states);
     });
     store_outputs<false>(fused, where, evaluate_now());

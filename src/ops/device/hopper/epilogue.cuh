@@ -108,7 +108,8 @@ class epilogue {
   // `sums` is as wgmma leaves it: element i is in row i / 2 % 2 and run i / 4 of the patches.
   template <class Ring, class Preloaded>
   GX_INLINE void finish_tile(const position<Fused>& tile, const array<float, slabs * 32>& sums,
-                             const Preloaded& preloaded, Ring& stages, const partial_states<Fused>& partials) {
+                             const Preloaded& preloaded, Ring& stages,
+                             const partial_states<Fused>& partials) {
     [[maybe_unused]] epilogue_reducer<Fused, 1, 2, 0b00011> reducer;
     array<array<float, 32>, slabs> products;
     GX_UNROLL
@@ -150,8 +151,10 @@ class epilogue {
     if constexpr (Fused::reduction_count > 0) {
       // A cluster's tile may lie beside the result, and then has no place for its states.
       if (tile.column >= arguments_.columns()) return;
-      reducer.flush(arguments_, partials, tile.row / slab_rows + warp_, tile.column / Config::tile_columns,
-                    divide_up<int64>(arguments_.columns(), Config::tile_columns), [&](int /*number*/) { return patch_at(tile, 0); });
+      reducer.flush(arguments_, partials, tile.row / slab_rows + warp_,
+                    tile.column / Config::tile_columns,
+                    divide_up<int64>(arguments_.columns(), Config::tile_columns),
+                    [&](int /*number*/) { return patch_at(tile, 0); });
     }
   }
 
