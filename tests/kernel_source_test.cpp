@@ -103,7 +103,8 @@ TEST_P(Architectures, EveryKernelFamilyCompiles) {
         explain(softmax(h, axis(1)), architecture),
         explain(results(argmax(h), norm(h), variance(h)), architecture),
         explain(logsumexp(h * h, axis(0)), architecture), explain(sum(z, axis(1)), architecture),
-        explain(i * i + 1, architecture), explain(exp(z * z), architecture),
+        explain(cumsum(roll(h, 1), axis(1)), architecture), explain(i * i + 1, architecture),
+        explain(exp(z * z), architecture),
         explain(rng(1).normal<bfloat16>({1000}), architecture)}) {
     EXPECT_NO_THROW(report.compile()) << report;
   }

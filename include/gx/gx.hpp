@@ -9,6 +9,7 @@
 #include <gx/elementwise.hpp>
 #include <gx/explain.hpp>
 #include <gx/expr.hpp>
+#include <gx/indexing.hpp>
 #include <gx/io.hpp>
 #include <gx/product.hpp>
 #include <gx/rearrange.hpp>

@@ -125,6 +125,13 @@ index_map expand_map(const shape& source, index_t axis) {
   return map;
 }
 
+index_map along_axis_map(index_t length, int rank, index_t axis) {
+  index_map map;
+  while (map.extents.rank < rank)
+    map.extents.rank == axis ? follow(map, 0, length) : map.extents.append(1);
+  return map;
+}
+
 index_map diagonal_map(const shape& source, index_t offset) {
   if (offset < -source[0] || offset > source[1]) {
     throw argument_error(fmt::format("diagonal: {} has no diagonal {}; choose one from {} to {}",

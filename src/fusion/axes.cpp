@@ -97,7 +97,7 @@ per_axis dominant_strides(const step& work) {
   per_axis best{};
   double most = 0;
   for_each_access(work, [&](const access& elements) {
-    double bytes = elements.buffer == counter_buffer ? 0 : size_of(elements.type);
+    double bytes = elements.touches_memory() ? size_of(elements.type) : 0;
     for (int axis = 0; axis < work.extents.rank; ++axis)
       bytes *= elements.strides[axis] == 0 ? 1 : double(work.extents[axis]);
     if (bytes > most) best = elements.strides;
@@ -164,7 +164,16 @@ void select_axes(step& work, const std::vector<int>& order) {
   work.extents = extents;
 }
 
+void make_scan(step& work, int axis) {
+  std::vector<int> order = axes_below(work.extents.rank);
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  if (order.size() == 1) order.insert(order.begin(), new_axis);
+  select_axes(work, order);
+  work.scans = true;
+}
+
 void order_axes(step& work) {
+  if (work.scans) return;
   if (!work.reducing) write_forwards(work);
   if (work.product) {
     order_product_axes(work);

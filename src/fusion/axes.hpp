@@ -11,4 +11,7 @@ inline constexpr int new_axis = -1;
 // Axis i becomes what axis `order[i]` was. Axes left out must have extent 1.
 void select_axes(step& work, const std::vector<int>& order);
 
+// Makes `axis` the columns, and the step one that stores running sums along them.
+void make_scan(step& work, int axis);
+
 }  // namespace gx::detail::fusion

@@ -12,6 +12,7 @@ namespace reasons {
 constexpr std::string_view oversized = "the graph is too large for one kernel";
 constexpr std::string_view operand = "a product reads its operands from memory";
 constexpr std::string_view vector = "a matrix times a vector would compute it again for every row";
+constexpr std::string_view taken = "take reads its operand from memory";
 constexpr std::string_view reshape = "no strides express the reshape of this layout";
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
@@ -48,6 +49,8 @@ class builder {
       case entry_kind::elementwise: return lower_elementwise(item);
       case entry_kind::product: return lower_product(item);
       case entry_kind::reduction: return lower_reduction(item);
+      case entry_kind::take: return lower_take(item);
+      case entry_kind::scan: return lower_scan(item);
     }
     __builtin_unreachable();
   }
@@ -67,7 +70,8 @@ class builder {
   }
 
   bool is_in_memory(node_id value) const {
-    return graph_.reads(value, node_kind::input) || graph_.reads(value, node_kind::stored);
+    return graph_.reads(value, node_kind::input) || graph_.reads(value, node_kind::stored) ||
+           graph_.reads(value, node_kind::scan);
   }
 
   node_id lower_reshape(const entry& item) {
@@ -110,6 +114,49 @@ class builder {
       const bool is_leaf = graph_[value].kind == node_kind::scalar || is_in_memory(value);
       if (!is_leaf) cut(operand, reasons::unfused);
     }
+  }
+
+  // A fetch at a checked distance from the address of the first slice.
+  node_id lower_take(const entry& item) {
+    const int axis = item.payload;
+    if (item.extents.size() == 0)
+      return graph_.convert(count({item.extents}), graph_[value_of_[item.operands[0]]].type);
+    if (!options_.fuse) separate_operands(item);
+    if (!is_in_memory(value_of_[item.operands[0]])) cut(item.operands[0], reasons::taken);
+    return fitting(item, [&] {
+      const node source = graph_[value_of_[item.operands[0]]];
+      layout first{item.extents, source.where.strides, source.where.offset * size_of(source.type)};
+      first.strides[axis] = 0;
+      for (index_t& stride : first.strides) stride *= size_of(source.type);
+      const node_id address =
+          graph_.add({node_kind::read, dtype::int64, {}, 1, source.operands, normalized(first)});
+
+      const auto number = [&](index_t value) { return count({item.extents, {}, value}); };
+      const auto on_integers = [&](operation code, std::vector<node_id> operands) {
+        return graph_.apply(code, dtype::int64, std::move(operands));
+      };
+      const index_map spread = along_axis_map(item.extents[axis], item.extents.rank, axis);
+      const node_id written = graph_.convert(value_of_[item.operands[1]], dtype::int64);
+      const node_id wanted =
+          broadcast(graph_.mapped(written, spread), spread.extents, item.extents);
+      // Threads outside the step have no address, and their indices are nobody's fault.
+      const node_id fault = on_integers(operation::where, {graph_.convert(address, dtype::boolean),
+                                                           value_of_[item.operands[2]], address});
+      const node_id index = on_integers(operation::checked_index,
+                                        {wanted, number(source.where.extents[axis]), fault});
+      return graph_.apply(
+          operation::fetch, source.type,
+          {address, on_integers(operation::mul, {index, number(source.where.strides[axis])})});
+    });
+  }
+
+  node_id lower_scan(const entry& item) {
+    if (!options_.fuse) separate_operands(item);
+    const node_id value = graph_.convert(value_of_[item.operands[0]], item.type);
+    if (item.extents[item.payload] == 1) return value;
+    const layout where = packed_layout(item.extents);
+    return graph_.read(graph_.add({node_kind::scan, item.type, {}, item.payload, {value}, where}),
+                       where);
   }
 
   // Returns a read of the results, in row-major order under `extents`.

@@ -59,8 +59,8 @@ std::string describe(const plan& whole, const step& work) {
     text = fmt::format("reduction of {} elements to {}: {}", work.extents.size(), work.kept_count(),
                        operations);
   } else {
-    text = fmt::format("elementwise on {} elements: {}", work.extents.size(),
-                       operations.empty() ? "copy" : operations);
+    text = fmt::format("{} on {} elements: {}", work.scans ? "running sums" : "elementwise",
+                       work.extents.size(), operations.empty() ? "copy" : operations);
   }
   return fmt::format("{} -> {}", text, fmt::join(written, ", "));
 }

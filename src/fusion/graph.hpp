@@ -18,8 +18,9 @@ enum class node_kind : std::uint8_t {
   product,    // of two reads, as if stored with the layout `where`; `payload` is the precision
   reduction,  // of values over `where`, whose strides lead to the results; `payload` is the kind
   stored,     // a value, written to a temporary with the layout `where`
+  scan,       // the same, but summed up along the axis `payload`
   // Values.
-  read,    // of an array, at `where`
+  read,    // of an array, at `where`; if `payload` is set, of the element's address, in bytes
   scalar,  // `payload` numbers the host scalar
   apply,   // `code` on values
   reduce,  // a reduction that has moved into a group, and runs along that group's axes

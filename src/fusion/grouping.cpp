@@ -21,6 +21,7 @@ constexpr std::string_view second = "a kernel has one product, and its user has 
 constexpr std::string_view rows = "its user's reductions need more than one pass over the product";
 constexpr std::string_view reduction =
     "its user runs along other axes, or its rows do not fit on chip";
+constexpr std::string_view scan = "running sums take a step of their own";
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
 
@@ -73,7 +74,8 @@ class grouper {
     while (!pending.empty()) {
       const auto [array, reason] = *pending.rbegin();
       const layout where = graph_.storage_layout(array);
-      const bool is_value = graph_[array].kind == node_kind::stored;
+      const bool is_value =
+          graph_[array].kind == node_kind::stored || graph_[array].kind == node_kind::scan;
       add({is_value ? graph_[array].operands[0] : graph_.read(array, where), array, 0, where},
           reason);
       pending.erase(array);
@@ -101,6 +103,7 @@ class grouper {
   std::string_view why_stored(node_id read, const group& user) const {
     const node_id array = graph_[read].operands[0];
     if (graph_[array].kind == node_kind::stored) return graph_.reason_for(array);
+    if (graph_[array].kind == node_kind::scan || user.scanned_axis) return reasons::scan;
     if (!fuse_) return reasons::unfused;
     if (must_store_.contains(array)) return reasons::shared;
     if (graph_[array].kind == node_kind::reduction) return reasons::reduction;
@@ -125,6 +128,13 @@ class grouper {
     wanted.value = *graph_.moved(wanted.value, [](const layout& where) { return squeezed(where); });
     wanted.where = squeezed(wanted.where);
     group work{wanted.where.extents, {wanted}};
+    if (wanted.array && graph_[*wanted.array].kind == node_kind::scan) {
+      const node& scan = graph_[*wanted.array];
+      const per_axis& extents = scan.where.extents.extents;
+      work.scanned_axis =
+          scan.payload - int(std::count(extents.begin(), extents.begin() + scan.payload, 1));
+      return work;
+    }
     inline_reductions(graph_, work, may_inline);
     if (!needs_resident_rows(graph_, work)) choose_product(work, may_inline);
     return work;
@@ -151,6 +161,7 @@ class grouper {
         !first.reduced_axes || !second.reduced_axes || first.reduced_axes == second.reduced_axes;
     if (first.extents != second.extents || first.product_read != second.product_read || !axes_agree)
       return std::nullopt;
+    if (first.scanned_axis || second.scanned_axis) return std::nullopt;
     if (!first.reduced_axes) first.reduced_axes = second.reduced_axes;
     if (first.reason.empty()) first.reason = second.reason;
     first.results.insert(first.results.end(), second.results.begin(), second.results.end());

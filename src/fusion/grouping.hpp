@@ -20,6 +20,8 @@ struct group {
   std::vector<result> results;
   // If there are reductions among the values, they all run along these axes.
   std::optional<axis_set> reduced_axes;
+  // If set, the one result is summed up along this axis as it is stored.
+  std::optional<int> scanned_axis;
   // The read of the product whose epilogue this is.
   std::optional<node_id> product_read;
   // The products and reductions that are computed here instead of being read.

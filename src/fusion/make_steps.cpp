@@ -1,5 +1,6 @@
 #include <range/v3/view/enumerate.hpp>
 
+#include "fusion/axes.hpp"
 #include "fusion/passes.hpp"
 #include "fusion/product_fusion.hpp"
 #include "fusion/reduction_fusion.hpp"
@@ -42,6 +43,7 @@ class step_maker {
           {counter_buffer, dtype::int64, 0, kept_layout(from.extents, *from.reduced_axes).strides},
           needs_resident_rows(graph_, from)};
     }
+    if (from.scanned_axis) make_scan(work, *from.scanned_axis);
     if (from.product_read) attach(work, *from.product_read);
     plan_.steps.push_back(std::move(work));
   }
@@ -57,7 +59,8 @@ class step_maker {
     } else if (array.kind != node_kind::counter) {
       buffer = buffer_of_.at(graph_[read].operands[0]);
     }
-    return {buffer, array.type, graph_[read].where.offset, graph_[read].where.strides};
+    const node& value = graph_[read];
+    return {buffer, value.type, value.where.offset, value.where.strides, value.payload != 0};
   }
 
   instruction translate(node_id id, const group& from, step& work) const {

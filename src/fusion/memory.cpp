@@ -29,7 +29,7 @@ bool clobbers_an_input(const plan& result, const tape& source, std::size_t write
     return ranges::any_of(work.loads, [&](const access& read) {
       // Whoever writes an element has already read it, and nobody else reads it.
       const bool in_place = &work == &result.steps[writer] &&
-                            relation(read) == overlap::same_start &&
+                            relation(read) == overlap::same_start && !read.is_address &&
                             read.offset == written.offset && read.strides == written.strides;
       return relation(read) != overlap::none && !in_place;
     });

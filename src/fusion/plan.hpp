@@ -27,6 +27,10 @@ struct access {
   dtype type{};
   index_t offset = 0;
   per_axis strides{};
+  // Finds the address instead of the element, or 0 outside the step. Then the rest counts bytes.
+  bool is_address = false;
+
+  bool touches_memory() const { return buffer != counter_buffer && !is_address; }
 
   bool operator==(const access&) const = default;
 };
@@ -85,6 +89,7 @@ struct step {
   shape extents;
   std::optional<product_term> product;
   std::optional<reduction_axes> reducing;
+  bool scans = false;  // stores running sums along the columns, and has no product or reduction
   std::vector<access> loads;
   std::vector<instruction> program;
   std::vector<store> stores;

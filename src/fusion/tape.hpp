@@ -20,6 +20,8 @@ enum class entry_kind : std::uint8_t {
   reshape,      //
   product,      // `payload` is the precision
   reduction,    // `payload` is a reduction_payload
+  take,         // of an array, at indices, with the address for faults; `payload` is the axis
+  scan,         // running sums; `payload` is the axis
 };
 
 struct reduction_payload {

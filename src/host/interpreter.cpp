@@ -19,6 +19,11 @@ constexpr index_t transposing_block_columns = 32;
 constexpr index_t min_parallel_work = index_t{1} << 19;
 constexpr index_t min_parallel_work_after_product = index_t{1} << 25;
 
+loop loop_for(const instruction& item, dtype operand) {
+  if (item.code == operation::cast) return cast_loop(item.type, operand);
+  return item.code == operation::fetch ? fetch_loop(item.type) : operation_loop(item.code, operand);
+}
+
 }  // namespace
 
 interpreter::worker::worker(const interpreter& program, const bindings& bound,
@@ -88,10 +93,12 @@ const void* interpreter::worker::gathered(const strided_matrix& from, const regi
 const void* interpreter::worker::load(const fusion::access& elements, const region& block,
                                       std::size_t instruction) const {
   const fusion::step& work = program_.step_;
-  if (elements.buffer != fusion::counter_buffer)
+  if (elements.touches_memory())
     return gathered(locate(work, elements, block, bound_.buffers), block, instruction);
   auto* next = reinterpret_cast<index_t*>(slot(instruction));
-  const index_t first = offset_of(work, elements, block);
+  const index_t first =
+      offset_of(work, elements, block) +
+      (elements.is_address ? reinterpret_cast<index_t>(bound_.buffers[elements.buffer]) : 0);
   const index_t row_stride = elements.strides[work.row_axis()];
   const index_t column_stride = elements.strides[work.column_axis()];
   for (index_t row = 0; row < block.rows; ++row) {
@@ -125,12 +132,9 @@ interpreter::interpreter(fusion::step work, const std::vector<int>& wanted)
       last_use[operand] = 0;
     }
 
-    loop function = nullptr;
-    if (item.kind == instruction_kind::apply) {
-      const dtype operand = program[item.operands.back()].type;
-      function = item.code == operation::cast ? cast_loop(item.type, operand)
-                                              : operation_loop(item.code, operand);
-    }
+    const loop function = item.kind == instruction_kind::apply
+                              ? loop_for(item, program[item.operands.back()].type)
+                              : nullptr;
     loops_.push_back(function);
     cost_ += function != nullptr ? properties_of(item.code).cost : 1;
     largest_element_ = std::max(largest_element_, size_of(item.type));

@@ -11,5 +11,6 @@ using loop = void (*)(void* result, const void* const* operands, int count);
 // For this processor.
 loop operation_loop(operation code, dtype operand);
 loop cast_loop(dtype to, dtype from);
+loop fetch_loop(dtype element);
 
 }  // namespace gx::detail::host

@@ -181,7 +181,7 @@ class product_runner {
     const auto form = as_blas(result, work_.rows(), work_.columns());
     return output.type == summed_ && form && !form->transposed &&
            std::none_of(work_.loads.begin(), work_.loads.end(), [&](const fusion::access& load) {
-             return load.buffer != fusion::counter_buffer &&
+             return load.touches_memory() &&
                     locate(work_, load, {}, bound_.buffers).data == result.data;
            });
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "host/product.hpp"
+#include "host/scan.hpp"
 
 namespace gx::detail::host {
 
@@ -229,6 +230,7 @@ void step_runner::run(const bindings& bound) const {
       visit({.rows = work.rows(), .columns = work.columns()}, work.batches(), {});
     }
     if (folding) folding->finish();
+    if (work.scans) scan_in_place(work, all);
   }
 }
 

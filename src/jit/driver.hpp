@@ -21,6 +21,7 @@ namespace gx::detail::jit {
   X(cuCtxGetCurrent, 4000)              \
   X(cuCtxSetCurrent, 4000)              \
   X(cuMemGetInfo, 3020)                 \
+  X(cuMemHostAlloc, 2020)               \
   X(cuMemPoolCreate, 11020)             \
   X(cuMemPoolSetAttribute, 11020)       \
   X(cuMemPoolTrimTo, 11020)             \

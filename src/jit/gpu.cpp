@@ -149,6 +149,13 @@ class cuda_gpu final : public gpu {
     }
   }
 
+  void* allocate_mapped(std::size_t bytes) override {
+    const current_context scope(context_);
+    void* memory = nullptr;
+    GX_DRIVER(cuMemHostAlloc, &memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    return memory;
+  }
+
   bool can_reach(const void* pointer) override {
     const current_context scope(context_);
     const pointer_facts found(pointer);

@@ -69,6 +69,8 @@ class gpu {
   virtual void release(void* memory, std::span<const std::shared_ptr<stream>> users) noexcept = 0;
   // For memory that only this stream has used, while the stream is known to be there.
   virtual void release_now(void* memory, stream& queue) noexcept = 0;
+  // Host memory that kernels reach at the same address. It is never released.
+  virtual void* allocate_mapped(std::size_t bytes) = 0;
   virtual bool can_reach(const void* pointer) = 0;
   // Between host and device memory, in either direction. Waits.
   virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;

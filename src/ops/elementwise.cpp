@@ -16,8 +16,7 @@ bool has_transposed_input(const fusion::step& work) {
   constexpr index_t min_extent = 16;
   return std::min(work.rows(), work.columns()) >= min_extent &&
          std::any_of(work.loads.begin(), work.loads.end(), [&](const fusion::access& load) {
-           return load.buffer != fusion::counter_buffer &&
-                  std::abs(load.strides[work.row_axis()]) == 1 &&
+           return load.touches_memory() && std::abs(load.strides[work.row_axis()]) == 1 &&
                   std::abs(load.strides[work.column_axis()]) > 1;
          });
 }

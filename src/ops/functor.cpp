@@ -23,10 +23,12 @@ std::string_view stride_class(const fusion::plan& whole, const fusion::access& e
 
 std::string operand_type(const fusion::plan& whole, const fusion::step& work,
                          const fusion::access& elements, pack_widths widths) {
+  // Whether an address is 0 depends on both axes, whatever its strides.
+  if (elements.is_address) return "operand<int64, stride::any, stride::any, finds::address>";
   return fmt::format("operand<{}, stride::{}, stride::{}{}>", device_type_name(elements.type),
                      stride_class(whole, elements, work.row_axis(), widths.rows),
                      stride_class(whole, elements, work.column_axis(), widths.columns),
-                     elements.buffer == fusion::counter_buffer ? ", true" : "");
+                     elements.buffer == fusion::counter_buffer ? ", finds::offset" : "");
 }
 
 // A last rounding to a small float is left to the skeleton, which does two at a time.
@@ -88,7 +90,7 @@ std::string apply_function(const fusion::step& work) {
     } else {
       statements += fmt::format("    [[maybe_unused]] const {} value{} = math::{}{}({});\n", type,
                                 names.size(), properties_of(item.code).name,
-                                item.code == operation::cast ? fmt::format("<{}>", type) : "",
+                                item.code >= operation::cast ? fmt::format("<{}>", type) : "",
                                 fmt::join(operands, ", "));
       names.push_back(fmt::format("value{}", names.size()));
     }
@@ -181,7 +183,7 @@ std::string constants(const std::vector<int>& values) {
 }
 
 bool is_packable(const fusion::plan& whole, const fusion::access& elements, int axis, int width) {
-  if (elements.buffer == fusion::counter_buffer || elements.strides[axis] != 1) return false;
+  if (!elements.touches_memory() || elements.strides[axis] != 1) return false;
   index_t alignment = whole.alignment_of(elements);
   for (int other = 0; other < max_rank; ++other) {
     if (other != axis)
@@ -213,10 +215,12 @@ int widest_pack(const fusion::step& work) {
   int largest = 1;
   fusion::for_each_access(work, [&](const fusion::access& elements) {
     const bool varies = elements.strides[work.column_axis()] != 0;
-    if (varies && elements.buffer != fusion::counter_buffer)
-      largest = std::max(largest, size_of(elements.type));
+    if (varies && elements.touches_memory()) largest = std::max(largest, size_of(elements.type));
   });
-  return fusion::max_alignment / largest;
+  // A thread's fetches are single elements, which its neighbours' should continue.
+  const auto is_address = [](const fusion::access& load) { return load.is_address; };
+  return std::min(fusion::max_alignment / largest,
+                  std::any_of(work.loads.begin(), work.loads.end(), is_address) ? 4 : 16);
 }
 
 int most_elements_per_thread(const fusion::step& work) {

@@ -14,7 +14,7 @@ void argument_block::add_operand(const fusion::access& elements, int rank) {
     add(elements.offset);
   } else {
     addresses_.push_back({words_.size(), elements.buffer});
-    add(elements.offset * size_of(elements.type));
+    add(elements.offset * (elements.is_address ? 1 : size_of(elements.type)));
   }
   for (int axis = 0; axis < rank; ++axis) add(elements.strides[axis]);
 }

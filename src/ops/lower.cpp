@@ -5,6 +5,7 @@
 #include "fusion/passes.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gemm.hpp"
+#include "ops/scan.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -19,6 +20,8 @@ class lowering {
         lower_product(work);
       } else if (work.reducing) {
         lower_reduction(work);
+      } else if (work.scans) {
+        lower_scan(work);
       } else {
         add(work, elementwise_launch(result_.expanded, work));
       }
@@ -96,12 +99,23 @@ class lowering {
     add_and_finish(work, reduction_launch(result_.expanded, work, partials), partials);
   }
 
-  // The states count as one more store of the step, which lasts through both of its kernels.
+  void lower_scan(const fusion::step& work) {
+    const partial_states totals = scan_totals(result_.expanded, work, target_);
+    add(work, scan_launch(result_.expanded, work, totals, totals.per_result > 0));
+    if (totals.per_result > 0)
+      add_second(scan_launch(result_.expanded, work, totals, false), totals);
+  }
+
   void add_and_finish(const fusion::step& work, launch first, const partial_states& partials) {
     add(work, std::move(first));
-    if (partials.per_result == 0) return;
-    result_.expanded.steps.back().stores.push_back({partials.buffer});
-    add_launch(finishing_launch(result_.expanded, work, partials));
+    if (partials.per_result > 0)
+      add_second(finishing_launch(result_.expanded, work, partials), partials);
+  }
+
+  // What passes between a step's two kernels counts as one more store, which lasts through both.
+  void add_second(launch second, const partial_states& passed) {
+    result_.expanded.steps.back().stores.push_back({passed.buffer});
+    add_launch(std::move(second));
   }
 
   const architecture& target_;

@@ -134,7 +134,7 @@ void partial_states::add_to(argument_block& arguments) const {
   } else {
     arguments.add(0);
   }
-  arguments.add(per_result);
+  arguments.add(std::max<index_t>(per_result, 1));
 }
 
 index_t reduction_splits(const fusion::plan& whole, const fusion::step& work,

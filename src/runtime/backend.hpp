@@ -1,6 +1,7 @@
 // What the runtime asks of a device. Tensors belong to one backend, which outlives them all.
 #pragma once
 
+#include <gx/core/scalar_functions.hpp>
 #include <gx/detail/recording.hpp>
 
 #include "fusion/plan.hpp"
@@ -44,6 +45,11 @@ class backend {
   // Null on the host.
   virtual const ops::architecture* architecture() const = 0;
   virtual std::unique_ptr<executable> prepare(fusion::plan source) = 0;
+
+  // In memory that both the host and the device reach.
+  virtual math::index_fault& fault() = 0;
+  // To be called after a wait: throws if an index has been out of range since the last call.
+  void report_fault();
 
   // See jit::gpu for what these promise.
   virtual stream_pointer open_stream(void* handle) = 0;

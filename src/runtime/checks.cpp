@@ -1,7 +1,7 @@
 // The messages of checks that the headers make.
 #include <gx/compound_assignment.hpp>
 #include <gx/core/error.hpp>
-#include <gx/reduce.hpp>
+#include <gx/indexing.hpp>
 
 #include <fmt/format.h>
 
@@ -47,6 +47,26 @@ void check_dot(const shape& x, const shape& y) {
   if (x == y) return;
   throw shape_error(fmt::format(
       "dot: the vectors have {} and {} elements; they must be equally long", x[0], y[0]));
+}
+
+shape taken_shape(const shape& source, index_t along, index_t count) {
+  check_axis("take", along, source.rank);
+  if (source[int(along)] == 0 && count > 0) {
+    throw shape_error(
+        fmt::format("take: axis {} of {} has nothing to take", along, to_string(source)));
+  }
+  shape result = source;
+  result[int(along)] = count;
+  return make_shape("take", std::span(result.extents).first(result.rank));
+}
+
+void check_concat(const shape& a, const shape& b, index_t along) {
+  check_axis("concat", along, a.rank);
+  shape other = b;
+  other[int(along)] = a[int(along)];
+  if (a == other) return;
+  throw shape_error(fmt::format("concat: {} and {} may differ only along axis {}", to_string(a),
+                                to_string(b), along));
 }
 
 }  // namespace gx::detail

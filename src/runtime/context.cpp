@@ -64,6 +64,13 @@ backend_options backend_options::from_environment() {
           .older_architecture = environment_variable("GX_ARCH").value_or("")};
 }
 
+void backend::report_fault() {
+  if (fault().extent == 0) return;
+  const math::index_fault found = std::exchange(fault(), {});
+  throw argument_error(fmt::format("take: the index {} was out of range; stay within [0, {})",
+                                   found.index, found.extent));
+}
+
 context context_access::make(backend& device, void* stream_handle) {
   auto state = std::make_shared<context_state>();
   state->where = {&device, device.open_stream(stream_handle)};
@@ -102,7 +109,10 @@ context context::host() {
 
 std::string context::name() const { return state_->where.device->name(); }
 bool context::is_gpu() const { return state_->where.device->architecture() != nullptr; }
-void context::synchronize() const { state_->where.device->synchronize(*state_->where.queue); }
+void context::synchronize() const {
+  state_->where.device->synchronize(*state_->where.queue);
+  state_->where.device->report_fault();
+}
 void context::set_precision(gx::precision value) const { state_->default_precision = value; }
 precision context::precision() const { return state_->default_precision; }
 

@@ -74,6 +74,8 @@ class gpu_backend final : public backend {
         device_, ops::lower(source, target_, options().preferred_algorithm), target_);
   }
 
+  math::index_fault& fault() override { return *fault_; }
+
   stream_pointer open_stream(void* handle) override { return device_.open_stream(handle); }
   void order(stream& later, stream& earlier) override { device_.order(later, earlier); }
   void synchronize(stream& queue) override { device_.synchronize(queue); }
@@ -96,6 +98,8 @@ class gpu_backend final : public backend {
   int ordinal_;
   jit::gpu& device_;
   ops::architecture target_;
+  math::index_fault* fault_ =
+      new (device_.allocate_mapped(sizeof(math::index_fault))) math::index_fault{};
 };
 
 }  // namespace

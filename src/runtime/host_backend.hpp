@@ -12,6 +12,7 @@ class host_backend : public backend {
   std::string name() const override { return "host"; }
   const ops::architecture* architecture() const override { return nullptr; }
   std::unique_ptr<executable> prepare(fusion::plan source) override;
+  math::index_fault& fault() override { return fault_; }
 
   stream_pointer open_stream(void* /*handle*/) override { return stream_; }
   void order(stream& /*later*/, stream& /*earlier*/) override {}
@@ -24,6 +25,7 @@ class host_backend : public backend {
   stream_work make_graph(stream_work work) override { return work; }
 
  private:
+  math::index_fault fault_{};
   stream_pointer stream_ = std::make_shared<stream>();
 };
 

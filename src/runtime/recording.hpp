@@ -59,5 +59,7 @@ class recording {
 
 // The entry's payload for a product that leaves its precision to the context.
 inline constexpr int context_precision = -1;
+// The identity of the scalar that, once the device is known, becomes its backend::fault().
+inline constexpr std::uint64_t fault_address_identity = ~std::uint64_t{0};
 
 }  // namespace gx::detail

@@ -212,7 +212,12 @@ void statement::run(std::span<const destination> destinations) {
   describe_operands();
   describe_targets();
   if (device_ == nullptr) return;  // Only views of empty tensors get here.
-  const recording& recorded = space_->recorded;
+  recording& recorded = space_->recorded;
+  for (host_value& scalar : recorded.scalars) {
+    if (scalar.identity != fault_address_identity) continue;
+    const auto address = reinterpret_cast<std::int64_t>(&device_->fault());
+    scalar = make_host_value(dtype::int64, &address);
+  }
   std::shared_ptr<const executable> program = plan_for(*device_, recorded.tape, space_->key);
 
   const placement where = placement_for(device_);

@@ -154,6 +154,7 @@ void copy_to_host(const window& source, void* host, std::size_t count) {
   const placement where = placement_of(packed);
   packed.owner->begin_read(where.queue);
   where.device->copy(host, packed.data(), bytes_of(packed), *where.queue);
+  where.device->report_fault();
 }
 
 std::uint64_t version_of(const window& source) {

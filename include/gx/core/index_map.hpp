@@ -45,6 +45,8 @@ index_map permute_map(const shape& source, std::span<const index_t> axes);
 index_map transpose_map(const shape& source);
 index_map flip_map(const shape& source, index_t axis);
 index_map expand_map(const shape& source, index_t axis);
+// A vector as an array of the given rank that varies only along one axis.
+index_map along_axis_map(index_t length, int rank, index_t axis);
 index_map diagonal_map(const shape& source, index_t offset);
 index_map broadcast_map(const shape& source, const shape& target);
 

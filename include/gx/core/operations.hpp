@@ -78,6 +78,7 @@
   X(logical_or,    2, logical,   any,          1) \
   X(logical_not,   1, logical,   any,          1) \
   X(multiply_high, 2, promoted,  bits,         4) \
+  X(checked_index, 3, promoted,  bits,         3) \
   X(random_bits,   3, promoted,  bits,        60)
 // clang-format on
 
@@ -86,8 +87,8 @@
 namespace gx::detail {
 
 #define GX_ROW(name, ...) name,
-// `cast` is no row, because its result type is an argument instead of a rule.
-enum class operation : std::uint8_t { GX_OPERATIONS(GX_ROW) cast };
+// `cast` and `fetch` are no rows, because their result type is an argument instead of a rule.
+enum class operation : std::uint8_t { GX_OPERATIONS(GX_ROW) cast, fetch };
 #undef GX_ROW
 
 // How the operands are converted, starting from their promoted type, and what comes out.
@@ -121,7 +122,8 @@ struct operation_properties {
 #define GX_ROW(name, arity, rule, accepts, cost) \
   operation_properties{#name, arity, typing::rule, domain::accepts, cost},
 inline constexpr std::array operation_table{
-    GX_OPERATIONS(GX_ROW) operation_properties{"cast", 1, typing::promoted, domain::any, 1}};
+    GX_OPERATIONS(GX_ROW) operation_properties{"cast", 1, typing::promoted, domain::any, 1},
+    operation_properties{"fetch", 2, typing::promoted, domain::bits, 4}};
 #undef GX_ROW
 
 constexpr const operation_properties& properties_of(operation code) {

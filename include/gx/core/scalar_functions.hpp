@@ -278,6 +278,25 @@ GX_FUNCTION int64 random_bits(int64 seed, int64 stream, int64 position) {
   return int64(uint64(word[1]) << 32 | word[0]);
 }
 
+// Where an index out of range is reported. The extent is 0 while there is none.
+struct index_fault {
+  int64 index;
+  int64 extent;
+};
+
+// The index, or 0 if it is out of range. That is reported at the address `fault`, unless it is 0.
+GX_FUNCTION int64 checked_index(int64 index, int64 extent, int64 fault) {
+  if (uint64(index) < uint64(extent)) return index;
+  if (fault != 0) *bit_cast<index_fault*>(fault) = {index, extent};
+  return 0;
+}
+
+// An element some way from an address. A thread with no element to find has the address 0.
+template <class T>
+GX_FUNCTION T fetch(int64 address, int64 distance) {
+  return address == 0 ? T{} : bit_cast<const T*>(address)[distance];
+}
+
 // Truncates and saturates, and NaN gives 0: C++ leaves these undefined, and devices differ.
 template <class Integer, class Real>
 GX_FUNCTION Integer saturate(Real x) {

@@ -148,6 +148,24 @@ struct reduction_tag : typed<T, Rank> {
   }
 };
 
+template <class T, int Rank>
+struct take_tag : typed<T, Rank> {
+  int axis;
+
+  value_id record(recording& out, const shape& extents, value_ids operands) const {
+    return record_take(out, axis, extents, operands.begin()[0], operands.begin()[1]);
+  }
+};
+
+template <class T, int Rank>
+struct scan_tag : typed<T, Rank> {
+  int axis;
+
+  value_id record(recording& out, const shape& /*extents*/, value_ids operands) const {
+    return record_scan(out, compute_type(dtype_of<T>), axis, *operands.begin());
+  }
+};
+
 }  // namespace isolated
 
 // ---- Building nodes

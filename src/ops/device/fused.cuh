@@ -24,13 +24,15 @@ enum class stride {
   any,
 };
 
-// A counter has no memory: its elements are their own offsets.
-template <class T, stride AlongRows, stride AlongColumns, bool IsCounter = false>
+// What a load gives at an index. Outside the step, an address is 0.
+enum class finds { element, offset, address };
+
+template <class T, stride AlongRows, stride AlongColumns, finds What = finds::element>
 struct operand {
   using type = T;
   static constexpr stride along_rows = AlongRows;
   static constexpr stride along_columns = AlongColumns;
-  static constexpr bool is_counter = IsCounter;
+  static constexpr finds what = What;
 };
 
 template <int Rank>
@@ -176,8 +178,8 @@ GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where)
   array<T, Patch::size> values;
   GX_UNROLL
   for (int element = 0; element < Patch::size; ++element) {
-    if constexpr (input::is_counter) {
-      values[element] = at.count(element);
+    if constexpr (input::what != finds::element) {
+      values[element] = input::what == finds::offset || at.in_step(element) ? at.count(element) : 0;
     } else if (input::along_rows == stride::zero && element >= per_row) {
       values[element] = values[element % per_row];
     } else if (input::along_columns == stride::zero && element % per_row > 0) {

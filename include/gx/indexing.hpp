@@ -1,0 +1,70 @@
+// Choosing, joining and accumulating along an axis.
+#pragma once
+
+#include <gx/reduce.hpp>
+#include <gx/sources.hpp>
+
+namespace gx {
+namespace detail {
+
+shape taken_shape(const shape& source, index_t along, index_t count);
+void check_concat(const shape& a, const shape& b, index_t along);
+
+}  // namespace detail
+
+/// The slices of `source` at a vector of indices. An index that is negative or too large reads the
+/// first slice instead, and argument_error is thrown by the next wait for the device.
+template <expression E, expression Indices>
+auto take(const E& source, const Indices& indices, axis along = axis(0)) {
+  static_assert(Indices::rank == 1 &&
+                    kind_of(detail::element_dtype<Indices>()) == detail::number_kind::integer,
+                "take needs a vector of integers: reshape the indices, or gx::cast them");
+  const auto extents =
+      detail::taken_shape(detail::access::shape_of(source), along.index, indices.size());
+  return detail::make_node(
+      detail::take_tag<typename E::value_type, E::rank>{{}, static_cast<int>(along.index)}, extents,
+      source, indices);
+}
+
+/// Element i moves to i + shift, and those that pass the end come round.
+template <expression E>
+auto roll(const E& source, index_t shift, axis along = axis(0)) {
+  detail::check_axis("roll", along.index, E::rank);
+  const index_t length = source.extent(along.index);
+  const auto from =
+      arange<index_t>(length) - (length == 0 ? 0 : (shift % length + length) % length);
+  return take(source, where(from < 0, from + length, from), along);
+}
+
+template <expression A, expression B>
+expr<detail::type_of<promote(detail::element_dtype<A>(), detail::element_dtype<B>())>, A::rank>
+concat(const A& a, const B& b, axis along = axis(0)) {
+  static_assert(A::rank == B::rank, "concat needs equal ranks: use as_row, as_col or expand_dims");
+  detail::check_concat(detail::access::shape_of(a), detail::access::shape_of(b), along.index);
+  const index_t first = a.extent(along.index);
+  const index_t second = b.extent(along.index);
+  if (second == 0) return a;
+  if (first == 0) return b;
+  const auto place = arange<index_t>(first + second);
+  const auto in_first = detail::mapped<A::rank>(
+      place < first, detail::along_axis_map(first + second, A::rank, along.index));
+  return where(in_first, take(a, minimum(place, first - 1), along),
+               take(b, maximum(place - first, 0), along));
+}
+
+/// Running sums, each with its own element. Integers and bool give int64_t.
+template <expression E>
+auto cumsum(const E& source, axis along) {
+  detail::check_axis("cumsum", along.index, E::rank);
+  return detail::make_node(
+      detail::scan_tag<detail::total_t<E>, E::rank>{{}, static_cast<int>(along.index)},
+      detail::access::shape_of(source), source);
+}
+
+/// Over all the elements, in row-major order.
+template <expression E>
+auto cumsum(const E& source) {
+  return cumsum(reshape(source, {source.size()}), axis(0));
+}
+
+}  // namespace gx

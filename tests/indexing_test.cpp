@@ -1,0 +1,82 @@
+// take, roll, concat and cumsum.
+#include "support/support.hpp"
+
+namespace gx::testing {
+namespace {
+
+TEST(Take, AlongEitherAxisAndFused) {
+  const matrix<float> a = counting<float>(3, 4);
+  const vector<int> picks{2, 0, 2};
+  EXPECT_TRUE(holds(take(a, picks).col(1), {9, 1, 9}));
+  EXPECT_TRUE(holds(take(flip(a, axis(0)), picks + 1, axis(1)).row(0), {11, 9, 11}));
+  EXPECT_TRUE(holds(take(cast<bfloat16>(a + 1).row(1), picks), {7, 5, 7}));
+  EXPECT_TRUE(holds(sum(take(a, (picks + 5) - 5), axis(1)), {38, 6, 38}));
+  EXPECT_EQ(explain(sum(take(a, picks) % a)).steps(), 1U);
+  EXPECT_EQ(take(a, vector<int>()).to_host().size(), 0U);
+}
+
+// Threads past the edge of a tile have no index to be wrong.
+TEST(Take, InAnEpilogue) {
+  const matrix<bfloat16> a = eye<bfloat16>(136), table = counting<bfloat16>(2, 136) / 512;
+  const vector<int> picks = mod(arange<int>(136), 2) + 1;
+  const std::vector<double> entries = values(table);
+  EXPECT_TRUE(holds(cast<float>(a * a) + take(table, picks - 1),
+                    tabulate(136, 136, [&](index_t i, index_t j) {
+                      return double(i == j) + entries[i % 2 * 136 + j];
+                    })));
+}
+
+TEST(Take, ABadIndexThrowsByTheNextWaitAndOnlyOnce) {
+  const vector<double> x{1, 2, 3};
+  vector<double> y;
+  for (const index_t bad : {index_t{3}, index_t{-1}, index_t{1} << 50}) {
+    const vector<index_t> picks{0, bad};
+    const auto run = [&] {
+      y = take(x, picks);
+      synchronize();
+    };
+    EXPECT_TRUE(throws<argument_error>(run, {"index " + std::to_string(bad), "[0, 3)"}));
+    EXPECT_TRUE(holds(x, {1, 2, 3}));
+  }
+  EXPECT_TRUE(throws<argument_error>([&] { take(x, vector<int>{7}).to_host(); }));
+  EXPECT_TRUE(throws<shape_error>([] { take(vector<float>(), vector<int>{0}); }));
+}
+
+TEST(Roll, WrapsAndIsSafeInPlace) {
+  vector<int> x = arange<int>(5000);
+  x = roll(x, -4999, axis(0));
+  EXPECT_TRUE(holds(x, tabulate(1, 5000, [](index_t, index_t j) { return (j + 4999) % 5000; })));
+  EXPECT_TRUE(holds(roll(counting<float>(2, 3), 7, axis(1)), {2, 0, 1, 5, 3, 4}));
+}
+
+TEST(Concat, JoinsAndPromotes) {
+  const matrix<int> a = counting<int>(2, 2);
+  EXPECT_TRUE(holds(concat(a, full<float>({2, 1}, 0.5), axis(1)), {0, 1, 0.5, 2, 3, 0.5}));
+  EXPECT_TRUE(holds(concat(a, a.t(), axis(0)), {0, 1, 2, 3, 0, 2, 1, 3}));
+  EXPECT_TRUE(holds(concat(matrix<int>(0, 2), a, axis(0)), {0, 1, 2, 3}));
+  EXPECT_TRUE(throws<shape_error>([&] { concat(a, matrix<int>(3, 3), axis(1)); }, {"2x2", "3x3"}));
+}
+
+TEST(Cumsum, AlongEitherAxisOfAnyShape) {
+  for (const auto& [rows, cols] : {std::pair<index_t, index_t>{3, 5003}, {2100, 7}, {1, 1}}) {
+    const matrix<int> a = as_col(arange<int>(rows)) + arange<int>(cols);
+    EXPECT_TRUE(holds(cumsum(a + 1, axis(1)), tabulate(rows, cols, [](index_t i, index_t j) {
+                        return (j + 1) * (2 * i + j + 2) / 2;
+                      })));
+    EXPECT_TRUE(holds(cumsum(a + 1, axis(0)), tabulate(rows, cols, [](index_t i, index_t j) {
+                        return (i + 1) * (2 * j + i + 2) / 2;
+                      })));
+  }
+}
+
+TEST(Cumsum, ComposesWithEverythingElse) {
+  matrix<float> a{{1, 2}, {3, 4}};
+  EXPECT_TRUE(holds(cumsum(a.t()), {1, 4, 6, 10}));
+  EXPECT_TRUE(holds(cumsum(sum(a, axis(0)), axis(0)) / sum(a), {0.4F, 1}));
+  a = cumsum(a * a, axis(1));
+  EXPECT_TRUE(holds(a, {7, 17, 15, 37}));
+  EXPECT_EQ(cumsum(ones<bfloat16>({1024}))(end - 1).item(), 1024);
+}
+
+}  // namespace
+}  // namespace gx::testing
