@@ -47,6 +47,24 @@ void gated(benchmark::State& state) {
          gpu_seconds);
 }
 
+void computed_operand(benchmark::State& state, gx::index_t n) {
+  constexpr gx::index_t m = 1 << 17, k = 512;
+  gx::rng rng(6);
+  const gx::matrix<float> h = rng.normal<float>({m, k}), w = rng.normal<float>({k, n});
+  const gx::vector<float> shift = rng.normal<float>({k});
+  gx::matrix<float> fused, stored, operand;
+  const comparison pair{[&](int) { fused = relu(h - shift) * w; },
+                        [&](int) {
+                          operand = relu(h - shift);
+                          stored = operand * w;
+                        },
+                        "the same, operand stored", 2.0 * m * double(n) * k};
+  pair.gx(0);
+  pair.rival(0);
+  check_close(doubles(fused.row(m - 1)), doubles(stored.row(m - 1)), 1e-6);
+  report(state, pair, gpu_seconds);
+}
+
 void transpose_add(benchmark::State& state) {
   constexpr gx::index_t n = 8192;
   gx::rng rng(3);
@@ -102,6 +120,9 @@ void tiny(benchmark::State& state) {
 void add_fused_benchmarks() {
   add("copy", copy);
   add("gated", gated);
+  for (const int n : {32, 128}) {
+    add("computed_operand/" + std::to_string(n), [n](auto& state) { computed_operand(state, n); });
+  }
   add("transpose_add", transpose_add);
   add("stencil", stencil);
   add("tiny", tiny);

@@ -32,7 +32,7 @@ add_emulated_test(Elementwise sm_75 Layouts/2.Elementwise*:HighRanks.*)
 add_emulated_test(Products sm_86 Product.Batch*:Product.OfEvery*)
 add_emulated_test(Reductions sm_75 All/ReductionShapes.*/0:All/ReductionShapes.*/2)
 add_emulated_test(ReducedProducts sm_75 ProductReductions/0.*)
-add_emulated_test(Indexing sm_75 Take.ABad*:Roll.*:Cumsum.Along*)
+add_emulated_test(Indexing sm_75 Take.ABad*:Roll.*:ScatterAdd.ABad*:Cumsum.Along*)
 add_emulated_test(RandomGraphs sm_75 Seeds/*/0)
 
 set(cases ${CMAKE_CURRENT_SOURCE_DIR}/must_not_compile/cases.cpp)

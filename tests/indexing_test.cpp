@@ -1,4 +1,4 @@
-// take, roll, concat and cumsum.
+// take, roll, concat, cumsum and scatter_add.
 #include "support/support.hpp"
 
 namespace gx::testing {
@@ -76,6 +76,58 @@ TEST(Cumsum, ComposesWithEverythingElse) {
   a = cumsum(a * a, axis(1));
   EXPECT_TRUE(holds(a, {7, 17, 15, 37}));
   EXPECT_EQ(cumsum(ones<bfloat16>({1024}))(end - 1).item(), 1024);
+}
+
+TEST(ScatterAdd, AddsRepeatedIndicesAlongEitherAxis) {
+  matrix<float> a = ones<float>({3, 2});
+  scatter_add(a, vector<int>{2, 0, 2}, counting<float>(3, 2), axis(0));
+  EXPECT_TRUE(holds(a, {3, 4, 1, 1, 5, 7}));
+  scatter_add(a.block(0, 0, 2, 2), vector<int>{1, 1}, a.row(2), axis(1));
+  EXPECT_TRUE(holds(a, {3, 16, 1, 13, 5, 7}));
+  vector<int> counts(4);
+  scatter_add(counts, mod(arange<int>(100001), 3), 1);
+  EXPECT_TRUE(holds(counts, {33334, 33334, 33333, 0}));
+  vector<std::complex<float>> z(1);
+  scatter_add(z, vector<int>{0, 0}, std::complex<float>(1, -2));
+  EXPECT_EQ(z.item(), std::complex<float>(2, -4));
+}
+
+TEST(ScatterAdd, KeepsExtremesAndSpecialValues) {
+  vector<double> sums(7);
+  const vector<double> terms{1e308,    -0.5e308, 5e-324,   5e-324,    1,   0x1p-52,
+                             infinity, 1,        infinity, -infinity, nan, 0};
+  scatter_add(sums, vector<int>{0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6}, terms);
+  EXPECT_TRUE(holds(sums, {0.5e308, 1e-323, 1 + 0x1p-52, infinity, nan, nan, 0}));
+}
+
+TEST(ScatterAdd, GivesTheSameAccurateBitsEveryTime) {
+  rng generator(4);
+  const vector<index_t> places = generator.integers<index_t>({200000}, 0, 5);
+  const vector<double> terms = generator.normal<double>({200000});
+  std::vector<long double> exact(5);
+  const std::vector<double> on_host = values(terms);
+  std::size_t next = 0;
+  for (const index_t place : places.to_host()) exact[place] += on_host[next++];
+  const auto run = [&] {
+    vector<double> sums(5);
+    scatter_add(sums, places, terms);
+    return values(sums);
+  };
+  const std::vector<double> first = run();
+  EXPECT_TRUE(near(first, {exact.begin(), exact.end()}, 1e-15, 1e-14));
+  for (int i = 1; i < 10; ++i) EXPECT_TRUE(same(run(), first));
+}
+
+TEST(ScatterAdd, ABadIndexAddsNothingAndThrows) {
+  vector<float> sums(2);
+  const vector<int> places{1, 2};
+  const auto run = [&] {
+    scatter_add(sums, places, 5);
+    synchronize();
+  };
+  EXPECT_TRUE(throws<argument_error>(run, {"index 2"}));
+  EXPECT_TRUE(holds(sums, {0, 5}));
+  EXPECT_TRUE(throws<shape_error>([&] { scatter_add(sums, places, vector<float>(3)); }));
 }
 
 }  // namespace

@@ -121,6 +121,37 @@ TYPED_TEST(Layouts, ProductsWithAnExtentOfOne) {
   }
 }
 
+// Small integers, so that every sum is exact. The formulas are not zero past the edges.
+template <class T>
+void check_computed_operands(index_t m, index_t k, storage_order order) {
+  const index_t n = 37;
+  const auto left = [](index_t i, index_t j) { return (i + 2 * j) % 5; };
+  const auto right = [](index_t i, index_t j) { return (3 * i + j) % 4; };
+  const matrix<T> a(m, k, tabulate(m, k, left), order);
+  const matrix<float16> b(k, n, tabulate(k, n, right), order);
+  const vector<T> shifts = mod(arange<int>(k), 3);
+  const auto formula = (a + shifts + 1) * (2 - cast<T>(b));
+  EXPECT_EQ(explain(formula).steps(), 1U);
+  EXPECT_TRUE(holds(formula, tabulate(m, n, [&](index_t i, index_t j) {
+                      index_t total = 0;
+                      for (index_t p = 0; p < k; ++p)
+                        total += (left(i, p) + p % 3 + 1) * (2 - right(p, j));
+                      return total;
+                    })));
+}
+
+TEST(ComputedOperands, WithEveryAlgorithm) {
+  for (const std::string& algorithm : product_algorithms(detail::dtype::float32)) {
+    const context_scope scope(context_preferring(algorithm));
+    check_computed_operands<float>(100, 1044, row_major);
+    check_computed_operands<float>(67, 45, col_major);
+  }
+  for (const std::string& algorithm : product_algorithms(detail::dtype::float64)) {
+    const context_scope scope(context_preferring(algorithm));
+    check_computed_operands<double>(100, 45, col_major);
+  }
+}
+
 // Only here do the persistent kernels go round more than once.
 TYPED_TEST(Layouts, MoreTilesThanMultiprocessors) {
   if (!has_real_gpu()) GTEST_SKIP() << "needs a GPU";

@@ -12,7 +12,7 @@ class Planner : public ::testing::Test {
     return {report.steps(), report.temporary_bytes() / (n * n * sizeof(float))};
   }
 
-  static constexpr index_t n = 64;
+  static constexpr index_t n = 256;
   static constexpr std::pair<std::size_t, std::size_t> fused{1, 0};
   static constexpr std::pair<std::size_t, std::size_t> cut_once{2, 1};
   const matrix<float> a{matrix<float>(n, n, uninitialized)}, b{matrix<float>(n, n, uninitialized)},
@@ -31,6 +31,14 @@ TEST_F(Planner, WhatFollowsAProductIsItsEpilogue) {
   EXPECT_EQ(steps_and_temporaries(mul(gelu(a * b + c.row(0)), as_col(c.col(1))) % c + c.t()),
             fused);
   EXPECT_EQ(steps_and_temporaries(2 * a * (-b / c(0, 0)) + 3 * c), fused);
+}
+
+TEST_F(Planner, CheapWorkOnAnOperandJoinsTheLoadsOfANarrowProduct) {
+  const auto narrow = c.block(0, 0, n, 64);
+  EXPECT_EQ(steps_and_temporaries(relu(a - b.row(0)) * narrow), fused);
+  EXPECT_EQ(steps_and_temporaries(narrow.t() * square(a).t()), fused);
+  EXPECT_EQ(steps_and_temporaries(sin(a) * narrow), cut_once);
+  EXPECT_EQ(steps_and_temporaries(relu(a) * c), cut_once);
 }
 
 TEST_F(Planner, TransposesAndSlicesCostNoCopy) {
@@ -81,7 +89,7 @@ TEST_F(Planner, AReducedProductNeedsAFractionOfItsMemory) {
 
 TEST_F(Planner, ChainsOfProductsTakeTheCheapestOrder) {
   const std::string text = text_of(explain(a * b * c * c.row(0)));
-  EXPECT_EQ(text.find("product 64x64"), std::string::npos) << text;
+  EXPECT_EQ(text.find("product 256x256"), std::string::npos) << text;
   const matrix<double> tall = ones<double>({50, 2}), wide = counting<double>(2, 50);
   EXPECT_LT(explain(tall * wide * tall).temporary_bytes(), 50U * 50);
   EXPECT_TRUE(is_filled_with(tall * wide * tall, 4950));

@@ -15,6 +15,7 @@
 #include <gx/rearrange.hpp>
 #include <gx/reduce.hpp>
 #include <gx/results.hpp>
+#include <gx/scatter.hpp>
 #include <gx/sources.hpp>
 #include <gx/tensor.hpp>
 #include <gx/view.hpp>

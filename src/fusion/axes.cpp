@@ -18,11 +18,13 @@ std::vector<int> axes_below(int count) {
   return axes;
 }
 
-index_t written_stride(const step& work, int axis) { return work.stores[0].to.strides[axis]; }
+index_t written_stride(const step& work, int axis) {
+  return std::abs(work.stores[0].to.strides[axis]);
+}
 
 void write_forwards(step& work) {
   for (int axis = 0; axis < work.extents.rank; ++axis) {
-    if (written_stride(work, axis) >= 0) continue;
+    if (work.stores[0].to.strides[axis] >= 0) continue;
     for_each_access(work, [&](access& elements) {
       elements.offset += (work.extents[axis] - 1) * elements.strides[axis];
       elements.strides[axis] = -elements.strides[axis];
@@ -92,20 +94,6 @@ void renumber_results(step& work) {
     work.reducing->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
 }
 
-// The strides of the array that a reducing step moves most of.
-per_axis dominant_strides(const step& work) {
-  per_axis best{};
-  double most = 0;
-  for_each_access(work, [&](const access& elements) {
-    double bytes = elements.touches_memory() ? size_of(elements.type) : 0;
-    for (int axis = 0; axis < work.extents.rank; ++axis)
-      bytes *= elements.strides[axis] == 0 ? 1 : double(work.extents[axis]);
-    if (bytes > most) best = elements.strides;
-    most = std::max(most, bytes);
-  });
-  return best;
-}
-
 // Here the reads matter instead of the writes: the columns are where the main input is contiguous.
 void order_reduction_axes(step& work) {
   const per_axis strides = dominant_strides(work);
@@ -142,6 +130,7 @@ void order_product_axes(step& work) {
     std::swap(order[work.row_axis()], order[work.column_axis()]);
     select_axes(work, order);
     std::swap(work.product->left, work.product->right);
+    std::swap(work.product->left_formula, work.product->right_formula);
     std::swap(work.product->left_stride, work.product->right_stride);
   }
   // Batches that share their right operand may be further rows of one product.
@@ -150,6 +139,19 @@ void order_product_axes(step& work) {
 }
 
 }  // namespace
+
+per_axis dominant_strides(const step& work) {
+  per_axis best{};
+  double most = 0;
+  for_each_access(work, [&](const access& elements) {
+    double bytes = elements.touches_memory() ? size_of(elements.type) : 0;
+    for (int axis = 0; axis < work.extents.rank; ++axis)
+      bytes *= elements.strides[axis] == 0 ? 1 : double(work.extents[axis]);
+    if (bytes > most) best = elements.strides;
+    most = std::max(most, bytes);
+  });
+  return best;
+}
 
 void select_axes(step& work, const std::vector<int>& order) {
   shape extents;
@@ -174,7 +176,9 @@ void make_scan(step& work, int axis) {
 
 void order_axes(step& work) {
   if (work.scans) return;
-  if (!work.reducing) write_forwards(work);
+  // Formulas for operands have indices of their own, which would not turn round with the step.
+  const bool has_formula = work.product && work.product->has_formula();
+  if (!work.reducing && !has_formula) write_forwards(work);
   if (work.product) {
     order_product_axes(work);
   } else if (work.reducing) {

@@ -11,6 +11,9 @@ inline constexpr int new_axis = -1;
 // Axis i becomes what axis `order[i]` was. Axes left out must have extent 1.
 void select_axes(step& work, const std::vector<int>& order);
 
+// The strides of the array that a step moves most of.
+per_axis dominant_strides(const step& work);
+
 // Makes `axis` the columns, and the step one that stores running sums along them.
 void make_scan(step& work, int axis);
 

@@ -10,7 +10,7 @@ namespace {
 
 namespace reasons {
 constexpr std::string_view oversized = "the graph is too large for one kernel";
-constexpr std::string_view operand = "a product reads its operands from memory";
+constexpr std::string_view operand = "this product is faster reading its operands from memory";
 constexpr std::string_view vector = "a matrix times a vector would compute it again for every row";
 constexpr std::string_view taken = "take reads its operand from memory";
 constexpr std::string_view reshape = "no strides express the reshape of this layout";
@@ -144,6 +144,15 @@ class builder {
                                                            value_of_[item.operands[2]], address});
       const node_id index = on_integers(operation::checked_index,
                                         {wanted, number(source.where.extents[axis]), fault});
+      if (item.code != operation::fetch) {
+        const node_id found = on_integers(
+            operation::fma,
+            {index, number(source.where.strides[axis] * size_of(source.type)), address});
+        const node_id in_range = graph_.apply(operation::equal, dtype::boolean, {index, wanted});
+        const node_id usable = graph_.apply(operation::logical_and, dtype::boolean,
+                                            {in_range, graph_.convert(address, dtype::boolean)});
+        return on_integers(operation::where, {usable, found, number(0)});
+      }
       return graph_.apply(
           operation::fetch, source.type,
           {address, on_integers(operation::mul, {index, number(source.where.strides[axis])})});

@@ -55,6 +55,11 @@ std::string describe(const plan& whole, const step& work) {
     text = fmt::format("product {}, depth {}, of {}{}{}", to_string(work.extents),
                        work.product->depth, name_of(work.product->left.type),
                        operations.empty() ? "" : "; then ", operations);
+    for (const auto& formula : {work.product->left_formula, work.product->right_formula}) {
+      if (formula)
+        text = fmt::format("an operand by {} as it is loaded; {}",
+                           formula->program.size() > 1 ? list_operations(*formula) : "copy", text);
+    }
   } else if (work.reducing) {
     text = fmt::format("reduction of {} elements to {}: {}", work.extents.size(), work.kept_count(),
                        operations);
@@ -83,8 +88,9 @@ std::string to_dot(const plan& whole) {
       if (item.kind == instruction_kind::load) {
         edge(buffer_name(whole, work.loads[item.source].buffer), name(index));
       } else if (item.kind == instruction_kind::product) {
-        edge(buffer_name(whole, work.product->left.buffer), name(index));
-        edge(buffer_name(whole, work.product->right.buffer), name(index));
+        for (const access& read : operand_reads(work)) {
+          if (read.buffer != counter_buffer) edge(buffer_name(whole, read.buffer), name(index));
+        }
       }
     }
     for (const store& result : work.stores)

@@ -22,10 +22,9 @@ bool clobbers_an_input(const plan& result, const tape& source, std::size_t write
     return source.overlap_of(read.buffer, result.buffers[written.buffer].index);
   };
   return ranges::any_of(result.steps | ranges::views::drop(writer), [&](const step& work) {
-    if (work.product && (relation(work.product->left) != overlap::none ||
-                         relation(work.product->right) != overlap::none)) {
+    const auto overlaps = [&](const access& read) { return relation(read) != overlap::none; };
+    if (const std::vector<access> reads = operand_reads(work); ranges::any_of(reads, overlaps))
       return true;
-    }
     return ranges::any_of(work.loads, [&](const access& read) {
       // Whoever writes an element has already read it, and nobody else reads it.
       const bool in_place = &work == &result.steps[writer] &&
@@ -65,9 +64,11 @@ void protect_overlapping_inputs(plan& result, const tape& source) {
 void place_temporaries(plan& result) {
   std::vector<std::size_t> last_use(result.buffers.size());
   for (const auto& [index, work] : ranges::views::enumerate(result.steps)) {
-    for_each_access(work, [&, index = index](const access& elements) {
+    const auto use = [&, index = index](const access& elements) {
       if (elements.buffer != counter_buffer) last_use[elements.buffer] = index;
-    });
+    };
+    for_each_access(work, use);
+    for (const access& read : operand_reads(work)) use(read);
   }
   std::map<std::size_t, int> alive;  // by offset
   for (const auto& [index, work] : ranges::views::enumerate(result.steps)) {

@@ -25,6 +25,9 @@ graph build_graph(const tape& source, const options& chosen);
 // Writes each group out as a step: loads, a program, and stores.
 plan make_steps(const graph& values, const std::vector<group>& groups, const tape& source);
 
+// Moves the step that computes a product's operand into that product's loads, where that pays.
+void fuse_operands(plan& result);
+
 // Orders a step's axes so that it writes contiguously, and merges those that all accesses allow.
 // Kernels then depend on far fewer layouts than users have.
 void order_axes(step& work);

@@ -35,6 +35,15 @@ std::vector<int> phases_of(const step& work) {
   return phases;
 }
 
+std::vector<access> operand_reads(const step& work) {
+  if (!work.product) return {};
+  std::vector<access> reads{work.product->left, work.product->right};
+  for (const auto& formula : {work.product->left_formula, work.product->right_formula}) {
+    if (formula) reads.insert(reads.end(), formula->loads.begin(), formula->loads.end());
+  }
+  return reads;
+}
+
 step copy_step(const shape& extents, const access& from, const access& to,
                std::string_view reason) {
   return {.extents = extents,
@@ -50,6 +59,7 @@ plan make_plan(const tape& source, const options& chosen) {
   graph values = build_graph(operations, chosen);
   const std::vector<group> groups = form_groups(values, operations, chosen.fuse);
   plan result = make_steps(values, groups, operations);
+  if (chosen.fuse) fuse_operands(result);
   for (step& work : result.steps) order_axes(work);
   protect_overlapping_inputs(result, operations);
   place_temporaries(result);

@@ -3,6 +3,7 @@
 
 #include "fusion/tape.hpp"
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -67,6 +68,8 @@ struct reduction_axes {
   bool is_resident = false;
 };
 
+struct step;
+
 // The sum, over k below `depth`, of left[index + k * left_stride] * right[index + k *
 // right_stride]. `left` is constant along the step's last axis, and `right` along the one before.
 struct product_term {
@@ -76,6 +79,13 @@ struct product_term {
   index_t right_stride = 0;
   index_t depth = 0;
   precision allowed = precision::full;
+  // An operand that is computed as it is loaded has no buffer, but an elementwise step over its
+  // rows or columns and the depth, with one store that has no buffer either. The product has
+  // rank 2.
+  std::shared_ptr<const step> left_formula;
+  std::shared_ptr<const step> right_formula;
+
+  bool has_formula() const { return left_formula || right_formula; }
 };
 
 // The type in which a product is summed.
@@ -114,6 +124,9 @@ void for_each_access(Step& work, Visitor visitor) {
   for (auto& load : work.loads) visitor(load);
   for (auto& result : work.stores) visitor(result.to);
 }
+
+// What the step's product reads, which has index spaces of its own.
+std::vector<access> operand_reads(const step& work);
 
 // Temporaries start at multiples of this.
 inline constexpr std::size_t arena_alignment = 256;

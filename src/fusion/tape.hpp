@@ -20,8 +20,9 @@ enum class entry_kind : std::uint8_t {
   reshape,      //
   product,      // `payload` is the precision
   reduction,    // `payload` is a reduction_payload
-  take,         // of an array, at indices, with the address for faults; `payload` is the axis
-  scan,         // running sums; `payload` is the axis
+  take,         // of an array, at indices, with the address for faults; `payload` is the axis,
+  // and `code` is fetch for the elements or add for their addresses
+  scan,  // running sums; `payload` is the axis
 };
 
 struct reduction_payload {

@@ -133,8 +133,10 @@ class product_runner {
         work_(work),
         term_(*work_.product),
         summed_(fusion::accumulator_type(term_.left.type)),
-        left_(operand_port(left_at({}), work_.rows(), term_.depth)),
-        right_(operand_port(right_at({}), term_.depth, work_.columns())),
+        left_(operand_port(term_.left_formula ? strided_matrix{} : left_at({}), work_.rows(),
+                           term_.depth)),
+        right_(operand_port(term_.right_formula ? strided_matrix{} : right_at({}), term_.depth,
+                            work_.columns())),
         sum_(summed_, summed_, can_sum_in_place()) {}
 
   void run() {
@@ -170,7 +172,8 @@ class product_runner {
   matrix_port operand_port(const strided_matrix& matrix, index_t rows, index_t columns) const {
     const dtype stored = term_.left.type;
     return {stored, summed_,
-            stored == summed_ && is_floating(stored) && as_blas(matrix, rows, columns)};
+            matrix.data != nullptr && stored == summed_ && is_floating(stored) &&
+                as_blas(matrix, rows, columns)};
   }
 
   // Not if the epilogue still has to read what the destination holds.
@@ -186,16 +189,36 @@ class product_runner {
            });
   }
 
+  // Fills a panel with part of an operand's formula, whose type is that of the sum.
+  blas_matrix compute(fusion::step formula, matrix_port& port, const region& part,
+                      bool is_right) const {
+    const strided_matrix panel =
+        is_right ? port.panel(part.columns, part.rows) : port.panel(part.rows, part.columns);
+    const per_axis strides = is_right ? per_axis{1, part.rows} : per_axis{part.columns, 1};
+    std::vector<void*> buffers(bound_.buffers.begin(), bound_.buffers.end());
+    formula.stores[0].to = {int(buffers.size()), summed_,
+                            -part.row * strides[0] - part.column * strides[1], strides};
+    buffers.push_back(panel.data);
+    formula.product = term_;  // Like an epilogue, it runs between calls of the BLAS.
+    interpreter(std::move(formula)).run({buffers, bound_.scalars}, part, 1, {});
+    return {panel.data, false, int(panel.row_stride)};
+  }
+
   void run_region(const region& where, index_t depth_step) {
     const strided_matrix sums = sum_.is_direct()
                                     ? locate(work_, work_.stores[0].to, where, bound_.buffers)
                                     : sum_.panel(where.rows, where.columns);
     for (index_t k = 0; k < term_.depth; k += depth_step) {
       const index_t depth = std::min(depth_step, term_.depth - k);
-      multiply(summed_, {int(where.rows), int(where.columns), int(depth),
-                         left_.read(left_at(where).from(0, k), where.rows, depth),
-                         right_.read(right_at(where).from(k, 0), depth, where.columns),
-                         *as_blas(sums, where.rows, where.columns), k > 0});
+      multiply(summed_,
+               {int(where.rows), int(where.columns), int(depth),
+                term_.left_formula ? compute(*term_.left_formula, left_,
+                                             {0, where.row, k, where.rows, depth}, false)
+                                   : left_.read(left_at(where).from(0, k), where.rows, depth),
+                term_.right_formula ? compute(*term_.right_formula, right_,
+                                              {0, where.column, k, where.columns, depth}, true)
+                                    : right_.read(right_at(where).from(k, 0), depth, where.columns),
+                *as_blas(sums, where.rows, where.columns), k > 0});
     }
     if (!sum_.is_direct() || work_.program.size() > 1) epilogue_(where, sums);
   }

@@ -128,31 +128,12 @@ std::string reduction_members(const fusion::step& work) {
                      reducers.size(), axes, outputs, fmt::join(reducers, ", "), constants(rounds));
 }
 
-std::string functor_source(const fusion::plan& whole, const fusion::step& work,
-                           pack_widths widths) {
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  for (const fusion::access& load : work.loads)
-    inputs.push_back(operand_type(whole, work, load, widths));
-  for (const fusion::store& result : work.stores)
-    outputs.push_back(operand_type(whole, work, result.to, widths));
-  return fmt::format(R"(struct fused {{
-  using index = {};
-  static constexpr int rank = {}, input_count = {}, output_count = {}, scalar_count = {};
-  static constexpr bool is_light = {};
-  using inputs = tuple<{}>;
-  using outputs = tuple<{}>;
-{}
-{}}};
-)",
-                     fits_32_bits(work) ? "int" : "int64", work.extents.rank, inputs.size(),
-                     outputs.size(), scalars_of(work).size(), is_light(work),
-                     fmt::join(inputs, ",\n                       "),
-                     fmt::join(outputs, ",\n                        "), reduction_members(work),
-                     apply_function(work));
-}
-
 bool uses_complex(const fusion::step& work) {
+  if (const auto& term = work.product) {
+    for (const auto& formula : {term->left_formula, term->right_formula}) {
+      if (formula && uses_complex(*formula)) return true;
+    }
+  }
   return std::any_of(work.program.begin(), work.program.end(),
                      [](const instruction& item) { return is_complex(item.type); });
 }
@@ -246,6 +227,30 @@ bool fits_32_bits(const fusion::step& work) {
   return largest <= limit;
 }
 
+std::string functor_source(std::string_view name, const fusion::plan& whole,
+                           const fusion::step& work, pack_widths widths) {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  for (const fusion::access& load : work.loads)
+    inputs.push_back(operand_type(whole, work, load, widths));
+  for (const fusion::store& result : work.stores)
+    outputs.push_back(operand_type(whole, work, result.to, widths));
+  return fmt::format(R"(struct {} {{
+  using index = {};
+  static constexpr int rank = {}, input_count = {}, output_count = {}, scalar_count = {};
+  static constexpr bool is_light = {};
+  using inputs = tuple<{}>;
+  using outputs = tuple<{}>;
+{}
+{}}};
+)",
+                     name, fits_32_bits(work) ? "int" : "int64", work.extents.rank, inputs.size(),
+                     outputs.size(), scalars_of(work).size(), is_light(work),
+                     fmt::join(inputs, ",\n                       "),
+                     fmt::join(outputs, ",\n                        "), reduction_members(work),
+                     apply_function(work));
+}
+
 void add_fused_arguments(argument_block& arguments, const fusion::step& work) {
   const int rank = work.extents.rank;
   for (int axis = 0; axis < rank; ++axis) arguments.add(work.extents[axis]);
@@ -258,8 +263,8 @@ void add_fused_arguments(argument_block& arguments, const fusion::step& work) {
 
 void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work,
                      const skeleton& chosen) {
-  const std::string definitions =
-      fmt::format(R"(struct config {{
+  const std::string definitions = fmt::format(
+      R"({}struct config {{
 {}}};
 
 {}
@@ -267,9 +272,9 @@ using kernel = {};
 static_assert(kernel::threads == {} && kernel::shared_bytes == {} && sizeof(kernel::arguments) == {});
 static_assert(sizeof(kernel::arguments) <= {});
 )",
-                  chosen.config, functor_source(whole, work, chosen.widths), chosen.instantiation,
-                  result.shape.threads, result.shape.shared_bytes, result.arguments.bytes(),
-                  argument_block::max_bytes);
+      chosen.preamble, chosen.config, functor_source("fused", whole, work, chosen.widths),
+      chosen.instantiation, result.shape.threads, result.shape.shared_bytes,
+      result.arguments.bytes(), argument_block::max_bytes);
 
   kernel_source& kernel = result.kernel;
   kernel.name =

@@ -41,7 +41,12 @@ struct skeleton {
   std::string config;         // the members of `struct config`
   std::string instantiation;  // the kernel's type, in terms of `config` and `fused`
   pack_widths widths;
+  std::string preamble;  // definitions that the config refers to
 };
+
+// The definition of a struct of the given name.
+std::string functor_source(std::string_view name, const fusion::plan& whole,
+                           const fusion::step& work, pack_widths widths);
 
 // Appends the step's fused_arguments.
 void add_fused_arguments(argument_block& arguments, const fusion::step& work);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "fusion/axes.hpp"
 #include "ops/functor.hpp"
 
 namespace gx::detail::ops {
@@ -56,13 +57,14 @@ double estimate(const gemm_algorithm& algorithm, const fusion::step& work,
 }
 
 gemm_operand operand_of(const fusion::step& work, fusion::access elements, int outer_axis,
-                        index_t depth_stride) {
+                        index_t depth_stride, const fusion::step* formula) {
   shape extents = work.extents;
   extents[work.row_axis()] = work.extents[outer_axis];
   extents[work.column_axis()] = work.product->depth;
   elements.strides[work.row_axis()] = elements.strides[outer_axis];
   elements.strides[work.column_axis()] = depth_stride;
-  return {elements, extents};
+  if (formula != nullptr) elements.strides = fusion::dominant_strides(*formula);
+  return {elements, extents, formula};
 }
 
 }  // namespace
@@ -83,11 +85,13 @@ bool gemm_operand::depth_is_inner() const {
 }
 
 gemm_operand left_operand(const fusion::step& work) {
-  return operand_of(work, work.product->left, work.row_axis(), work.product->left_stride);
+  return operand_of(work, work.product->left, work.row_axis(), work.product->left_stride,
+                    work.product->left_formula.get());
 }
 
 gemm_operand right_operand(const fusion::step& work) {
-  return operand_of(work, work.product->right, work.column_axis(), work.product->right_stride);
+  return operand_of(work, work.product->right, work.column_axis(), work.product->right_stride,
+                    work.product->right_formula.get());
 }
 
 std::vector<gemm_algorithm> gemm_algorithms(const fusion::plan& whole, const fusion::step& work,

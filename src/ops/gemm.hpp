@@ -40,6 +40,7 @@ struct gemm_algorithm {
 struct gemm_operand {
   fusion::access elements;  // with the strides: batch axes, outer, depth
   shape extents;
+  const fusion::step* formula = nullptr;  // then the strides are those of its main input
 
   int outer_axis() const { return extents.rank - 2; }
   int depth_axis() const { return extents.rank - 1; }

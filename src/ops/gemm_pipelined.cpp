@@ -1,6 +1,7 @@
 // Launches of device/gemm_pipeline.cuh, with the SIMT loop or the fp64 tensor-core loop.
 #include <fmt/format.h>
 
+#include "fusion/axes.hpp"
 #include "ops/functor.hpp"
 #include "ops/gemm.hpp"
 
@@ -46,23 +47,45 @@ int shared_bytes(main_loop loop, const gemm_tile& tile, const fusion::step& work
                         operand_bytes(right_operand(work), tile.columns));
 }
 
-std::string operand_format(const fusion::plan& whole, const gemm_operand& operand, int extent,
-                           const gemm_algorithm& algorithm, int threads,
+// How one operand is fetched: the device's operand_format, and what it refers to.
+struct operand_source {
+  std::string format;
+  std::string functor;
+};
+
+operand_source add_formula(launch& result, const fusion::plan& whole, const gemm_operand& operand,
+                           std::string_view name, int most) {
+  fusion::step formula = *operand.formula;
+  if (!operand.depth_is_inner()) fusion::select_axes(formula, {1, 0});
+  int width = std::min(most, widest_pack(formula));
+  if (formula.columns() % width != 0) width = 1;
+  add_fused_arguments(result.arguments, formula);
+  return {
+      fmt::format("operand_format<{}, true, {}, false, {}>", operand.depth_is_inner(), width, name),
+      functor_source(name, whole, formula, {1, width}) + "\n"};
+}
+
+operand_source add_operand(launch& result, const fusion::plan& whole, const gemm_operand& operand,
+                           std::string_view name, int extent, const gemm_algorithm& algorithm,
                            const architecture& target) {
   const dtype type = operand.elements.type;
   const bool is_simt = algorithm.loop == main_loop::simt;
   const dtype shared_type = is_simt ? fusion::accumulator_type(type) : type;
+  int width =
+      std::min(16 / size_of(shared_type), extent * algorithm.tile.depth / result.shape.threads);
+  if (operand.formula != nullptr) return add_formula(result, whole, operand, name, width);
+
+  result.arguments.add_operand(operand.elements, operand.extents.rank);
   const bool asynchronous = target.has_async_copy() && shared_type == type &&
                             whole.alignment_of(operand.elements) >= size_of(type);
-  int width = std::min(16 / size_of(shared_type), extent * algorithm.tile.depth / threads);
   // An asynchronous copy cannot transpose a pack.
   if (!is_packable(whole, operand.elements, operand.inner_axis(), width) ||
       operand.extents[operand.inner_axis()] % width != 0 ||
       (asynchronous && is_simt && operand.depth_is_inner())) {
     width = 1;
   }
-  return fmt::format("operand_format<{}, {}, {}, {}>", operand.depth_is_inner(),
-                     operand.elements.strides[operand.inner_axis()] == 1, width, asynchronous);
+  return {fmt::format("operand_format<{}, {}, {}, {}>", operand.depth_is_inner(),
+                      operand.elements.strides[operand.inner_axis()] == 1, width, asynchronous)};
 }
 
 // A kernel that starts early takes whichever places come free first, which can put several of its
@@ -108,7 +131,11 @@ std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work,
     tiles = fp64_tensor_tiles(type);
   }
   std::erase_if(tiles, [&](const gemm_tile& tile) {
-    return shared_bytes(loop, tile, work) > target.shared_bytes_per_block;
+    // The inputs of a formula wait in registers, of which the largest tiles leave none.
+    const bool is_largest = loop == main_loop::fp64_tensor &&
+                            tile.rows * tile.columns > 1024 * tile.warps_down * tile.warps_across;
+    return shared_bytes(loop, tile, work) > target.shared_bytes_per_block ||
+           (work.product->has_formula() && is_largest);
   });
   return tiles;
 }
@@ -127,8 +154,10 @@ launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
                   .threads = 32 * tile.warps_down * tile.warps_across,
                   .shared_bytes = shared_bytes(algorithm.loop, tile, work)};
   add_fused_arguments(result.arguments, work);
-  result.arguments.add_operand(left.elements, work.extents.rank);
-  result.arguments.add_operand(right.elements, work.extents.rank);
+  const operand_source left_source =
+      add_operand(result, whole, left, "left_formula", tile.rows, algorithm, target);
+  const operand_source right_source =
+      add_operand(result, whole, right, "right_formula", tile.columns, algorithm, target);
   result.arguments.add(work.product->depth);
   if (work.reducing) partials.add_to(result.arguments);
 
@@ -143,18 +172,17 @@ launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
   static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {}, step_depth = {};
   static constexpr int warps_down = {}, warps_across = {}, stages = {}, min_blocks = {};
 )",
-      device_type_name(left.elements.type), device_type_name(accumulator),
-      operand_format(whole, left, tile.rows, algorithm, result.shape.threads, target),
-      operand_format(whole, right, tile.columns, algorithm, result.shape.threads, target),
-      tile.rows, tile.columns, tile.depth, tile.step_depth, tile.warps_down, tile.warps_across,
-      tile.stages, pairs_up ? 2 : tile.blocks);
+      device_type_name(left.elements.type), device_type_name(accumulator), left_source.format,
+      right_source.format, tile.rows, tile.columns, tile.depth, tile.step_depth, tile.warps_down,
+      tile.warps_across, tile.stages, pairs_up ? 2 : tile.blocks);
   const int width = is_simt ? 16 / size_of(accumulator) : 2;
   const std::string_view loop = is_simt ? "simt_loop<config>" : "fp64_tensor_loop<config>";
   skeleton chosen{is_simt ? "gemm_simt" : "gemm_fp64_tensor",
                   {is_simt ? "ops/device/loop_simt.cuh" : "ops/device/loop_fp64_tensor.cuh"},
                   config,
                   fmt::format("pipelined_gemm<config, {}, fused>", loop),
-                  {1, work.columns() % width == 0 ? width : 1}};
+                  {1, work.columns() % width == 0 ? width : 1},
+                  left_source.functor + right_source.functor};
   if (work.reducing) {
     chosen.headers.emplace_back("ops/device/epilogue_reduction.cuh");
     chosen.instantiation =

@@ -67,8 +67,9 @@ backend_options backend_options::from_environment() {
 void backend::report_fault() {
   if (fault().extent == 0) return;
   const math::index_fault found = std::exchange(fault(), {});
-  throw argument_error(fmt::format("take: the index {} was out of range; stay within [0, {})",
-                                   found.index, found.extent));
+  throw argument_error(
+      fmt::format("take or scatter_add: the index {} was out of range; stay within [0, {})",
+                  found.index, found.extent));
 }
 
 context context_access::make(backend& device, void* stream_handle) {

@@ -169,10 +169,16 @@ value_id record_reduction(recording& out, reduction kind, dtype type, axis_set a
                   extents});
 }
 
-value_id record_take(recording& out, int axis, const shape& extents, value_id source,
-                     value_id indices) {
+value_id record_take(recording& out, int axis, bool finds_addresses, const shape& extents,
+                     value_id source, value_id indices) {
   const value_id fault = out.add_scalar({.type = dtype::int64, .identity = fault_address_identity});
-  return out.add({entry_kind::take, {}, dtype::int64, 3, axis, {source, indices, fault}, extents});
+  return out.add({entry_kind::take,
+                  finds_addresses ? operation::add : operation::fetch,
+                  dtype::int64,
+                  3,
+                  axis,
+                  {source, indices, fault},
+                  extents});
 }
 
 value_id record_scan(recording& out, dtype type, int axis, value_id operand) {

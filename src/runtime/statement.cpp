@@ -243,7 +243,8 @@ void statement::run(std::span<const destination> destinations) {
     use(target->owner, true);
   }
   while (buffers.size() < plan.buffers.size())
-    buffers.push_back(arena->memory() + plan.buffers[buffers.size()].arena_offset);
+    buffers.push_back(arena ? arena->memory() + plan.buffers[buffers.size()].arena_offset
+                            : nullptr);
   if (capture != nullptr) {
     capture->add(*device_, std::move(program), buffers, recorded.scalars);
   } else {

@@ -73,6 +73,11 @@ window allocate(dtype type, const shape& extents, storage_order order) {
   return allocate_on(placement_for(nullptr), type, packed_layout(extents, order));
 }
 
+window allocate_beside(const window& model, dtype type, const shape& extents) {
+  return allocate_on(placement_for(model.owner ? &model.owner->device() : nullptr), type,
+                     packed_layout(extents));
+}
+
 window wrap_memory(const void* pointer, dtype type, const layout& where) {
   check_span(where, type);
   const placement current = placement_for(nullptr);

@@ -297,6 +297,32 @@ GX_FUNCTION T fetch(int64 address, int64 distance) {
   return address == 0 ? T{} : bit_cast<const T*>(address)[distance];
 }
 
+// These change the integer at an address, unless that is 0, and return 0.
+GX_FUNCTION int64 atomic_add(int64 address, int64 value) {
+  if (address == 0) return 0;
+#if GX_CUDA_ARCH
+  atomicAdd(bit_cast<uint64*>(address), uint64(value));
+#else
+  __atomic_fetch_add(bit_cast<int64*>(address), value, __ATOMIC_RELAXED);
+#endif
+  return 0;
+}
+
+GX_FUNCTION int64 atomic_maximum(int64 address, int64 value) {
+  if (address == 0) return 0;
+#if GX_CUDA_ARCH
+  atomicMax(bit_cast<long long*>(address), value);
+#else
+  auto* const target = bit_cast<int64*>(address);
+  int64 seen = __atomic_load_n(target, __ATOMIC_RELAXED);
+  while (seen < value) {  // NOLINT(bugprone-infinite-loop): a failed exchange updates `seen`
+    if (__atomic_compare_exchange_n(target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+      break;
+  }
+#endif
+  return 0;
+}
+
 // Truncates and saturates, and NaN gives 0: C++ leaves these undefined, and devices differ.
 template <class Integer, class Real>
 GX_FUNCTION Integer saturate(Real x) {

@@ -29,8 +29,8 @@ value_id record_product(recording& out, dtype type, std::optional<precision> req
                         const shape& extents, value_id left, value_id right);
 value_id record_reduction(recording& out, reduction kind, dtype type, axis_set axes,
                           const shape& extents, value_id operand);
-value_id record_take(recording& out, int axis, const shape& extents, value_id source,
-                     value_id indices);
+value_id record_take(recording& out, int axis, bool finds_addresses, const shape& extents,
+                     value_id source, value_id indices);
 value_id record_scan(recording& out, dtype type, int axis, value_id operand);
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live);
 

@@ -29,6 +29,8 @@ struct window {
 
 // Uninitialised, on the current context's device.
 window allocate(dtype type, const shape& extents, storage_order order);
+// Uninitialised and row-major, on the device of `model`.
+window allocate_beside(const window& model, dtype type, const shape& extents);
 window wrap_memory(const void* pointer, dtype type, const layout& where);
 layout matrix_layout(const shape& extents, storage_order order, index_t leading_dimension);
 

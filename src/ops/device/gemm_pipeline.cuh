@@ -26,17 +26,22 @@ struct pipelined_gemm {
 
   struct arguments {
     fused_arguments<Fused> fused;
-    operand_argument<Fused::rank> left, right;  // strides: batch axes, outer, depth
+    operand_source<typename Config::left::formula, Fused::rank> left;
+    operand_source<typename Config::right::formula, Fused::rank> right;
     int64 depth;
   };
 
-  template <class Tile>
-  static GX_INLINE auto loader(const arguments& all, const operand_argument<Fused::rank>& source,
+  template <class Tile, class Source>
+  static GX_INLINE auto loader(const arguments& all, const Source& source,
                                const position<Fused>& tile, index origin, index extent) {
-    return operand_loader<T, Tile, index, threads>(
-        static_cast<const T*>(source.origin) + tile.batch_offset(source),
-        source.strides[Fused::rank - 2], source.strides[Fused::rank - 1], origin, extent,
-        all.depth);
+    if constexpr (is_same<typename Tile::format::formula, void>) {
+      return operand_loader<T, Tile, index, threads>(
+          static_cast<const T*>(source.origin) + tile.batch_offset(source),
+          source.strides[Fused::rank - 2], source.strides[Fused::rank - 1], origin, extent,
+          all.depth);
+    } else {
+      return formula_loader<Tile, threads>(source, origin);
+    }
   }
 
   static GX_INLINE void multiply_tile(const arguments& all, const position<Fused>& tile,
