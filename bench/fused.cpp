@@ -120,7 +120,7 @@ void tiny(benchmark::State& state) {
 void add_fused_benchmarks() {
   add("copy", copy);
   add("gated", gated);
-  for (const int n : {32, 128}) {
+  for (const int n : {32, 64}) {
     add("computed_operand/" + std::to_string(n), [n](auto& state) { computed_operand(state, n); });
   }
   add("transpose_add", transpose_add);

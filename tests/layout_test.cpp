@@ -143,12 +143,12 @@ void check_computed_operands(index_t m, index_t k, storage_order order) {
 TEST(ComputedOperands, WithEveryAlgorithm) {
   for (const std::string& algorithm : product_algorithms(detail::dtype::float32)) {
     const context_scope scope(context_preferring(algorithm));
-    check_computed_operands<float>(100, 1044, row_major);
-    check_computed_operands<float>(67, 45, col_major);
+    check_computed_operands<float>(60, 1044, row_major);
+    check_computed_operands<float>(47, 45, col_major);
   }
   for (const std::string& algorithm : product_algorithms(detail::dtype::float64)) {
     const context_scope scope(context_preferring(algorithm));
-    check_computed_operands<double>(100, 45, col_major);
+    check_computed_operands<double>(60, 45, col_major);
   }
 }
 

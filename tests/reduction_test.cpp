@@ -43,6 +43,7 @@ TEST(Reduction, OverNoElements) {
   EXPECT_TRUE(holds(sum(none, axis(0)) + prod(none) + norm(none), {1, 1}));
   EXPECT_TRUE(holds(all_of(none > 0) && !any_of(none > 0), {1}));
   EXPECT_TRUE(holds(mean(none), {nan}));
+  EXPECT_TRUE(holds(stddev(none), {nan}));
   EXPECT_TRUE(max(none, axis(1)).to_host().empty());
   EXPECT_TRUE(throws<shape_error>([&] { max(none, axis(0)); }, {"max", "0x2"}));
   EXPECT_TRUE(throws<argument_error>([&] { sum(none, axis(2)); }, {"sum", "axis 2"}));
@@ -66,8 +67,8 @@ TEST(Reduction, NanWinsAndTiesGoToTheFirst) {
   for (const int place : {0, 1, 2}) {
     vector<float> x{1, 2, 3};
     x(place) = nan;
-    x(2) = nan;
     EXPECT_TRUE(holds(max(x), {nan}));
+    x(2) = nan;
     EXPECT_EQ(argmin(x).item(), place);
   }
   const vector<float> lowest = full<float>({70001}, -float(infinity));

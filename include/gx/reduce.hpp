@@ -191,8 +191,10 @@ auto stddev(const E& source, detail::variance_option auto... options) {
     }
   };
   const auto distances = abs(source - mean(source, keepdims, for_the_mean(options)...));
-  return over.template take<detail::reduction::norm, detail::magnitude_t<E>>(
-      distances * (1 / std::sqrt(over.divisor())));
+  const double scale = 1 / std::sqrt(over.divisor());
+  // The norm of no elements is 0, and their deviation is NaN.
+  return over.template take<detail::reduction::norm, detail::magnitude_t<E>>(distances * scale) +
+         0 * scale;
 }
 
 template <expression E>

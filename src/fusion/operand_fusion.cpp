@@ -8,9 +8,9 @@ namespace {
 
 // Storing an operand costs a write and a read of it. Computing it in the loads costs its inputs and
 // its operations once for each tile along the product's other side, and slower loads. So that pays
-// for cheap formulas while the other side is a tile or two.
+// for cheap formulas while the other side is one tile.
 bool pays(const step& formula, index_t other_side, const step& user) {
-  constexpr index_t max_other_side = 128;
+  constexpr index_t max_other_side = 64;
   constexpr std::size_t max_loads = 3;
   constexpr int max_cost = 32;
   constexpr std::size_t max_user_arguments = 32;  // leaves room in the launch's 4 KB

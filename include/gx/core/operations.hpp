@@ -8,80 +8,80 @@
 // name, arity, typing, domain, cost (roughly, instructions in float)
 
 // Each of these rows is also a public function.
-#define GX_NAMED_OPERATIONS(X)                    \
-  X(mul,           2, promoted,  any,          1) \
-  X(fma,           3, promoted,  any,          1) \
-  X(mod,           2, promoted,  ordered,     40) \
-  X(pow,           2, promoted,  numeric,     80) \
-  X(maximum,       2, promoted,  not_complex,  1) \
-  X(minimum,       2, promoted,  not_complex,  1) \
-  X(clamp,         3, promoted,  not_complex,  2) \
-  X(where,         3, selection, any,          1) \
-  X(abs,           1, component, any,          1) \
-  X(real,          1, component, any,          0) \
-  X(imag,          1, component, any,          0) \
-  X(conj,          1, promoted,  any,          1) \
-  X(sign,          1, promoted,  numeric,      4) \
-  X(square,        1, promoted,  any,          1) \
-  X(floor,         1, promoted,  not_complex,  2) \
-  X(ceil,          1, promoted,  not_complex,  2) \
-  X(trunc,         1, promoted,  not_complex,  2) \
-  X(round,         1, promoted,  not_complex,  2) \
-  X(isnan,         1, predicate, any,          1) \
-  X(isinf,         1, predicate, any,          1) \
-  X(isfinite,      1, predicate, any,          1) \
-  X(sqrt,          1, floating,  any,         10) \
-  X(rsqrt,         1, floating,  any,          4) \
-  X(cbrt,          1, floating,  not_complex, 20) \
-  X(hypot,         2, floating,  not_complex, 25) \
-  X(exp,           1, floating,  any,         10) \
-  X(exp2,          1, floating,  not_complex,  4) \
-  X(expm1,         1, floating,  not_complex, 25) \
-  X(log,           1, floating,  any,         25) \
-  X(log2,          1, floating,  not_complex, 25) \
-  X(log10,         1, floating,  not_complex, 25) \
-  X(log1p,         1, floating,  not_complex, 30) \
-  X(erf,           1, floating,  not_complex, 25) \
-  X(erfc,          1, floating,  not_complex, 45) \
-  X(sin,           1, floating,  any,         80) \
-  X(cos,           1, floating,  any,         80) \
-  X(tan,           1, floating,  any,         80) \
-  X(asin,          1, floating,  not_complex, 25) \
-  X(acos,          1, floating,  not_complex, 25) \
-  X(atan,          1, floating,  not_complex, 25) \
-  X(atan2,         2, floating,  not_complex, 50) \
-  X(sinh,          1, floating,  any,         30) \
-  X(cosh,          1, floating,  any,         20) \
-  X(tanh,          1, floating,  any,         18) \
-  X(asinh,         1, floating,  not_complex, 50) \
-  X(acosh,         1, floating,  not_complex, 50) \
-  X(atanh,         1, floating,  not_complex, 40) \
-  X(relu,          1, promoted,  not_complex,  1) \
-  X(sigmoid,       1, floating,  not_complex, 20) \
-  X(silu,          1, floating,  not_complex, 22) \
-  X(gelu,          1, floating,  not_complex, 13) \
-  X(gelu_tanh,     1, floating,  not_complex, 25)
+#define GX_NAMED_OPERATIONS(X)                     \
+  X(mul,            2, promoted,  any,          1) \
+  X(fma,            3, promoted,  any,          1) \
+  X(mod,            2, promoted,  ordered,     40) \
+  X(pow,            2, promoted,  numeric,     80) \
+  X(maximum,        2, promoted,  not_complex,  1) \
+  X(minimum,        2, promoted,  not_complex,  1) \
+  X(clamp,          3, promoted,  not_complex,  2) \
+  X(where,          3, selection, any,          1) \
+  X(abs,            1, component, any,          1) \
+  X(real,           1, component, any,          0) \
+  X(imag,           1, component, any,          0) \
+  X(conj,           1, promoted,  any,          1) \
+  X(sign,           1, promoted,  numeric,      4) \
+  X(square,         1, promoted,  any,          1) \
+  X(floor,          1, promoted,  not_complex,  2) \
+  X(ceil,           1, promoted,  not_complex,  2) \
+  X(trunc,          1, promoted,  not_complex,  2) \
+  X(round,          1, promoted,  not_complex,  2) \
+  X(isnan,          1, predicate, any,          1) \
+  X(isinf,          1, predicate, any,          1) \
+  X(isfinite,       1, predicate, any,          1) \
+  X(sqrt,           1, floating,  any,         10) \
+  X(rsqrt,          1, floating,  any,          4) \
+  X(cbrt,           1, floating,  not_complex, 20) \
+  X(hypot,          2, floating,  not_complex, 25) \
+  X(exp,            1, floating,  any,         10) \
+  X(exp2,           1, floating,  not_complex,  4) \
+  X(expm1,          1, floating,  not_complex, 25) \
+  X(log,            1, floating,  any,         25) \
+  X(log2,           1, floating,  not_complex, 25) \
+  X(log10,          1, floating,  not_complex, 25) \
+  X(log1p,          1, floating,  not_complex, 30) \
+  X(erf,            1, floating,  not_complex, 25) \
+  X(erfc,           1, floating,  not_complex, 45) \
+  X(sin,            1, floating,  any,         80) \
+  X(cos,            1, floating,  any,         80) \
+  X(tan,            1, floating,  any,         80) \
+  X(asin,           1, floating,  not_complex, 25) \
+  X(acos,           1, floating,  not_complex, 25) \
+  X(atan,           1, floating,  not_complex, 25) \
+  X(atan2,          2, floating,  not_complex, 50) \
+  X(sinh,           1, floating,  any,         30) \
+  X(cosh,           1, floating,  any,         20) \
+  X(tanh,           1, floating,  any,         18) \
+  X(asinh,          1, floating,  not_complex, 50) \
+  X(acosh,          1, floating,  not_complex, 50) \
+  X(atanh,          1, floating,  not_complex, 40) \
+  X(relu,           1, promoted,  not_complex,  1) \
+  X(sigmoid,        1, floating,  not_complex, 20) \
+  X(silu,           1, floating,  not_complex, 22) \
+  X(gelu,           1, floating,  not_complex, 13) \
+  X(gelu_tanh,      1, floating,  not_complex, 25)
 
 // These are spelled as operators, or are the library's own.
-#define GX_UNNAMED_OPERATIONS(X)                  \
-  X(add,           2, promoted,  any,          1) \
-  X(subtract,      2, promoted,  numeric,      1) \
-  X(divide,        2, floating,  any,         10) \
-  X(negate,        1, promoted,  numeric,      1) \
-  X(equal,         2, predicate, any,          1) \
-  X(not_equal,     2, predicate, any,          1) \
-  X(less,          2, predicate, not_complex,  1) \
-  X(less_equal,    2, predicate, not_complex,  1) \
-  X(greater,       2, predicate, not_complex,  1) \
-  X(greater_equal, 2, predicate, not_complex,  1) \
-  X(logical_and,   2, logical,   any,          1) \
-  X(logical_or,    2, logical,   any,          1) \
-  X(logical_not,   1, logical,   any,          1) \
-  X(multiply_high, 2, promoted,  bits,         4) \
-  X(checked_index, 3, promoted,  bits,         3) \
-  X(atomic_add,    2, promoted,  bits,        20) \
-  X(atomic_maximum, 2, promoted, bits,        20) \
-  X(random_bits,   3, promoted,  bits,        60)
+#define GX_UNNAMED_OPERATIONS(X)                   \
+  X(add,            2, promoted,  any,          1) \
+  X(subtract,       2, promoted,  numeric,      1) \
+  X(divide,         2, floating,  any,         10) \
+  X(negate,         1, promoted,  numeric,      1) \
+  X(equal,          2, predicate, any,          1) \
+  X(not_equal,      2, predicate, any,          1) \
+  X(less,           2, predicate, not_complex,  1) \
+  X(less_equal,     2, predicate, not_complex,  1) \
+  X(greater,        2, predicate, not_complex,  1) \
+  X(greater_equal,  2, predicate, not_complex,  1) \
+  X(logical_and,    2, logical,   any,          1) \
+  X(logical_or,     2, logical,   any,          1) \
+  X(logical_not,    1, logical,   any,          1) \
+  X(multiply_high,  2, promoted,  bits,         4) \
+  X(checked_index,  3, promoted,  bits,         3) \
+  X(atomic_add,     2, promoted,  bits,        20) \
+  X(atomic_maximum, 2, promoted,  bits,        20) \
+  X(random_bits,    3, promoted,  bits,        60)
 // clang-format on
 
 #define GX_OPERATIONS(X) GX_NAMED_OPERATIONS(X) GX_UNNAMED_OPERATIONS(X)

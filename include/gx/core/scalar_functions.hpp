@@ -278,6 +278,12 @@ GX_FUNCTION int64 random_bits(int64 seed, int64 stream, int64 position) {
   return int64(uint64(word[1]) << 32 | word[0]);
 }
 
+// Indexing computes addresses with the same integer operations as everything else.
+template <class T>
+GX_FUNCTION T* at_address(int64 address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // Where an index out of range is reported. The extent is 0 while there is none.
 struct index_fault {
   int64 index;
@@ -287,23 +293,23 @@ struct index_fault {
 // The index, or 0 if it is out of range. That is reported at the address `fault`, unless it is 0.
 GX_FUNCTION int64 checked_index(int64 index, int64 extent, int64 fault) {
   if (uint64(index) < uint64(extent)) return index;
-  if (fault != 0) *bit_cast<index_fault*>(fault) = {index, extent};
+  if (fault != 0) *at_address<index_fault>(fault) = {index, extent};
   return 0;
 }
 
 // An element some way from an address. A thread with no element to find has the address 0.
 template <class T>
 GX_FUNCTION T fetch(int64 address, int64 distance) {
-  return address == 0 ? T{} : bit_cast<const T*>(address)[distance];
+  return address == 0 ? T{} : at_address<const T>(address)[distance];
 }
 
 // These change the integer at an address, unless that is 0, and return 0.
 GX_FUNCTION int64 atomic_add(int64 address, int64 value) {
   if (address == 0) return 0;
 #if GX_CUDA_ARCH
-  atomicAdd(bit_cast<uint64*>(address), uint64(value));
+  atomicAdd(at_address<uint64>(address), uint64(value));
 #else
-  __atomic_fetch_add(bit_cast<int64*>(address), value, __ATOMIC_RELAXED);
+  __atomic_fetch_add(at_address<int64>(address), value, __ATOMIC_RELAXED);
 #endif
   return 0;
 }
@@ -311,9 +317,9 @@ GX_FUNCTION int64 atomic_add(int64 address, int64 value) {
 GX_FUNCTION int64 atomic_maximum(int64 address, int64 value) {
   if (address == 0) return 0;
 #if GX_CUDA_ARCH
-  atomicMax(bit_cast<long long*>(address), value);
+  atomicMax(at_address<long long>(address), value);
 #else
-  auto* const target = bit_cast<int64*>(address);
+  auto* const target = at_address<int64>(address);
   int64 seen = __atomic_load_n(target, __ATOMIC_RELAXED);
   while (seen < value) {  // NOLINT(bugprone-infinite-loop): a failed exchange updates `seen`
     if (__atomic_compare_exchange_n(target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
