@@ -128,13 +128,13 @@ auto operator%(A&& a, B&& b) {
 
 template <class A, class B>
 requires detail::operands<A, B>
-void max(A&& /*a*/, B&& /*b*/) {
+auto max(A&& /*a*/, B&& /*b*/) {
   static_assert(detail::never<A>, "write maximum(a, b) for the elementwise maximum");
 }
 
 template <class A, class B>
 requires detail::operands<A, B>
-void min(A&& /*a*/, B&& /*b*/) {
+auto min(A&& /*a*/, B&& /*b*/) {
   static_assert(detail::never<A>, "write minimum(a, b) for the elementwise minimum");
 }
 
