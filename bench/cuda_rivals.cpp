@@ -41,27 +41,35 @@ const handles& shared() {
   return all;
 }
 
+cublasOperation_t operation(bool transposes) { return transposes ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
 // cuBLAS is column-major, so it is given the transposed product, b' * a'.
-class square_product {
+class cublas_product {
  public:
-  square_product(cudaDataType type, int n, const void* bias)
-      : type_(type), n_(n), compute_(type == CUDA_R_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) {
-    check(cublasLtMatmulDescCreate(&operation_, compute_,
-                                   type == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F));
-    check(cublasLtMatrixLayoutCreate(&layout_, type, n, n, n));
+  cublas_product(const product_form& form, const void* bias) : form_(form) {
+    const bool is_wide = form.result == CUDA_R_64F || form.result == CUDA_C_64F;
+    const bool is_small = form.result == CUDA_R_16F || form.result == CUDA_R_16BF;
+    scale_ = is_small ? CUDA_R_32F : form.result;
+    compute_ = is_wide                     ? CUBLAS_COMPUTE_64F
+               : form.result == CUDA_R_32I ? CUBLAS_COMPUTE_32I
+               : form.allows_tf32          ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                           : CUBLAS_COMPUTE_32F;
+    check(cublasLtMatmulDescCreate(&operation_, compute_, scale_));
+    set(CUBLASLT_MATMUL_DESC_TRANSA, operation(form.transposes_b));
+    set(CUBLASLT_MATMUL_DESC_TRANSB, operation(form.transposes_a));
+    layouts_ = {make_layout(form.operands, form.n, form.k, form.transposes_b),
+                make_layout(form.operands, form.k, form.m, form.transposes_a),
+                make_layout(form.result, form.n, form.m, false)};
     if (bias == nullptr) return;
-    const cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_RELU_BIAS;
-    check(cublasLtMatmulDescSetAttribute(operation_, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
-                                         sizeof(epilogue)));
-    check(cublasLtMatmulDescSetAttribute(operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias,
-                                         sizeof(bias)));
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU_BIAS);
+    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
   }
-  ~square_product() {
-    cublasLtMatrixLayoutDestroy(layout_);
+  ~cublas_product() {
+    for (cublasLtMatrixLayout_t layout : layouts_) cublasLtMatrixLayoutDestroy(layout);
     cublasLtMatmulDescDestroy(operation_);
   }
-  square_product(const square_product&) = delete;
-  square_product& operator=(const square_product&) = delete;
+  cublas_product(const cublas_product&) = delete;
+  cublas_product& operator=(const cublas_product&) = delete;
 
   std::vector<cublasLtMatmulHeuristicResult_t> heuristics() const {
     cublasLtMatmulPreference_t preference = nullptr;
@@ -69,40 +77,94 @@ class square_product {
     check(cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                                                &workspace_bytes, sizeof(workspace_bytes)));
     std::vector<cublasLtMatmulHeuristicResult_t> found(6);
-    int count = 0;
-    check(cublasLtMatmulAlgoGetHeuristic(shared().lt, operation_, layout_, layout_, layout_,
-                                         layout_, preference, int(found.size()), found.data(),
-                                         &count));
+    int count = 0;  // stays 0 where cuBLASLt has nothing for the form
+    cublasLtMatmulAlgoGetHeuristic(shared().lt, operation_, layouts_[0], layouts_[1], layouts_[2],
+                                   layouts_[2], preference, int(found.size()), found.data(),
+                                   &count);
     cublasLtMatmulPreferenceDestroy(preference);
     found.resize(count);
     return found;
   }
 
   void run_lt(const product_pointers& at, const cublasLtMatmulAlgo_t& algorithm) const {
-    check(cublasLtMatmul(shared().lt, operation_, constant(1), at.b, layout_, at.a, layout_,
-                         constant(0), at.d, layout_, at.d, layout_, &algorithm, shared().workspace,
-                         workspace_bytes, nullptr));
+    check(cublasLtMatmul(shared().lt, operation_, constant(1), at.b, layouts_[0], at.a, layouts_[1],
+                         constant(0), at.d, layouts_[2], at.d, layouts_[2], &algorithm,
+                         shared().workspace, workspace_bytes, nullptr));
   }
 
   void run_classic(const product_pointers& at) const {
-    check(cublasGemmEx(shared().blas, CUBLAS_OP_N, CUBLAS_OP_N, n_, n_, n_, constant(1), at.b,
-                       type_, n_, at.a, type_, n_, constant(0), at.d, type_, n_, compute_,
-                       CUBLAS_GEMM_DEFAULT));
+    const auto& [operands, result, m, n, k, transposes_a, transposes_b, batches, tf32] = form_;
+    const int lda = transposes_a ? m : k;
+    const int ldb = transposes_b ? k : n;
+    if (batches == 1) {
+      return check(cublasGemmEx(shared().blas, operation(transposes_b), operation(transposes_a), n,
+                                m, k, constant(1), at.b, operands, ldb, at.a, operands, lda,
+                                constant(0), at.d, result, n, compute_, CUBLAS_GEMM_DEFAULT));
+    }
+    check(cublasGemmStridedBatchedEx(
+        shared().blas, operation(transposes_b), operation(transposes_a), n, m, k, constant(1), at.b,
+        operands, ldb, std::int64_t{n} * k, at.a, operands, lda, std::int64_t{m} * k, constant(0),
+        at.d, result, n, std::int64_t{m} * n, batches, compute_, CUBLAS_GEMM_DEFAULT));
   }
 
  private:
-  const void* constant(int value) const {
-    static constexpr std::array<double, 2> doubles{0, 1};
-    static constexpr std::array<float, 2> floats{0, 1};
-    return type_ == CUDA_R_64F ? static_cast<const void*>(&doubles.at(value)) : &floats.at(value);
+  template <class T>
+  void set(cublasLtMatmulDescAttributes_t attribute, T value) {
+    check(cublasLtMatmulDescSetAttribute(operation_, attribute, &value, sizeof(value)));
   }
 
-  cudaDataType type_;
-  int n_;
+  cublasLtMatrixLayout_t make_layout(cudaDataType type, int rows, int columns,
+                                     bool transposed) const {
+    if (transposed) std::swap(rows, columns);
+    const std::int64_t stride = std::int64_t{rows} * columns;
+    cublasLtMatrixLayout_t layout = nullptr;
+    check(cublasLtMatrixLayoutCreate(&layout, type, rows, columns, rows));
+    check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+                                           &form_.batches, sizeof(form_.batches)));
+    check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                                           &stride, sizeof(stride)));
+    return layout;
+  }
+
+  // Each is followed by a zero, which serves as an imaginary part.
+  const void* constant(int value) const {
+    static constexpr std::array<double, 3> doubles{1, 0, 0};
+    static constexpr std::array<float, 3> floats{1, 0, 0};
+    static constexpr std::array<int, 2> integers{1, 0};
+    if (scale_ == CUDA_R_32I) return &integers.at(1 - value);
+    return compute_ == CUBLAS_COMPUTE_64F ? static_cast<const void*>(&doubles.at(1 - value))
+                                          : &floats.at(1 - value);
+  }
+
+  product_form form_;
+  cudaDataType scale_;
   cublasComputeType_t compute_;
   cublasLtMatmulDesc_t operation_ = nullptr;
-  cublasLtMatrixLayout_t layout_ = nullptr;
+  std::array<cublasLtMatrixLayout_t, 3> layouts_{};
 };
+
+// Trials go in turn, so that no candidate gains from running first on a cool GPU.
+call fastest(const std::vector<call>& candidates, double round_seconds = 3e-3) {
+  for (const call& candidate : candidates) candidate(0);
+  const int calls = std::max(1, int(round_seconds / gpu_seconds(candidates.at(0), 3)));
+  std::vector<double> totals(candidates.size());
+  for (int trial = 0; trial < 3; ++trial) {
+    for (std::size_t i = 0; i < candidates.size(); ++i)
+      totals[i] += gpu_seconds(candidates[i], calls);
+  }
+  return candidates.at(std::min_element(totals.begin(), totals.end()) - totals.begin());
+}
+
+call fastest_product(const product_form& form, const std::vector<product_pointers>& sets,
+                     double round_seconds) {
+  const auto product = std::make_shared<cublas_product>(form, sets[0].bias);
+  std::vector<call> candidates;
+  for (const cublasLtMatmulHeuristicResult_t& found : product->heuristics())
+    candidates.emplace_back([=](int i) { product->run_lt(sets[i % sets.size()], found.algo); });
+  if (sets[0].bias == nullptr && form.operands != CUDA_R_8F_E4M3)
+    candidates.emplace_back([=](int i) { product->run_classic(sets[i % sets.size()]); });
+  return fastest(candidates, round_seconds);
+}
 
 }  // namespace
 
@@ -122,24 +184,41 @@ std::string cublas_version() {
          "." + std::to_string(number % 100);
 }
 
-call best_cublas_product(cudaDataType type, int n, const std::vector<product_pointers>& sets) {
-  const auto product = std::make_shared<square_product>(type, n, sets[0].bias);
-  std::vector<call> candidates;
-  for (const cublasLtMatmulHeuristicResult_t& found : product->heuristics()) {
-    candidates.emplace_back([=](int i) { product->run_lt(sets[i % sets.size()], found.algo); });
-  }
-  if (sets[0].bias == nullptr)
-    candidates.emplace_back([=](int i) { product->run_classic(sets[i % sets.size()]); });
+call best_cublas_product(const product_form& form, const std::vector<product_pointers>& sets) {
+  return fastest_product(form, sets, 3e-3);
+}
 
-  // Trials go in turn, so that no candidate gains from running first on a cool GPU.
-  for (const call& candidate : candidates) candidate(0);
-  const int calls = std::max(1, int(3e-3 / gpu_seconds(candidates.at(0), 3)));
-  std::vector<double> totals(candidates.size());
-  for (int trial = 0; trial < 3; ++trial) {
-    for (std::size_t i = 0; i < candidates.size(); ++i)
-      totals[i] += gpu_seconds(candidates[i], calls);
+call best_cublas_group(const std::vector<product_form>& forms,
+                       const std::vector<product_pointers>& pointers) {
+  const std::size_t count = forms.size();
+  std::vector<call> singles;
+  std::vector<int> ms;
+  std::vector<const void*> addresses(3 * count);
+  for (std::size_t i = 0; i < count; ++i) {
+    singles.push_back(fastest_product(forms[i], {pointers[i]}, 2e-4));
+    ms.push_back(forms[i].m);
+    addresses[i] = pointers[i].a;
+    addresses[count + i] = pointers[i].b;
+    addresses[2 * count + i] = pointers[i].d;
   }
-  return candidates.at(std::min_element(totals.begin(), totals.end()) - totals.begin());
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, addresses.size() * sizeof(void*)));
+  const std::shared_ptr<void*> table(static_cast<void**>(memory), cudaFree);
+  check(cudaMemcpy(memory, addresses.data(), addresses.size() * sizeof(void*), cudaMemcpyDefault));
+
+  const std::vector<cublasOperation_t> plain(count, CUBLAS_OP_N);
+  const std::vector<int> ns(count, forms[0].n), ks(count, forms[0].k), sizes(count, 1);
+  const std::vector<float> ones(count, 1), zeros(count, 0);
+  const call grouped = [=](int) {
+    check(cublasGemmGroupedBatchedEx(shared().blas, plain.data(), plain.data(), ns.data(),
+                                     ms.data(), ks.data(), ones.data(), table.get() + count,
+                                     CUDA_R_16BF, ns.data(), table.get(), CUDA_R_16BF, ks.data(),
+                                     zeros.data(), table.get() + 2 * count, CUDA_R_16BF, ns.data(),
+                                     int(count), sizes.data(), CUBLAS_COMPUTE_32F));
+  };
+  return fastest({grouped, [=](int) {
+                    for (const call& single : singles) single(0);
+                  }});
 }
 
 void cublas_saxpy(int n, float alpha, const float* x, float* y) {

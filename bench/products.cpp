@@ -1,4 +1,4 @@
-// Square products, bare and with relu(. + bias), beside cuBLAS.
+// Products of every precision and shape, beside cuBLAS.
 #include <gx/gx.hpp>
 
 #include "cuda_rivals.hpp"
@@ -6,69 +6,199 @@
 namespace bench {
 namespace {
 
+using gx::all, gx::range;
+
 // Small problems take turns among this much data, so that the L2 cache does not hold it.
 constexpr double rotated_bytes = 128e6;
 
 template <class T>
-void square_product(benchmark::State& state, cudaDataType type, int n, bool with_epilogue) {
+constexpr cudaDataType cuda_type = CUDA_R_32F;
+template <>
+constexpr cudaDataType cuda_type<double> = CUDA_R_64F;
+template <>
+constexpr cudaDataType cuda_type<gx::float16> = CUDA_R_16F;
+template <>
+constexpr cudaDataType cuda_type<gx::bfloat16> = CUDA_R_16BF;
+template <>
+constexpr cudaDataType cuda_type<gx::fp8_e4m3> = CUDA_R_8F_E4M3;
+template <>
+constexpr cudaDataType cuda_type<std::int8_t> = CUDA_R_8I;
+template <>
+constexpr cudaDataType cuda_type<std::int32_t> = CUDA_R_32I;
+template <>
+constexpr cudaDataType cuda_type<std::complex<float>> = CUDA_C_32F;
+template <>
+constexpr cudaDataType cuda_type<std::complex<double>> = CUDA_C_64F;
+
+template <class T>
+constexpr bool is_complex = cuda_type<T> == CUDA_C_32F || cuda_type<T> == CUDA_C_64F;
+
+template <class T>
+gx::tensor<T, 3> random_matrices(gx::rng& rng, int count, int rows, int cols) {
+  if constexpr (std::is_integral_v<T>) {
+    return rng.integers<T>({count, rows, cols}, -128, 128);
+  } else {
+    return rng.normal<T>({count, rows, cols});
+  }
+}
+
+// Of the largest element of a result.
+double tolerance(const product_form& form) {
+  switch (form.result) {
+    case CUDA_R_32I: return 0;
+    case CUDA_R_16F: return 0x1p-10;
+    case CUDA_R_16BF: return 0x1p-7;
+    case CUDA_R_64F:
+    case CUDA_C_64F: return 0x1p-52 * std::max(128.0, std::sqrt(form.k));
+    default: return form.allows_tf32 ? 0x1p-9 : 0x1p-23 * std::max(128.0, std::sqrt(form.k));
+  }
+}
+
+template <class T, class Result>
+void product(benchmark::State& state, const product_form& form, bool with_epilogue) {
   struct data_set {
-    gx::matrix<T> a, b, d;
+    gx::view<T, 3> a, b;
+    gx::tensor<Result, 3> d;
   };
-  gx::rng rng(n);
-  const gx::vector<T> bias = rng.normal<T>({n});
-  std::vector<data_set> sets(std::size_t(rotated_bytes / (3.0 * n * n * sizeof(T))) + 1);
+  const double m = form.m, n = form.n, k = form.k;
+  const double bytes = form.batches * ((m + n) * k * sizeof(T) + m * n * sizeof(Result));
+  gx::rng rng(form.n);
+  const auto operand = [&](int rows, int cols, bool transposed) -> gx::view<T, 3> {
+    return transposed ? random_matrices<T>(rng, form.batches, cols, rows).t()
+                      : gx::view<T, 3>(random_matrices<T>(rng, form.batches, rows, cols));
+  };
+  const gx::vector<Result> bias = random_matrices<Result>(rng, 1, 1, form.n)(0, 0, all);
+  std::vector<data_set> sets;
   std::vector<product_pointers> pointers;
-  for (auto& [a, b, d] : sets) {
-    a = rng.normal<T>({n, n});
-    b = rng.normal<T>({n, n});
-    d = gx::zeros<T>({n, n});
+  while (double(sets.size()) * bytes <= rotated_bytes) {
+    sets.push_back({operand(form.m, form.k, form.transposes_a),
+                    operand(form.k, form.n, form.transposes_b),
+                    gx::tensor<Result, 3>(form.batches, form.m, form.n)});
+    auto& [a, b, d] = sets.back();
     pointers.push_back({a.data(), b.data(), with_epilogue ? bias.data() : nullptr, d.data()});
   }
   const auto ours = [&](int i) {
     auto& [a, b, d] = sets[i % sets.size()];
-    if (with_epilogue) {
-      d = relu(a * b + bias);
-    } else {
-      d = a * b;
+    if constexpr (!is_complex<T>) {
+      if (with_epilogue) return void(d = relu(a * b + bias));
     }
+    d = matmul(a, b, form.allows_tf32 ? gx::precision::tf32 : gx::precision::full);
   };
-  comparison pair{ours, best_cublas_product(type, n, pointers), "cuBLAS", 2.0 * n * n * n};
+  comparison pair{ours, best_cublas_product(form, pointers), "cuBLAS",
+                  (is_complex<T> ? 8 : 2) * form.batches * m * n * k};
+  constexpr double operations_per_byte = 20;  // below which memory is the bound
+  if (pair.operations / bytes < operations_per_byte) pair.bytes = bytes;
 
   const auto result_of = [&](const call& work) {
-    gx::matrix<T>& d = sets[0].d;
-    d.fill(std::numeric_limits<T>::quiet_NaN());
+    sets[0].d.fill(Result(1000));
     work(0);
-    return gx::cast<double>(d(gx::range(0, n, 61), gx::all)).to_host();
+    const auto sample = sets[0].d(range(0, form.batches, 997), range(0, form.m, 61), all);
+    return gx::cast<double>(real(sample) - imag(sample)).to_host();
   };
-  check_close(result_of(pair.gx), result_of(pair.rival),
-              std::numeric_limits<T>::epsilon() * (sizeof(T) < 4 ? 1 : 128));
+  check_close(result_of(pair.gx), result_of(pair.rival), tolerance(form));
   // In double, cuBLASLt's epilogue halves its speed, so the rival is timed without one.
-  if (with_epilogue && type == CUDA_R_64F) {
+  if (with_epilogue && form.result == CUDA_R_64F) {
     for (product_pointers& set : pointers) set.bias = nullptr;
-    pair.rival = best_cublas_product(type, n, pointers);
+    pair.rival = best_cublas_product(form, pointers);
     pair.rival_name = "cuBLAS, product alone";
   }
   report(state, pair, gpu_seconds);
 }
 
+// The form's types are filled in here.
+template <class T, class Result = T>
+void add_product(const std::string& name, product_form form, bool with_epilogue = false) {
+  form.operands = cuda_type<T>;
+  form.result = cuda_type<Result>;
+  add(name, [=](benchmark::State& state) { product<T, Result>(state, form, with_epilogue); });
+}
+
+product_form square(int n) { return {.m = n, .n = n, .k = n}; }
+
 template <class T>
-void add_sizes(const std::string& name, cudaDataType type) {
+void add_squares(const std::string& type) {
   for (const bool with_epilogue : {false, true}) {
     for (int n = 512; n <= 8192; n *= 2) {
-      add((with_epilogue ? "dense_layer/" : "product/") + name + "/" + std::to_string(n),
-          [=](benchmark::State& state) { square_product<T>(state, type, n, with_epilogue); });
+      add_product<T>((with_epilogue ? "dense_layer/" : "product/") + type + "/" + std::to_string(n),
+                     square(n), with_epilogue);
     }
   }
+}
+
+template <class T>
+void add_shapes(const std::string& type) {
+  for (const int n : {1536, 3000, 4097, 5120}) {
+    for (const std::string_view transposes : {"nn", "nt", "tn", "tt"}) {
+      add_product<T>("awkward/" + type + "/" + std::to_string(n) + "/" + std::string(transposes),
+                     {{}, {}, n, n, n, transposes[0] == 't', transposes[1] == 't'});
+    }
+  }
+  for (const auto& [n, k] : {std::pair{256, 1 << 14}, {64, 1 << 20}, {16, 1 << 22}})
+    add_product<T>("deep/" + type + "/" + std::to_string(n), {.m = n, .n = n, .k = k});
+  for (const int m : {1, 16, 64})
+    add_product<T>("skinny/" + type + "/" + std::to_string(m), {.m = m, .n = 8192, .k = 8192});
+}
+
+void add_precisions() {
+  for (const int n : {4096, 8192}) {
+    product_form form = square(n);
+    form.transposes_b = true;
+    add_product<gx::fp8_e4m3, gx::bfloat16>("product/fp8_e4m3/" + std::to_string(n), form);
+    add_product<std::int8_t, std::int32_t>("product/int8/" + std::to_string(n), form);
+    form.allows_tf32 = true;
+    add_product<float>("product/tf32/" + std::to_string(n), form);
+  }
+  add_product<std::complex<float>>("product/complex_float/4096", square(4096));
+  add_product<std::complex<double>>("product/complex_double/4096", square(4096));
+}
+
+void grouped(benchmark::State& state) {
+  using T = gx::bfloat16;
+  constexpr int count = 64, n = 2048;
+  gx::rng rng(count);
+  std::vector<gx::matrix<T>> as, bs, ds;
+  std::vector<product_form> forms;
+  std::vector<product_pointers> pointers;
+  double operations = 0;
+  for (int i = 0; i < count; ++i) {
+    const int m = 1 + i * 29 % count * 1023 / (count - 1);  // evenly from 1 to 1024, shuffled
+    forms.push_back({cuda_type<T>, cuda_type<T>, m, n, n});
+    pointers.push_back({as.emplace_back(rng.normal<T>({m, n})).data(),
+                        bs.emplace_back(rng.normal<T>({n, n})).data(), nullptr,
+                        ds.emplace_back(m, n).data()});
+    operations += 2.0 * m * n * n;
+  }
+  const comparison pair{[&](int) { gx::blas::grouped_gemm(1, as, bs, 0, ds); },
+                        best_cublas_group(forms, pointers), "cuBLAS", operations};
+  const auto last_rows = [&](const call& work) {
+    for (gx::matrix<T>& d : ds) d.fill(1000);
+    work(0);
+    std::vector<double> rows;
+    for (const gx::matrix<T>& d : ds) {
+      for (const T value : d.row(d.rows() - 1).to_host()) rows.push_back(value);
+    }
+    return rows;
+  };
+  check_close(last_rows(pair.gx), last_rows(pair.rival), tolerance(forms[0]));
+  report(state, pair, gpu_seconds);
 }
 
 }  // namespace
 
 void add_product_benchmarks() {
   benchmark::AddCustomContext("cublas", cublas_version());
-  add_sizes<gx::bfloat16>("bfloat16", CUDA_R_16BF);
-  add_sizes<gx::float16>("float16", CUDA_R_16F);
-  add_sizes<double>("double", CUDA_R_64F);
-  add_sizes<float>("float", CUDA_R_32F);
+  add_squares<gx::bfloat16>("bfloat16");
+  add_squares<gx::float16>("float16");
+  add_squares<double>("double");
+  add_squares<float>("float");
+  add_precisions();
+  add_shapes<gx::bfloat16>("bfloat16");
+  add_shapes<float>("float");
+  add_shapes<double>("double");
+  for (const int n : {4, 8, 16, 32, 128})
+    add_product<double>("batched/" + std::to_string(n),
+                        {.m = n, .n = n, .k = n, .batches = (1 << 25) / (n * n)});
+  add("grouped", grouped);
 }
 
 }  // namespace bench

@@ -10,12 +10,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "performance.md"
+OLDER_KERNELS = "product/bfloat16/4096"
 FIRST_USES = ("elementwise", "bfloat16", "float")
 
 
@@ -42,17 +43,18 @@ def to_row(result: dict[str, Any]) -> Row:
         sys.exit(f"{name}: {result['error_message']}")
     rates = []
     if "tflops" in result:
-        rates.append(f"{result['tflops']:.3g} TFLOP/s")
+        rate = result["tflops"]
+        rates.append(f"{rate:,.0f} TFLOP/s" if rate >= 100 else f"{rate:.3g} TFLOP/s")
     if "gigabytes_per_second" in result:
         rates.append(f"{result['gigabytes_per_second']:,.0f} GB/s")
     rival = result.get("label", ""), result.get("rival_us", 0)
     return Row(name, result["real_time"], *rival, ", ".join(rates))
 
 
-def run_benchmarks(programs: Path, names: list[str]) -> tuple[dict[str, Any], list[Row]]:
+def run_benchmarks(programs: Path, names: list[str], **variables: str) -> tuple[dict[str, Any], list[Row]]:
     pattern = "^(" + "|".join(names) + ")/iterations"
     options = f"--benchmark_filter={pattern}", "--benchmark_format=json"
-    report = json.loads(output_of(programs / "gx_bench", *options))
+    report = json.loads(output_of(programs / "gx_bench", *options, **variables))
     return report["context"], [to_row(result) for result in report["benchmarks"]]
 
 
@@ -120,6 +122,9 @@ def table(caption: str, rows: list[Row]) -> str:
 def gpu_table(programs: Path, names: list[str], pattern: str) -> str:
     context, rows = run_benchmarks(programs, names)
     versions = context["cublas"] + add_pytorch(rows)
+    if OLDER_KERNELS in names:
+        (older,) = run_benchmarks(programs, [OLDER_KERNELS], GX_ARCH="sm_80")[1]
+        rows.append(replace(older, name=f"as_sm_80/{older.name}"))
     rows += [first_use(programs, k) for k in FIRST_USES if re.search(pattern, f"first_use/{k}")]
     driver = output_of("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader").split()[
         0

@@ -20,6 +20,7 @@ ALLOWED = {
     "src/host": ("gx/core/", "fusion/", "host/"),
     "src/runtime": ("gx/", "core/", "fusion/", "jit/", "ops/", "host/", "runtime/"),
     "src/io": ("gx/", "core/", "io/"),
+    "src/blas": ("gx/", "blas/"),
     "examples": ("gx/gx.hpp",),
     "bench": ("gx/gx.hpp",),
 }

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp fusion/*.cpp host/*.cpp io/*.cpp ops/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS blas/*.cpp core/*.cpp fusion/*.cpp host/*.cpp io/*.cpp ops/*.cpp
      runtime/*.cpp)
 
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ops/device/*.cuh)

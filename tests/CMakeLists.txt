@@ -11,7 +11,7 @@ target_include_directories(gx_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJEC
 target_link_libraries(gx_tests PRIVATE gx::gx GTest::gtest fmt::fmt ${CMAKE_DL_LIBS})
 # The work is in the library, so optimising the tests would only make them slow to build.
 target_compile_options(gx_tests PRIVATE -O0)
-set_source_files_properties(layout_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(layout_test.cpp sweep_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_OPTIONS -O1
                             COMPILE_DEFINITIONS GX_TEST_DATA="${data}")
 set_property(
@@ -21,19 +21,27 @@ set_property(
            GX_EMULATOR_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/emulated")
 gtest_discover_tests(gx_tests NO_PRETTY_TYPES PROPERTIES ENVIRONMENT ${cache})
 
-# The generated kernels, run on the CPU: SIMT without and with asynchronous copies, and the fp64
-# tensor-core loop.
+# The generated kernels, run on the CPU: every main loop but wgmma.
 function(add_emulated_test name architecture filter)
   add_test(NAME Emulated.${name} COMMAND gx_tests --emulate=${architecture} --gtest_filter=${filter})
 endfunction()
-add_emulated_test(Turing sm_75 Layouts/0.EveryAlgorithmOnRaggedTiles:Layouts/2.EveryAlgorithmOnRaggedTiles)
-add_emulated_test(Ampere sm_80 Layouts/0.EveryAlgorithmOnRaggedTiles:Layouts/1.EveryAlgorithmOnRaggedTiles)
+add_emulated_test(Turing sm_75 All/Sweep.*/float16_0:All/Sweep.*/int8_1)
+add_emulated_test(Ampere sm_80 All/Sweep.*/bfloat16_1:All/Sweep.*/complex64_0)
+add_emulated_test(Doubles sm_80 All/Sweep.*/double_0)
+add_emulated_test(Groups sm_89 Groups.OfAnyShapes*:Batches.OfTinyMatrices)
 add_emulated_test(Elementwise sm_75 Layouts/2.Elementwise*:HighRanks.*)
 add_emulated_test(Products sm_86 Product.Batch*:Product.OfEvery*)
 add_emulated_test(Reductions sm_75 All/ReductionShapes.*/0:All/ReductionShapes.*/2)
 add_emulated_test(ReducedProducts sm_75 ProductReductions/0.*)
 add_emulated_test(Indexing sm_75 Take.ABad*:Roll.*:ScatterAdd.ABad*:Cumsum.Along*)
 add_emulated_test(RandomGraphs sm_75 Seeds/*/0)
+
+if(GX_HAS_CUDA)
+  foreach(type float e4m3)
+    add_test(NAME Compiled.Hopper.${type} COMMAND gx_tests --compile=sm_90 --gtest_filter=All/Sweep.*/${type}_2)
+    set_tests_properties(Compiled.Hopper.${type} PROPERTIES ENVIRONMENT ${cache})
+  endforeach()
+endif()
 
 set(cases ${CMAKE_CURRENT_SOURCE_DIR}/must_not_compile/cases.cpp)
 add_library(must_not_compile_without_a_case OBJECT ${cases})

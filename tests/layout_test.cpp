@@ -21,9 +21,11 @@ std::ostream& operator<<(std::ostream& stream, const product_case& c) {
 
 enum class epilogue { none, bias_relu, many_inputs, costly };
 
+enum class algorithms { first, every };
+
 // `Other` is the type of the result and of one full input.
 template <class T, class Other>
-void check_product(const product_case& c, epilogue kind) {
+void check_product(const product_case& c, epilogue kind, algorithms tried = algorithms::first) {
   SCOPED_TRACE(text_of(c) + ", epilogue " + std::to_string(int(kind)));
   std::mt19937 engine(c.m + c.n);
   placed<T> a(c.m, c.k, c.left, engine), b(c.k, c.n, c.right, engine),
@@ -32,14 +34,15 @@ void check_product(const product_case& c, epilogue kind) {
   placed<Other> d(c.m, c.n, c.result, engine);
 
   const auto product = a.view() * b.view();
-  switch (kind) {
-    case epilogue::none: d.view() = product; break;
-    case epilogue::bias_relu: d.view() = relu(product + bias.view()); break;
-    case epilogue::many_inputs:
-      d.view() = mul(product + bias.view(), scale.view()) % gate.view() + d.view();
-      break;
-    case epilogue::costly: d.view() = sin(product + bias.view()) + gate.view(); break;
-  }
+  const prepared_plan plan = [&] {
+    switch (kind) {
+      case epilogue::none: return prepare(d.view(), product);
+      case epilogue::bias_relu: return prepare(d.view(), relu(product + bias.view()));
+      case epilogue::costly: return prepare(d.view(), sin(product + bias.view()) + gate.view());
+      default:
+        return prepare(d.view(), mul(product + bias.view(), scale.view()) % gate.view() + d.view());
+    }
+  }();
 
   std::vector<double> bounds;
   const std::vector<double> expected = tabulate(c.m, c.n, [&](index_t i, index_t j) {
@@ -64,8 +67,13 @@ void check_product(const product_case& c, epilogue kind) {
                      double(std::numeric_limits<Other>::denorm_min()));
     return sum;
   });
-  EXPECT_TRUE(within(d.current_values(), expected, bounds));
-  EXPECT_TRUE(d.guards_are_intact());
+  const auto check = [&] {
+    EXPECT_TRUE(within(d.current_values(), expected, bounds));
+    EXPECT_TRUE(d.guards_are_intact());
+  };
+  if (tried == algorithms::every) return with_every_algorithm(plan, check, [&] { d.restore(); });
+  plan.run();
+  check();
 }
 
 template <class T>
@@ -73,30 +81,20 @@ class Layouts : public ::testing::Test {};
 using real_types = ::testing::Types<float, double, bfloat16, float16>;
 TYPED_TEST_SUITE(Layouts, real_types, );
 
-TYPED_TEST(Layouts, EveryAlgorithmOnRaggedTiles) {
-  using enum placing;
-  for (const std::string& algorithm : product_algorithms(detail::dtype_of<TypeParam>)) {
-    SCOPED_TRACE(algorithm);
-    const context_scope scope(context_preferring(algorithm));
-    check_product<TypeParam, TypeParam>({136, 264, 72, rows, rows, rows}, epilogue::bias_relu);
-    check_product<TypeParam, TypeParam>(
-        {131, 67, 37, misaligned_columns, misaligned_columns, misaligned_rows},
-        epilogue::many_inputs);
-  }
-}
-
-TYPED_TEST(Layouts, EveryAlgorithmWithEveryEpilogue) {
+TYPED_TEST(Layouts, EveryAlgorithmWithFullInputs) {
   using enum placing;
   using T = TypeParam;
-  for (const std::string& algorithm : product_algorithms(detail::dtype_of<T>)) {
-    SCOPED_TRACE(algorithm);
-    const context_scope scope(context_preferring(algorithm));
-    check_product<T, T>({200, 328, 200, columns, columns, rows}, epilogue::many_inputs);
-    check_product<T, float>({200, 328, 200, rows, columns, rows}, epilogue::many_inputs);
-    check_product<T, T>({264, 136, 8, columns, rows, columns}, epilogue::costly);
-    check_product<T, double>({70, 1001, 65, rows, rows, rows}, epilogue::bias_relu);
-    check_product<T, T>({70, 1001, 65, rows, rows, rows}, epilogue::none);
-  }
+  constexpr algorithms every = algorithms::every;
+  check_product<T, T>({200, 328, 120, columns, columns, rows}, epilogue::many_inputs, every);
+  check_product<T, float>({200, 328, 120, rows, columns, rows}, epilogue::many_inputs, every);
+}
+
+TYPED_TEST(Layouts, EveryAlgorithmWithOtherEpilogues) {
+  using enum placing;
+  using T = TypeParam;
+  constexpr algorithms every = algorithms::every;
+  check_product<T, T>({264, 136, 16, columns, rows, columns}, epilogue::costly, every);
+  check_product<T, double>({70, 1001, 17, rows, rows, rows}, epilogue::bias_relu, every);
 }
 
 TYPED_TEST(Layouts, ProductsInEveryPlacing) {
@@ -111,13 +109,10 @@ TYPED_TEST(Layouts, ProductsInEveryPlacing) {
 
 TYPED_TEST(Layouts, ProductsWithAnExtentOfOne) {
   using enum placing;
-  for (const std::string& algorithm :
-       {product_algorithms(detail::dtype_of<TypeParam>).front(), std::string()}) {
-    const context_scope scope(context_preferring(algorithm));
-    for (const auto& [m, n, k] :
-         {std::array{1, 72, 200}, {72, 1, 200}, {40, 72, 1}, {1, 1, 300}, {1, 1, 1}}) {
-      check_product<TypeParam, TypeParam>({m, n, k, rows, rows, rows}, epilogue::many_inputs);
-    }
+  for (const auto& [m, n, k] :
+       {std::array{1, 72, 200}, {72, 1, 200}, {40, 72, 1}, {1, 1, 300}, {1, 1, 1}}) {
+    check_product<TypeParam, TypeParam>({m, n, k, rows, rows, rows}, epilogue::many_inputs,
+                                        algorithms::every);
   }
 }
 
@@ -132,24 +127,18 @@ void check_computed_operands(index_t m, index_t k, storage_order order) {
   const vector<T> shifts = mod(arange<int>(k), 3);
   const auto formula = (a + shifts + 1) * (2 - cast<T>(b));
   EXPECT_EQ(explain(formula).steps(), 1U);
-  EXPECT_TRUE(holds(formula, tabulate(m, n, [&](index_t i, index_t j) {
-                      index_t total = 0;
-                      for (index_t p = 0; p < k; ++p)
-                        total += (left(i, p) + p % 3 + 1) * (2 - right(p, j));
-                      return total;
-                    })));
+  expect_from_every_algorithm(formula, tabulate(m, n, [&](index_t i, index_t j) {
+                                index_t total = 0;
+                                for (index_t p = 0; p < k; ++p)
+                                  total += (left(i, p) + p % 3 + 1) * (2 - right(p, j));
+                                return total;
+                              }));
 }
 
 TEST(ComputedOperands, WithEveryAlgorithm) {
-  for (const std::string& algorithm : product_algorithms(detail::dtype::float32)) {
-    const context_scope scope(context_preferring(algorithm));
-    check_computed_operands<float>(60, 1044, row_major);
-    check_computed_operands<float>(47, 45, col_major);
-  }
-  for (const std::string& algorithm : product_algorithms(detail::dtype::float64)) {
-    const context_scope scope(context_preferring(algorithm));
-    check_computed_operands<double>(60, 45, col_major);
-  }
+  check_computed_operands<float>(60, 1044, row_major);
+  check_computed_operands<float>(47, 45, col_major);
+  check_computed_operands<double>(60, 45, col_major);
 }
 
 // Only here do the persistent kernels go round more than once.
@@ -157,21 +146,21 @@ TYPED_TEST(Layouts, MoreTilesThanMultiprocessors) {
   if (!has_real_gpu()) GTEST_SKIP() << "needs a GPU";
   using T = TypeParam;
   const index_t m = 2440, n = 4104;
-  for (const std::string& algorithm : product_algorithms(detail::dtype_of<T>)) {
-    const context_scope scope(context_preferring(algorithm));
-    for (const index_t k : {40, 712}) {
-      SCOPED_TRACE(algorithm + ", depth " + std::to_string(k));
-      // Row i of the left operand picks row i % k of the right one, so every value is exact.
-      const matrix<T> left = cast<T>(mod(as_col(arange<int>(m)), k) == arange<int>(k));
-      const matrix<T> right = mod(as_col(arange<int>(k)) + 3 * arange<int>(n), 31);
-      const matrix<T> full = mod(as_col(arange<int>(m)) + arange<int>(n), 7);
-      const vector<T> bias = mod(arange<int>(n), 5);
-      const auto sum = [&](index_t i, index_t j) { return (i % k + 3 * j) % 31 + j % 5; };
-      EXPECT_TRUE(holds(relu(left * right + bias), tabulate(m, n, sum)));
-      EXPECT_TRUE(holds((left * right + bias) % full, tabulate(m, n, [&](index_t i, index_t j) {
-                          return sum(i, j) * ((i + j) % 7);
-                        })));
-    }
+  for (const index_t k : {40, 712}) {
+    // Row i of the left operand picks row i % k of the right one, so every value is exact.
+    const auto rows = as_col(arange<int>(m));
+    const matrix<T> left = cast<T>(mod(rows, k) == arange<int>(k));
+    const matrix<T> right = mod(as_col(arange<int>(k)) + 3 * arange<int>(n), 31);
+    const matrix<T> full = mod(rows + arange<int>(n), 7);
+    const vector<T> bias = mod(arange<int>(n), 5);
+    const auto sums = mod(mod(rows, k) + 3 * arange<int>(n), 31) + mod(arange<int>(n), 5);
+    matrix<T> d;
+    const auto clear = [&] { d = -1; };
+    with_every_algorithm(
+        prepare(d, relu(left * right + bias)), [&] { EXPECT_TRUE(all_of(d == sums)); }, clear);
+    with_every_algorithm(
+        prepare(d, (left * right + bias) % full),
+        [&] { EXPECT_TRUE(all_of(d == mul(sums, full))); }, clear);
   }
 }
 

@@ -68,7 +68,7 @@ TEST(Product, DropsNoBitOfAFloatByDefault) {
 }
 
 TEST(Product, PrecisionIsAPermissionPerProductOrPerContext) {
-  const context device = context_preferring("");
+  const context device = fresh_context();
   EXPECT_EQ(device.precision(), precision::full);
   const context_scope scope(device);
   current_context().set_precision(precision::tf32);

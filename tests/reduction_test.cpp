@@ -230,21 +230,21 @@ TYPED_TEST(ProductReductions, NeverStoreTheProduct) {
         double(std::min_element(&product[i * n], &product[i * n] + n) - &product[i * n]));
   for (index_t i = 0; i < m * n; ++i) column_sums[i % n] += product[i];
 
-  for (const std::string& algorithm : product_algorithms(detail::dtype_of<T>)) {
-    SCOPED_TRACE(algorithm);
-    const context_scope scope(context_preferring(algorithm));
-    const matrix<T> a(m, k, tabulate(m, k, left)), b(k, n, tabulate(k, n, right));
-    const auto scores =
-        a * b + vector<float>(tabulate(1, n, [](index_t, index_t j) { return j % 3; }));
-    EXPECT_EQ(explain(argmin(scores, axis(1))).steps(), 1U);
-    EXPECT_TRUE(holds(argmin(scores, axis(1)), places));
-    EXPECT_TRUE(holds(sum(scores, axis(0)), column_sums));
-    matrix<float> stored;
-    scalar<float> total;
-    tie(stored, total) = results(scores, sum(scores));
-    EXPECT_TRUE(holds(stored, product));
-    EXPECT_TRUE(holds(total, {std::accumulate(product.begin(), product.end(), 0.0)}));
-  }
+  const matrix<T> a(m, k, tabulate(m, k, left)), b(k, n, tabulate(k, n, right));
+  const auto scores =
+      a * b + vector<float>(tabulate(1, n, [](index_t, index_t j) { return j % 3; }));
+  EXPECT_EQ(explain(argmin(scores, axis(1))).steps(), 1U);
+  expect_from_every_algorithm(argmin(scores, axis(1)), places);
+  expect_from_every_algorithm(sum(scores, axis(0)), column_sums);
+  matrix<float> stored;
+  scalar<float> total;
+  with_every_algorithm(
+      prepare(tie(stored, total), results(scores, sum(scores))),
+      [&] {
+        EXPECT_TRUE(holds(stored, product));
+        EXPECT_TRUE(holds(total, {std::accumulate(product.begin(), product.end(), 0.0)}));
+      },
+      [&] { stored = 77; });
 }
 
 TEST(Reduction, TenRunsGiveTheSameBits) {

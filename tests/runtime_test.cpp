@@ -163,7 +163,8 @@ TEST(Streams, ThreadsShareAConstantAndKeepTheirOwnResults) {
 
 TEST(PlanCache, DropsThePlanUsedLongestAgo) {
   detail::plan_cache cache;
-  const std::shared_ptr<const detail::executable> plan = detail::make_host_backend({})->prepare({});
+  const std::shared_ptr<const detail::executable> plan =
+      detail::make_host_backend({})->prepare({}, {});
   for (std::int64_t i = 0; i <= std::int64_t{detail::plan_cache::capacity}; ++i) {
     cache.insert({i}, plan);
     EXPECT_EQ(cache.find({0}), plan);

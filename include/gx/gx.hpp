@@ -1,6 +1,7 @@
 // gx: fused tensor expressions for the GPU. This header brings in all of it.
 #pragma once
 
+#include <gx/blas.hpp>
 #include <gx/capture.hpp>
 #include <gx/compound_assignment.hpp>
 #include <gx/context.hpp>
@@ -11,6 +12,7 @@
 #include <gx/expr.hpp>
 #include <gx/indexing.hpp>
 #include <gx/io.hpp>
+#include <gx/prepare.hpp>
 #include <gx/product.hpp>
 #include <gx/rearrange.hpp>
 #include <gx/reduce.hpp>

@@ -26,15 +26,21 @@ class tied {
 
   template <class... Nodes>
   tied& operator=(const result_list<Nodes...>& sources) {
+    pass_to(assign_all, sources);
+    return *this;
+  }
+
+  // Calls function(destinations, formulas).
+  template <class Function, class... Nodes>
+  auto pass_to(Function function, const result_list<Nodes...>& sources) {
     static_assert(sizeof...(Nodes) == sizeof...(Arrays), "give one result for each destination");
     static_assert(((is_view<Arrays> || rank_of<Arrays> == Nodes::rank) && ...),
                   "a tensor's rank differs from its result's");
     (check_conversion<value_t<Arrays>, Nodes>(), ...);
-    boost::hana::unpack(arrays_, [&](auto&... each) {
-      assign_all(std::array{destination{&access::window_of(each), !is_view<Arrays>}...},
-                 sources.formulas());
+    return boost::hana::unpack(arrays_, [&](auto&... each) {
+      return function(std::array{destination{&access::window_of(each), !is_view<Arrays>}...},
+                      sources.formulas());
     });
-    return *this;
   }
 
  private:

@@ -125,14 +125,7 @@ bool should_transpose_product(const step& work) {
 }
 
 void order_product_axes(step& work) {
-  if (should_transpose_product(work)) {
-    std::vector<int> order = axes_below(work.extents.rank);
-    std::swap(order[work.row_axis()], order[work.column_axis()]);
-    select_axes(work, order);
-    std::swap(work.product->left, work.product->right);
-    std::swap(work.product->left_formula, work.product->right_formula);
-    std::swap(work.product->left_stride, work.product->right_stride);
-  }
+  if (should_transpose_product(work)) transpose_product(work);
   // Batches that share their right operand may be further rows of one product.
   const int batch_axes = simplify_leading_axes(work, work.row_axis());
   if (batch_axes > 0) try_merge(work, batch_axes - 1);
@@ -164,6 +157,15 @@ void select_axes(step& work, const std::vector<int>& order) {
     elements.strides = strides;
   });
   work.extents = extents;
+}
+
+void transpose_product(step& work) {
+  const int rows = work.row_axis();
+  std::swap(work.extents[rows], work.extents[rows + 1]);
+  for_each_access(work, [&](access& elements) {
+    std::swap(elements.strides[rows], elements.strides[rows + 1]);
+  });
+  std::swap(work.product->left, work.product->right);
 }
 
 void make_scan(step& work, int axis) {

@@ -14,6 +14,9 @@ void select_axes(step& work, const std::vector<int>& order);
 // The strides of the array that a step moves most of.
 per_axis dominant_strides(const step& work);
 
+// Swaps the rows with the columns, and the operands.
+void transpose_product(step& work);
+
 // Makes `axis` the columns, and the step one that stores running sums along them.
 void make_scan(step& work, int axis);
 

@@ -1,6 +1,7 @@
 #include "fusion/passes.hpp"
+#include "fusion/product_operands.hpp"
 
-#include <range/v3/algorithm/all_of.hpp>
+#include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/max.hpp>
 
 #include <limits>
@@ -17,18 +18,15 @@ constexpr std::string_view reshape = "no strides express the reshape of this lay
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
 
-// An operation that can be done after a product instead of on its operand.
-struct scaling {
-  operation code;
-  std::optional<node_id> factor;
-};
-
 class builder {
  public:
   builder(const tape& source, const options& chosen) : tape_(source), options_(chosen) {}
 
   graph build() && {
-    for (const entry& item : tape_.entries) value_of_.push_back(lower(item));
+    for (const entry& item : tape_.entries) {
+      is_widened_.push_back(is_widened(item));
+      value_of_.push_back(lower(item));
+    }
     for (const tape::output& output : tape_.outputs) {
       graph_.outputs.push_back(graph_.convert(value_of_[output.value], output.array.type));
     }
@@ -69,11 +67,6 @@ class builder {
     value = graph_.store(value, packed_layout(tape_.entries[entry_index].extents), reason);
   }
 
-  bool is_in_memory(node_id value) const {
-    return graph_.reads(value, node_kind::input) || graph_.reads(value, node_kind::stored) ||
-           graph_.reads(value, node_kind::scan);
-  }
-
   node_id lower_reshape(const entry& item) {
     const auto reshape = [&](const layout& where) { return reshaped_layout(where, item.extents); };
     if (const auto value = graph_.moved(value_of_[item.operands[0]], reshape)) return *value;
@@ -111,7 +104,7 @@ class builder {
   void separate_operands(const entry& item) {
     for (const int operand : item.used()) {
       const node_id value = value_of_[operand];
-      const bool is_leaf = graph_[value].kind == node_kind::scalar || is_in_memory(value);
+      const bool is_leaf = graph_[value].kind == node_kind::scalar || graph_.is_in_memory(value);
       if (!is_leaf) cut(operand, reasons::unfused);
     }
   }
@@ -122,7 +115,7 @@ class builder {
     if (item.extents.size() == 0)
       return graph_.convert(count({item.extents}), graph_[value_of_[item.operands[0]]].type);
     if (!options_.fuse) separate_operands(item);
-    if (!is_in_memory(value_of_[item.operands[0]])) cut(item.operands[0], reasons::taken);
+    if (!graph_.is_in_memory(value_of_[item.operands[0]])) cut(item.operands[0], reasons::taken);
     return fitting(item, [&] {
       const node source = graph_[value_of_[item.operands[0]]];
       layout first{item.extents, source.where.strides, source.where.offset * size_of(source.type)};
@@ -260,87 +253,52 @@ class builder {
       return graph_.convert(lower_matrix_vector(item, left_matrix, right_matrix), result);
     }
 
-    std::vector<scaling> scalings;
-    node_id left = product_operand(item, 0, scalings);
-    node_id right = product_operand(item, 1, scalings);
-    const auto over_batches = [&](node_id operand, int depth_axis) {
-      shape extents = whole;
-      extents[depth_axis] = depth;
-      return broadcast(operand, shape(graph_[operand].where.extents), extents);
-    };
-    left = over_batches(left, whole.rank - 1);
-    right = over_batches(right, whole.rank - 2);
-
-    const node_id product = graph_.add(
-        {node_kind::product, sum_type, {}, item.payload, {left, right}, packed_layout(whole)});
-    node_id value = graph_.convert(graph_.read(product, packed_layout(item.extents)), result);
-    for (const auto& [code, factor] : scalings) {
-      std::vector<node_id> operands{value};
-      if (factor) operands.push_back(spread(*factor, item.extents));
-      value = graph_.apply(code, result, operands);
-    }
-    return value;
-  }
-
-  node_id product_operand(const entry& item, int side, std::vector<scaling>& scalings) {
-    const int operand = item.operands[side];
-    node_id value = value_of_[operand];
-    if (options_.fuse && is_floating(item.type))
-      value = without_scalings(value, item.type, scalings);
-    value = graph_.convert(value, item.type);
-    if (is_in_memory(value)) return value;
-    // Aligned rows are what the fastest main loops ask for.
-    const index_t multiple = max_alignment / size_of(item.type);
-    return graph_.store(value, padded_layout(tape_.entries[operand].extents, multiple),
-                        reasons::operand);
-  }
-
-  // `alpha * A * B` parses as `(alpha * A) * B`. Where the scaling is all that would force a copy
-  // of A, it moves to the epilogue.
-  node_id without_scalings(node_id operand, dtype type, std::vector<scaling>& scalings) {
-    constexpr std::size_t max_scalings = 4;
-    std::vector<scaling> found;
-    node_id value = operand;
-    while (graph_[value].kind == node_kind::apply && graph_[value].type == compute_type(type) &&
-           found.size() < max_scalings) {
-      const operation code = graph_[value].code;
-      const std::vector<node_id> operands = graph_[value].operands;
-      if (code == operation::negate) {
-        found.push_back({code, std::nullopt});
-        value = operands[0];
-      } else if ((code == operation::mul || code == operation::divide) && is_factor(operands[1])) {
-        found.push_back({code, operands[1]});
-        value = operands[0];
-      } else if (code == operation::mul && is_factor(operands[0])) {
-        found.push_back({code, operands[0]});
-        value = operands[1];
-      } else {
-        break;
+    const std::array<product_operand, 2> operands = product_operands(item);
+    std::vector<node_id> arrays;
+    for (const int side : {0, 1}) {
+      node_id value = operands[side].value;
+      const shape& written = tape_.entries[item.operands[side]].extents;
+      if (!graph_.is_in_memory(value)) {
+        // Aligned rows are what the fastest main loops ask for.
+        const index_t multiple = max_alignment / size_of(graph_[value].type);
+        value = graph_.store(value, padded_layout(written, multiple), reasons::operand);
       }
+      shape extents = whole;
+      extents[whole.rank - 1 - side] = depth;
+      arrays.push_back(broadcast(value, written, extents));
     }
-    if (!is_in_memory(graph_.convert(value, type))) return operand;
-    scalings.insert(scalings.end(), found.rbegin(), found.rend());
+    const product_payload payload{precision(item.payload),
+                                  {operands[0].is_conjugated, operands[1].is_conjugated}};
+    const node_id product = graph_.add(
+        {node_kind::product, sum_type, {}, payload.packed(), arrays, packed_layout(whole)});
+    node_id value = graph_.convert(graph_.read(product, packed_layout(whole)), result);
+    for (const product_operand& operand : operands) value = operand.scaled(graph_, value, whole);
     return value;
   }
 
-  // A small formula with the same value at every index.
-  bool is_factor(node_id value) const {
-    constexpr std::size_t max_factor_values = 5;
-    const std::vector<node_id> all = graph_.values_under({value});
-    return all.size() <= max_factor_values &&
-           ranges::all_of(all, [&](node_id id) { return graph_[id].where.strides == per_axis{}; });
+  std::array<product_operand, 2> product_operands(const entry& item) {
+    const std::array values{value_of_[item.operands[0]], value_of_[item.operands[1]]};
+    if (!options_.fuse)
+      return {{{graph_.convert(values[0], item.type)}, {graph_.convert(values[1], item.type)}}};
+    const bool may_narrow = !is_widened_[item.operands[0]] && !is_widened_[item.operands[1]];
+    return peel_operands(graph_, values, item.type, may_narrow);
   }
 
-  node_id spread(node_id factor, const shape& extents) {
-    return *graph_.moved(factor, [&](const layout& where) {
-      return layout{extents, {}, where.offset};
+  // Whether a small type was widened by a cast in the program's own text.
+  bool is_widened(const entry& item) const {
+    if (item.kind == entry_kind::elementwise && item.code == operation::cast)
+      return size_of(item.type) > 2;
+    return ranges::any_of(item.used(), [&](int operand) {
+      return is_widened_[operand] && tape_.entries[operand].extents.size() == item.extents.size();
     });
   }
 
   const tape& tape_;
   const options& options_;
   graph graph_;
-  std::vector<node_id> value_of_;  // for each entry so far
+  // For each entry so far.
+  std::vector<node_id> value_of_;
+  std::vector<bool> is_widened_;
 };
 
 }  // namespace

@@ -52,10 +52,10 @@ std::string describe(const plan& whole, const step& work) {
   const std::string operations = list_operations(work);
   std::string text;
   if (work.product) {
-    text = fmt::format("product {}, depth {}, of {}{}{}", to_string(work.extents),
-                       work.product->depth, name_of(work.product->left.type),
-                       operations.empty() ? "" : "; then ", operations);
-    for (const auto& formula : {work.product->left_formula, work.product->right_formula}) {
+    text =
+        fmt::format("product {}, depth {}, of {}{}{}", to_string(work.extents), work.product->depth,
+                    name_of(work.product->type()), operations.empty() ? "" : "; then ", operations);
+    for (const auto& formula : {work.product->left.formula, work.product->right.formula}) {
       if (formula)
         text = fmt::format("an operand by {} as it is loaded; {}",
                            formula->program.size() > 1 ? list_operations(*formula) : "copy", text);

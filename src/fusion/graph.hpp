@@ -15,7 +15,7 @@ enum class node_kind : std::uint8_t {
   // Arrays, which only reads refer to.
   input,      // `payload` indexes tape::inputs
   counter,    // holds each element's own offset
-  product,    // of two reads, as if stored with the layout `where`; `payload` is the precision
+  product,    // of two reads, as if stored with the layout `where`; see product_payload
   reduction,  // of values over `where`, whose strides lead to the results; `payload` is the kind
   stored,     // a value, written to a temporary with the layout `where`
   scan,       // the same, but summed up along the axis `payload`
@@ -24,6 +24,16 @@ enum class node_kind : std::uint8_t {
   scalar,  // `payload` numbers the host scalar
   apply,   // `code` on values
   reduce,  // a reduction that has moved into a group, and runs along that group's axes
+};
+
+struct product_payload {
+  precision allowed;
+  std::array<bool, 2> conjugates;  // each operand
+
+  int packed() const { return int(allowed) << 2 | int(conjugates[1]) << 1 | int(conjugates[0]); }
+  static product_payload of(int payload) {
+    return {precision(payload >> 2), {(payload & 1) != 0, (payload & 2) != 0}};
+  }
 };
 
 struct node {
@@ -64,6 +74,10 @@ class graph {
   bool fit_one_kernel(const std::vector<node_id>& roots) const;
   bool reads(node_id value, node_kind array) const {
     return nodes_[value].kind == node_kind::read && array_of(value).kind == array;
+  }
+  bool is_in_memory(node_id value) const {
+    return reads(value, node_kind::input) || reads(value, node_kind::stored) ||
+           reads(value, node_kind::scan);
   }
   // Of the temporary that holds an array.
   layout storage_layout(node_id array) const;

@@ -80,11 +80,13 @@ class step_maker {
   void attach(step& work, node_id read) const {
     const node& product = graph_.array_of(read);
     const int rank = product.where.extents.rank;
-    product_term term{access_for(product.operands[0]), access_for(product.operands[1])};
-    term.left_stride = std::exchange(term.left.strides[rank - 1], 0);
-    term.right_stride = std::exchange(term.right.strides[rank - 2], 0);
-    term.depth = depth_of(graph_, product);
-    term.allowed = precision(product.payload);
+    const product_payload payload = product_payload::of(product.payload);
+    const auto factor_at = [&](int side) {
+      factor operand{access_for(product.operands[side]), 0, payload.conjugates[side]};
+      operand.depth_stride = std::exchange(operand.elements.strides[rank - 1 - side], 0);
+      return operand;
+    };
+    const product_term term{factor_at(0), factor_at(1), depth_of(graph_, product), payload.allowed};
     attach_product(work, *as_slice_of_product(graph_[read].where, product.where), rank, term);
   }
 

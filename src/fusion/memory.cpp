@@ -70,13 +70,15 @@ void place_temporaries(plan& result) {
     for_each_access(work, use);
     for (const access& read : operand_reads(work)) use(read);
   }
-  std::map<std::size_t, int> alive;  // by offset
+  std::map<std::size_t, int> alive;                    // by offset
+  std::vector<bool> is_placed(result.buffers.size());  // Several stores may share a temporary.
   for (const auto& [index, work] : ranges::views::enumerate(result.steps)) {
     std::erase_if(
         alive, [&, index = index](const auto& placed) { return last_use[placed.second] < index; });
     for (const store& written : work.stores) {
       buffer& temporary = result.buffers[written.to.buffer];
-      if (temporary.role != buffer_role::temporary) continue;
+      if (temporary.role != buffer_role::temporary || is_placed[written.to.buffer]) continue;
+      is_placed[written.to.buffer] = true;
       temporary.arena_offset = 0;
       for (const auto& [offset, other] : alive) {
         if (temporary.arena_offset + temporary.bytes <= offset) break;

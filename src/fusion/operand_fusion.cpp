@@ -19,7 +19,7 @@ bool pays(const step& formula, index_t other_side, const step& user) {
     cost += item.kind == instruction_kind::apply ? properties_of(item.code).cost : 1;
   }
   // TMA, which feeds the tensor cores of the narrow types, cannot compute.
-  const bool has_wide_type = size_of(user.product->left.type) >= 4;
+  const bool has_wide_type = size_of(user.product->type()) >= 4;
   return has_wide_type && other_side <= max_other_side && formula.loads.size() <= max_loads &&
          cost <= max_cost && user.loads.size() + user.stores.size() <= max_user_arguments &&
          user.program.size() <= 4 * max_user_arguments;
@@ -52,19 +52,19 @@ void fuse_operands(plan& result) {
   for (step& work : result.steps) {
     if (!work.product || work.extents.rank != 2) continue;
     product_term& term = *work.product;
-    const auto try_side = [&](access& operand, int axis, index_t depth_stride,
-                              std::shared_ptr<const step>& formula) {
-      step* const producer = writer[operand.buffer];
-      if (producer == nullptr || uses[operand.buffer] != 2) return;
-      auto found = as_formula(*producer, operand, work.extents[axis], operand.strides[axis],
-                              term.depth, depth_stride);
+    const auto try_side = [&](factor& operand, int axis) {
+      access& elements = operand.elements;
+      step* const producer = writer[elements.buffer];
+      if (producer == nullptr || uses[elements.buffer] != 2 || operand.is_conjugated) return;
+      auto found = as_formula(*producer, elements, work.extents[axis], elements.strides[axis],
+                              term.depth, operand.depth_stride);
       if (!found || !pays(*found, work.extents[1 - axis], work)) return;
-      found->stores[0].to.buffer = operand.buffer = counter_buffer;
-      formula = std::make_shared<const step>(std::move(*found));
+      found->stores[0].to.buffer = elements.buffer = counter_buffer;
+      operand.formula = std::make_shared<const step>(std::move(*found));
       producer->stores.clear();
     };
-    try_side(term.left, 0, term.left_stride, term.left_formula);
-    try_side(term.right, 1, term.right_stride, term.right_formula);
+    try_side(term.left, 0);
+    try_side(term.right, 1);
   }
   std::erase_if(result.steps, [](const step& work) { return work.stores.empty(); });
 }

@@ -22,6 +22,24 @@ int plan::alignment_of(const access& elements) const {
 
 index_t step::kept_count() const { return span_of({extents, reducing->kept.strides}).last + 1; }
 
+int step::append(instruction next) {
+  program.push_back(std::move(next));
+  return int(program.size()) - 1;
+}
+
+int step::load(const access& elements) {
+  loads.push_back(elements);
+  return append({instruction_kind::load, elements.type, {}, int(loads.size()) - 1});
+}
+
+int step::apply(operation code, dtype type, std::vector<int> operands) {
+  return append({instruction_kind::apply, type, code, 0, std::move(operands)});
+}
+
+int step::convert(int value, dtype type) {
+  return program[value].type == type ? value : apply(operation::cast, type, {value});
+}
+
 std::vector<int> phases_of(const step& work) {
   std::vector<int> phases;
   for (const instruction& item : work.program) {
@@ -37,8 +55,8 @@ std::vector<int> phases_of(const step& work) {
 
 std::vector<access> operand_reads(const step& work) {
   if (!work.product) return {};
-  std::vector<access> reads{work.product->left, work.product->right};
-  for (const auto& formula : {work.product->left_formula, work.product->right_formula}) {
+  std::vector<access> reads{work.product->left.elements, work.product->right.elements};
+  for (const auto& formula : {work.product->left.formula, work.product->right.formula}) {
     if (formula) reads.insert(reads.end(), formula->loads.begin(), formula->loads.end());
   }
   return reads;

@@ -70,22 +70,28 @@ struct reduction_axes {
 
 struct step;
 
-// The sum, over k below `depth`, of left[index + k * left_stride] * right[index + k *
-// right_stride]. `left` is constant along the step's last axis, and `right` along the one before.
-struct product_term {
-  access left;
-  access right;
-  index_t left_stride = 0;
-  index_t right_stride = 0;
-  index_t depth = 0;
-  precision allowed = precision::full;
+// One operand of a product: at an index and a k, it is elements[index + k * depth_stride].
+struct factor {
+  access elements;
+  index_t depth_stride = 0;
+  bool is_conjugated = false;
   // An operand that is computed as it is loaded has no buffer, but an elementwise step over its
   // rows or columns and the depth, with one store that has no buffer either. The product has
-  // rank 2.
-  std::shared_ptr<const step> left_formula;
-  std::shared_ptr<const step> right_formula;
+  // no batches.
+  std::shared_ptr<const step> formula;
+};
 
-  bool has_formula() const { return left_formula || right_formula; }
+// The sum, over k below `depth`, of left times right. `left` is constant along the step's last
+// axis, and `right` along the one before.
+struct product_term {
+  factor left;
+  factor right;
+  index_t depth = 0;
+  precision allowed = precision::full;
+
+  // The right operand's type can differ only within the 8-bit integers, or the fp8 types.
+  dtype type() const { return left.elements.type; }
+  bool has_formula() const { return left.formula || right.formula; }
 };
 
 // The type in which a product is summed.
@@ -112,13 +118,19 @@ struct step {
   index_t batches() const { return extents.size() / (rows() * columns()); }
   bool is_reduced(int axis) const { return reducing && reducing->kept.strides[axis] == 0; }
   index_t kept_count() const;
+
+  // These append to the program, and return the number of the value.
+  int append(instruction next);
+  int load(const access& elements);
+  int apply(operation code, dtype type, std::vector<int> operands);
+  int convert(int value, dtype type);
 };
 
 template <class Step, class Visitor>
 void for_each_access(Step& work, Visitor visitor) {
   if (work.product) {
-    visitor(work.product->left);
-    visitor(work.product->right);
+    visitor(work.product->left.elements);
+    visitor(work.product->right.elements);
   }
   if (work.reducing) visitor(work.reducing->kept);
   for (auto& load : work.loads) visitor(load);
@@ -135,6 +147,8 @@ struct plan {
   std::vector<buffer> buffers;  // the tape's inputs, then its outputs, then temporaries
   std::vector<step> steps;
   std::size_t arena_bytes = 0;
+  // Whether the steps are independent products with one program, which are to run as one.
+  bool is_group = false;
 
   // Returns the new buffer's number.
   int add_temporary(dtype type, const layout& where);

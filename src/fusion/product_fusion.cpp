@@ -43,7 +43,7 @@ index_t depth_of(const graph& values, const node& product) {
 }
 
 void attach_product(step& work, const index_map& slice, int product_rank, product_term whole) {
-  for (access* operand : {&whole.left, &whole.right}) {
+  for (access* operand : {&whole.left.elements, &whole.right.elements}) {
     const layout sliced = apply(slice, {{product_rank}, operand->strides, operand->offset});
     operand->strides = sliced.strides;
     operand->offset = sliced.offset;

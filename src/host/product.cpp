@@ -95,8 +95,10 @@ void multiply(dtype type, const panel_product& p) {
 // One of the three matrices of a product, where it lies or through a panel.
 class matrix_port {
  public:
-  matrix_port(dtype stored, dtype summed, bool direct)
-      : stored_(stored), summed_(summed), direct_(direct) {}
+  matrix_port(dtype stored, dtype summed, bool direct, bool conjugates = false)
+      : convert_(conjugates ? operation_loop(operation::conj, stored) : cast_loop(summed, stored)),
+        summed_(summed),
+        direct_(direct) {}
 
   bool is_direct() const { return direct_; }
 
@@ -109,17 +111,16 @@ class matrix_port {
     if (direct_) return *as_blas(source, rows, columns);
     const strided_matrix packed = panel(rows, columns);
     std::vector<std::byte> line(std::size_t(columns * source.element_bytes));
-    const loop convert = cast_loop(summed_, stored_);
     const void* const operand = line.data();
     for (index_t row = 0; row < rows; ++row) {
       copy({line.data(), source.element_bytes, columns, 1}, source.from(row, 0), 1, columns);
-      convert(packed.from(row, 0).data, &operand, int(columns));
+      convert_(packed.from(row, 0).data, &operand, int(columns));
     }
     return *as_blas(packed, rows, columns);
   }
 
  private:
-  dtype stored_;
+  loop convert_;
   dtype summed_;
   bool direct_;
   std::vector<std::byte> panel_;
@@ -132,11 +133,11 @@ class product_runner {
         bound_(bound),
         work_(work),
         term_(*work_.product),
-        summed_(fusion::accumulator_type(term_.left.type)),
-        left_(operand_port(term_.left_formula ? strided_matrix{} : left_at({}), work_.rows(),
-                           term_.depth)),
-        right_(operand_port(term_.right_formula ? strided_matrix{} : right_at({}), term_.depth,
-                            work_.columns())),
+        summed_(fusion::accumulator_type(term_.type())),
+        left_(operand_port(term_.left, term_.left.formula ? strided_matrix{} : left_at({}),
+                           work_.rows(), term_.depth)),
+        right_(operand_port(term_.right, term_.right.formula ? strided_matrix{} : right_at({}),
+                            term_.depth, work_.columns())),
         sum_(summed_, summed_, can_sum_in_place()) {}
 
   void run() {
@@ -158,22 +159,24 @@ class product_runner {
 
  private:
   strided_matrix left_at(const region& where) const {
-    strided_matrix matrix = locate(work_, term_.left, where, bound_.buffers);
-    matrix.column_stride = term_.left_stride;
+    strided_matrix matrix = locate(work_, term_.left.elements, where, bound_.buffers);
+    matrix.column_stride = term_.left.depth_stride;
     return matrix;
   }
 
   strided_matrix right_at(const region& where) const {
-    strided_matrix matrix = locate(work_, term_.right, where, bound_.buffers);
-    matrix.row_stride = term_.right_stride;
+    strided_matrix matrix = locate(work_, term_.right.elements, where, bound_.buffers);
+    matrix.row_stride = term_.right.depth_stride;
     return matrix;
   }
 
-  matrix_port operand_port(const strided_matrix& matrix, index_t rows, index_t columns) const {
-    const dtype stored = term_.left.type;
+  matrix_port operand_port(const fusion::factor& operand, const strided_matrix& matrix,
+                           index_t rows, index_t columns) const {
+    const dtype stored = operand.elements.type;
     return {stored, summed_,
             matrix.data != nullptr && stored == summed_ && is_floating(stored) &&
-                as_blas(matrix, rows, columns)};
+                !operand.is_conjugated && as_blas(matrix, rows, columns),
+            operand.is_conjugated};
   }
 
   // Not if the epilogue still has to read what the destination holds.
@@ -212,10 +215,10 @@ class product_runner {
       const index_t depth = std::min(depth_step, term_.depth - k);
       multiply(summed_,
                {int(where.rows), int(where.columns), int(depth),
-                term_.left_formula ? compute(*term_.left_formula, left_,
+                term_.left.formula ? compute(*term_.left.formula, left_,
                                              {0, where.row, k, where.rows, depth}, false)
                                    : left_.read(left_at(where).from(0, k), where.rows, depth),
-                term_.right_formula ? compute(*term_.right_formula, right_,
+                term_.right.formula ? compute(*term_.right.formula, right_,
                                               {0, where.column, k, where.columns, depth}, true)
                                     : right_.read(right_at(where).from(k, 0), depth, where.columns),
                 *as_blas(sums, where.rows, where.columns), k > 0});

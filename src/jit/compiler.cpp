@@ -142,7 +142,7 @@ std::string cache_key(const compile_request& request) {
 }
 
 std::string load_or_compile(const compile_request& request) {
-  static const disk_cache& cache = immortal<disk_cache>(default_cache_folder());
+  const disk_cache& cache = default_disk_cache();
   const std::string key = cache_key(request);
   if (std::optional<std::string> image = cache.find(key)) {
     counters.disk_cache_hits.add();

@@ -27,6 +27,11 @@ std::filesystem::path default_cache_folder() {
   return {};
 }
 
+const disk_cache& default_disk_cache() {
+  static const disk_cache& cache = immortal<disk_cache>(default_cache_folder());
+  return cache;
+}
+
 std::filesystem::path disk_cache::file_for(const std::string& key) const {
   return folder_ / fmt::format("{:016x}.kernel", fingerprint(key));
 }

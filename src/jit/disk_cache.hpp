@@ -1,5 +1,5 @@
-// Compiled kernels on disk, shared by any number of processes. Nothing here can fail: an entry
-// that cannot be read or written is a miss.
+// Compiled kernels and the outcomes of tuning on disk, shared by any number of processes. Nothing
+// here can fail: an entry that cannot be read or written is a miss.
 #pragma once
 
 #include <filesystem>
@@ -24,5 +24,8 @@ class disk_cache {
 
   std::filesystem::path folder_;
 };
+
+// In the default folder.
+const disk_cache& default_disk_cache();
 
 }  // namespace gx::detail::jit

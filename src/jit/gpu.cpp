@@ -168,6 +168,16 @@ class cuda_gpu final : public gpu {
     synchronize(queue);
   }
 
+  void upload(void* to, const void* from, std::size_t bytes, stream& queue) override {
+    const current_context scope(context_);
+    if (is_capturing(queue)) {
+      throw argument_error(
+          "a group of products cannot run inside a stream capture of your own; use gx::capture");
+    }
+    GX_DRIVER(cuMemcpyAsync, address_of(to), address_of(from), bytes, handle_of(queue));
+    mark(queue);
+  }
+
   kernel_handle kernel(const std::string& key,
                        const std::function<compile_request()>& describe) override {
     std::unique_lock table_lock(kernels_mutex_);
@@ -181,16 +191,20 @@ class cuda_gpu final : public gpu {
 
   void encode_tensor_map(void* map, void* matrix, const tensor_map_shape& shape) override {
     const current_context scope(context_);
-    const std::array extents{cuuint64_t(shape.inner_extent), cuuint64_t(shape.outer_extent)};
-    const auto pitch = cuuint64_t(shape.pitch_bytes);
-    const std::array box{cuuint32_t(128 / shape.element_bytes), cuuint32_t(shape.box_lines)};
-    const std::array<cuuint32_t, 2> steps{1, 1};
-    const auto type =
-        shape.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    std::array<cuuint64_t, 3> extents{};
+    std::array<cuuint64_t, 2> strides{};
+    std::copy(shape.extents.begin(), shape.extents.end(), extents.begin());
+    std::copy(shape.byte_strides.begin(), shape.byte_strides.end(), strides.begin());
+    const std::array box{cuuint32_t(128 / shape.element_bytes), cuuint32_t(shape.box_lines), 1U};
+    const std::array<cuuint32_t, 3> steps{1, 1, 1};
+    const auto type = shape.rounds_to_tf32       ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                      : shape.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                      : shape.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                                                 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
     CUtensorMap encoded;
     static_assert(sizeof(encoded) == tensor_map_bytes);
-    GX_DRIVER(cuTensorMapEncodeTiled, &encoded, type, 2, matrix, extents.data(), &pitch, box.data(),
-              steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+    GX_DRIVER(cuTensorMapEncodeTiled, &encoded, type, 3, matrix, extents.data(), strides.data(),
+              box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
               CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     std::memcpy(map, &encoded, sizeof(encoded));
   }

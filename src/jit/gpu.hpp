@@ -1,6 +1,7 @@
 // One GPU: its memory, its streams and its kernels. No CUDA type shows here.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -27,13 +28,13 @@ struct launch_shape {
   bool starts_early = false;
 };
 
-// A matrix that TMA moves in boxes of 128-byte lines, with the 128-byte swizzle.
+// A stack of matrices that TMA moves in boxes of 128-byte lines, with the 128-byte swizzle.
 struct tensor_map_shape {
   int element_bytes = 0;
-  std::int64_t inner_extent = 0;
-  std::int64_t outer_extent = 0;
-  std::int64_t pitch_bytes = 0;
+  std::array<std::int64_t, 3> extents{};       // along a line, of lines, of planes
+  std::array<std::int64_t, 2> byte_strides{};  // of lines, of planes
   int box_lines = 0;
+  bool rounds_to_tf32 = false;
 };
 inline constexpr std::size_t tensor_map_bytes = 128;
 
@@ -74,6 +75,8 @@ class gpu {
   virtual bool can_reach(const void* pointer) = 0;
   // Between host and device memory, in either direction. Waits.
   virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
+  // From pageable memory, which may change as soon as this returns. Does not wait for the device.
+  virtual void upload(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
 
   // The memory cache of kernels: `describe` is called only for a key not seen before.
   virtual kernel_handle kernel(const std::string& key,

@@ -19,6 +19,9 @@ struct architecture {
   std::string compile_target() const;
 
   bool has_async_copy() const { return capability >= 80; }
+  // And tf32.
+  bool has_bfloat16_tensor_cores() const { return capability >= 80; }
+  bool has_fp8_tensor_cores() const { return capability >= 89; }
   bool has_early_start() const { return capability >= 90; }
   // sm_90a runs nowhere else, even through PTX.
   bool has_wgmma() const { return capability == 90 && native; }

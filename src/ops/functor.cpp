@@ -14,21 +14,31 @@ namespace {
 using fusion::instruction;
 using fusion::instruction_kind;
 
-std::string_view stride_class(const fusion::plan& whole, const fusion::access& elements, int axis,
-                              int width) {
-  if (elements.strides[axis] == 0) return "zero";
-  if (width > 1 && is_packable(whole, elements, axis, width)) return "packed";
-  return elements.strides[axis] == 1 ? "unit" : "any";
+// What holds for each of the accesses.
+std::string_view stride_class(const fusion::plan& whole, std::span<const fusion::access> all,
+                              int axis, int width) {
+  bool is_zero = true;
+  bool is_unit = true;
+  bool is_packed = width > 1;
+  for (const fusion::access& elements : all) {
+    is_zero &= elements.strides[axis] == 0;
+    is_unit &= elements.strides[axis] == 1;
+    is_packed &= is_packable(whole, elements, axis, width);
+  }
+  return is_zero ? "zero" : is_packed ? "packed" : is_unit ? "unit" : "any";
 }
 
-std::string operand_type(const fusion::plan& whole, const fusion::step& work,
-                         const fusion::access& elements, pack_widths widths) {
+template <class Access>
+std::string operand_type(const fusion::plan& whole, std::span<const fusion::step> steps,
+                         pack_widths widths, Access access_of) {
+  std::vector<fusion::access> all(steps.size());
+  std::transform(steps.begin(), steps.end(), all.begin(), access_of);
   // Whether an address is 0 depends on both axes, whatever its strides.
-  if (elements.is_address) return "operand<int64, stride::any, stride::any, finds::address>";
-  return fmt::format("operand<{}, stride::{}, stride::{}{}>", device_type_name(elements.type),
-                     stride_class(whole, elements, work.row_axis(), widths.rows),
-                     stride_class(whole, elements, work.column_axis(), widths.columns),
-                     elements.buffer == fusion::counter_buffer ? ", finds::offset" : "");
+  if (all[0].is_address) return "operand<int64, stride::any, stride::any, finds::address>";
+  return fmt::format("operand<{}, stride::{}, stride::{}{}>", device_type_name(all[0].type),
+                     stride_class(whole, all, steps[0].row_axis(), widths.rows),
+                     stride_class(whole, all, steps[0].column_axis(), widths.columns),
+                     all[0].buffer == fusion::counter_buffer ? ", finds::offset" : "");
 }
 
 // A last rounding to a small float is left to the skeleton, which does two at a time.
@@ -65,7 +75,7 @@ std::string apply_function(const fusion::step& work) {
 
   if (work.product) {
     parameters.push_back(fmt::format(
-        "{} product = {{}}", device_type_name(fusion::accumulator_type(work.product->left.type))));
+        "{} product = {{}}", device_type_name(fusion::accumulator_type(work.product->type()))));
   }
 
   std::vector<std::string> names;
@@ -130,7 +140,7 @@ std::string reduction_members(const fusion::step& work) {
 
 bool uses_complex(const fusion::step& work) {
   if (const auto& term = work.product) {
-    for (const auto& formula : {term->left_formula, term->right_formula}) {
+    for (const auto& formula : {term->left.formula, term->right.formula}) {
       if (formula && uses_complex(*formula)) return true;
     }
   }
@@ -221,20 +231,23 @@ bool fits_32_bits(const fusion::step& work) {
     largest = std::max(largest, last - first);
   });
   if (const auto& product = work.product) {
-    largest = std::max(
-        {largest, product->depth, std::abs(product->left_stride), std::abs(product->right_stride)});
+    largest = std::max({largest, product->depth, std::abs(product->left.depth_stride),
+                        std::abs(product->right.depth_stride)});
   }
   return largest <= limit;
 }
 
 std::string functor_source(std::string_view name, const fusion::plan& whole,
-                           const fusion::step& work, pack_widths widths) {
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  for (const fusion::access& load : work.loads)
-    inputs.push_back(operand_type(whole, work, load, widths));
-  for (const fusion::store& result : work.stores)
-    outputs.push_back(operand_type(whole, work, result.to, widths));
+                           std::span<const fusion::step> steps, pack_widths widths) {
+  const fusion::step& work = steps.front();
+  std::vector<std::string> inputs(work.loads.size());
+  std::vector<std::string> outputs(work.stores.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] = operand_type(whole, steps, widths, [&](const auto& each) { return each.loads[i]; });
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] =
+        operand_type(whole, steps, widths, [&](const auto& each) { return each.stores[i].to; });
+  const bool is_small = std::all_of(steps.begin(), steps.end(), fits_32_bits);
   return fmt::format(R"(struct {} {{
   using index = {};
   static constexpr int rank = {}, input_count = {}, output_count = {}, scalar_count = {};
@@ -244,7 +257,7 @@ std::string functor_source(std::string_view name, const fusion::plan& whole,
 {}
 {}}};
 )",
-                     name, fits_32_bits(work) ? "int" : "int64", work.extents.rank, inputs.size(),
+                     name, is_small ? "int" : "int64", work.extents.rank, inputs.size(),
                      outputs.size(), scalars_of(work).size(), is_light(work),
                      fmt::join(inputs, ",\n                       "),
                      fmt::join(outputs, ",\n                        "), reduction_members(work),
@@ -261,9 +274,10 @@ void add_fused_arguments(argument_block& arguments, const fusion::step& work) {
   if (scalars.empty()) arguments.add_zeros(sizeof(host_value::bytes));
 }
 
-void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work,
+void generate_kernel(launch& result, const fusion::plan& whole, std::span<const fusion::step> steps,
                      const skeleton& chosen) {
-  const std::string definitions = fmt::format(
+  const fusion::step& work = steps.front();
+  std::string definitions = fmt::format(
       R"({}struct config {{
 {}}};
 
@@ -272,9 +286,13 @@ using kernel = {};
 static_assert(kernel::threads == {} && kernel::shared_bytes == {} && sizeof(kernel::arguments) == {});
 static_assert(sizeof(kernel::arguments) <= {});
 )",
-      chosen.preamble, chosen.config, functor_source("fused", whole, work, chosen.widths),
+      chosen.preamble, chosen.config, functor_source("fused", whole, steps, chosen.widths),
       chosen.instantiation, result.shape.threads, result.shape.shared_bytes,
       result.arguments.bytes(), argument_block::max_bytes);
+  if (result.table) {
+    definitions += fmt::format("static_assert(sizeof(*kernel::arguments().members) == {});\n",
+                               result.table->members.front().bytes());
+  }
 
   kernel_source& kernel = result.kernel;
   kernel.name =

@@ -44,16 +44,20 @@ struct skeleton {
   std::string preamble;  // definitions that the config refers to
 };
 
-// The definition of a struct of the given name.
+// The definition of a struct of the given name, which serves steps that have one program.
 std::string functor_source(std::string_view name, const fusion::plan& whole,
-                           const fusion::step& work, pack_widths widths);
+                           std::span<const fusion::step> steps, pack_widths widths);
 
 // Appends the step's fused_arguments.
 void add_fused_arguments(argument_block& arguments, const fusion::step& work);
 
 // Completes a launch whose shape and arguments are ready. The source asserts that the kernel
 // agrees with both.
-void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work,
+void generate_kernel(launch& result, const fusion::plan& whole, std::span<const fusion::step> steps,
                      const skeleton& chosen);
+inline void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work,
+                            const skeleton& chosen) {
+  generate_kernel(result, whole, {&work, 1}, chosen);
+}
 
 }  // namespace gx::detail::ops

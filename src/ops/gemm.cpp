@@ -1,4 +1,3 @@
-// The choice of an algorithm is a pure function: enumerate, filter, score.
 #include "ops/gemm.hpp"
 
 #include <fmt/format.h>
@@ -6,77 +5,8 @@
 #include <algorithm>
 
 #include "fusion/axes.hpp"
-#include "ops/functor.hpp"
 
 namespace gx::detail::ops {
-namespace {
-
-// Rates of an H100. Only their ratios decide anything, and those carry over to other GPUs.
-constexpr double launch_nanoseconds = 1500;
-constexpr double instructions_per_nanosecond = 220;  // on one multiprocessor
-constexpr double memory_bytes_per_nanosecond = 2500;
-
-struct loop_properties {
-  std::string_view name;
-  double multiply_adds_per_nanosecond;  // on one multiprocessor
-  double tile_nanoseconds;              // to fill and drain the pipeline
-};
-
-loop_properties properties_of(main_loop loop) {
-  switch (loop) {
-    case main_loop::wgmma: return {"wgmma", 3300, 400};
-    case main_loop::fp64_tensor: return {"fp64 tensor cores", 250, 700};
-    case main_loop::simt: return {"SIMT", 200, 700};
-  }
-  __builtin_unreachable();
-}
-
-double estimate(const gemm_algorithm& algorithm, const fusion::step& work,
-                const architecture& target) {
-  const gemm_tile& tile = algorithm.tile;
-  const loop_properties loop = properties_of(algorithm.loop);
-  const index_t clusters =
-      tile_count(work, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns);
-  const index_t waves =
-      divide_up(clusters, target.multiprocessors / (tile.cluster_rows * tile.cluster_columns));
-  const double multiply_adds =
-      double(round_up(work.product->depth, tile.depth)) * tile.rows * tile.columns;
-  // Blocks that share a multiprocessor hide each other's starts and epilogues.
-  const double epilogue =
-      double(program_cost(work)) * tile.rows * tile.columns / instructions_per_nanosecond;
-  const double idle = (loop.tile_nanoseconds + epilogue) / tile.blocks;
-  double time = double(std::max<index_t>(waves, tile.blocks)) *
-                (multiply_adds / (loop.multiply_adds_per_nanosecond * tile.efficiency) + idle);
-  const auto pack = [](const gemm_operand& operand) {
-    const double bytes = 2.0 * double(operand.extents.size()) * size_of(operand.elements.type);
-    return launch_nanoseconds + bytes / memory_bytes_per_nanosecond;
-  };
-  if (algorithm.packs_left) time += pack(left_operand(work));
-  if (algorithm.packs_right) time += pack(right_operand(work));
-  return time;
-}
-
-gemm_operand operand_of(const fusion::step& work, fusion::access elements, int outer_axis,
-                        index_t depth_stride, const fusion::step* formula) {
-  shape extents = work.extents;
-  extents[work.row_axis()] = work.extents[outer_axis];
-  extents[work.column_axis()] = work.product->depth;
-  elements.strides[work.row_axis()] = elements.strides[outer_axis];
-  elements.strides[work.column_axis()] = depth_stride;
-  if (formula != nullptr) elements.strides = fusion::dominant_strides(*formula);
-  return {elements, extents, formula};
-}
-
-}  // namespace
-
-std::string gemm_algorithm::name() const {
-  std::string text =
-      fmt::format("{} {}x{}x{}", properties_of(loop).name, tile.rows, tile.columns, tile.depth);
-  if (tile.cluster_rows * tile.cluster_columns > 1) {
-    text += fmt::format(", cluster {}x{}", tile.cluster_rows, tile.cluster_columns);
-  }
-  return text;
-}
 
 bool gemm_operand::depth_is_inner() const {
   const index_t outer = std::abs(elements.strides[outer_axis()]);
@@ -84,35 +14,90 @@ bool gemm_operand::depth_is_inner() const {
   return outer == 0 || (depth != 0 && depth <= outer);
 }
 
-gemm_operand left_operand(const fusion::step& work) {
-  return operand_of(work, work.product->left, work.row_axis(), work.product->left_stride,
-                    work.product->left_formula.get());
+gemm_operand operand_of(const fusion::step& work, side which) {
+  const fusion::product_term& product = *work.product;
+  const fusion::factor& source = which == side::left ? product.left : product.right;
+  const int outer = which == side::left ? work.row_axis() : work.column_axis();
+  gemm_operand operand{source.elements, work.extents, source.formula.get(), source.is_conjugated};
+  for (int axis = 0; axis < work.row_axis(); ++axis) {
+    if (source.elements.strides[axis] == 0) operand.extents[axis] = 1;
+  }
+  operand.extents[operand.outer_axis()] = work.extents[outer];
+  operand.extents[operand.depth_axis()] = product.depth;
+  operand.elements.strides[operand.outer_axis()] = source.elements.strides[outer];
+  operand.elements.strides[operand.depth_axis()] = source.depth_stride;
+  if (source.formula) {
+    const per_axis strides = fusion::dominant_strides(*source.formula);
+    std::copy_n(strides.begin(), 2, &operand.elements.strides[operand.outer_axis()]);
+  }
+  return operand;
 }
 
-gemm_operand right_operand(const fusion::step& work) {
-  return operand_of(work, work.product->right, work.column_axis(), work.product->right_stride,
-                    work.product->right_formula.get());
+// Lines start at multiples of 128 bytes, unless they are shorter than that.
+layout operand_copy::layout_for(const shape& extents) const {
+  const int inner = extents.rank - (depth_is_inner ? 1 : 2);
+  const int line = extents.rank - (depth_is_inner ? 2 : 1);
+  const int multiple = (extents[inner] * size_of(type) > 128 ? 128 : 16) / size_of(type);
+  layout where{extents};
+  where.strides[inner] = 1;
+  where.strides[line] = round_up(extents[inner], multiple);
+  index_t stride = where.strides[line] * extents[line] * pieces;
+  for (int axis = extents.rank - 3; axis >= 0; stride *= extents[axis--])
+    where.strides[axis] = extents[axis] > 1 ? stride : 0;
+  return where;
 }
 
-std::vector<gemm_algorithm> gemm_algorithms(const fusion::plan& whole, const fusion::step& work,
-                                            const architecture& target) {
-  std::vector<gemm_algorithm> found;
-  if (wgmma_can_multiply(work, target)) {
-    for (const gemm_tile& tile : wgmma_tiles()) {
-      found.push_back({main_loop::wgmma, tile, !wgmma_can_read(whole, left_operand(work)),
-                       !wgmma_can_read(whole, right_operand(work))});
-    }
+index_t operand_copy::piece_stride(const shape& extents) const {
+  const int line = extents.rank - (depth_is_inner ? 2 : 1);
+  return layout_for(extents).strides[line] * extents[line];
+}
+
+index_t operand_copy::elements(const shape& extents) const {
+  const index_t matrices = extents.size() / extents[extents.rank - 1] / extents[extents.rank - 2];
+  return matrices * pieces * piece_stride(extents);
+}
+
+std::string gemm_algorithm::name() const {
+  constexpr std::array loops{"wgmma", "split float", "mma", "fp64 tensor cores", "SIMT", "tiny"};
+  std::string text =
+      fmt::format("{} {}x{}x{}", loops[int(loop)], tile.rows, tile.columns, tile.depth);
+  if (tile.cluster_size() > 1)
+    text += fmt::format(", cluster {}x{}", tile.cluster_rows, tile.cluster_columns);
+  if (slices > 1) text += fmt::format(", {} slices", slices);
+  return text;
+}
+
+bool gemm_problem::all_members(const std::function<bool(const fusion::step&)>& holds) const {
+  return std::all_of(members.begin(), members.end(), holds);
+}
+
+int gemm_problem::store_width(int wanted) const {
+  return all_members([&](const fusion::step& work) { return work.columns() % wanted == 0; })
+             ? wanted
+             : 1;
+}
+
+index_t gemm_job::set_arguments(
+    launch& result, const std::function<argument_block(const fusion::step&)>& arguments_of,
+    const std::function<index_t(const fusion::step&)>& tiles_of) const {
+  if (!is_group()) {
+    result.arguments = arguments_of(first());
+    return checked_block_count(tiles_of(first()));
   }
-  for (const main_loop loop : {main_loop::fp64_tensor, main_loop::simt}) {
-    for (const gemm_tile& tile : pipelined_tiles(loop, work, target)) found.push_back({loop, tile});
+  launch_table& table = result.table.emplace(launch_table{table_buffer, {}, {0}});
+  for (const fusion::step& work : members) {
+    table.members.push_back(arguments_of(work));
+    table.first_tiles.push_back(table.first_tiles.back() + tiles_of(work));
   }
-  for (gemm_algorithm& algorithm : found)
-    algorithm.estimated_nanoseconds = estimate(algorithm, work, target);
-  std::stable_sort(found.begin(), found.end(),
-                   [](const gemm_algorithm& a, const gemm_algorithm& b) {
-                     return a.estimated_nanoseconds < b.estimated_nanoseconds;
-                   });
-  return found;
+  result.arguments.add_operand({table_buffer, dtype::uint8}, 0);
+  result.arguments.add_operand({table_buffer, dtype::uint8, index_t(table.member_bytes())}, 0);
+  result.arguments.add(std::ssize(members));
+  return checked_block_count(table.first_tiles.back());
+}
+
+void gemm_job::add_depth(argument_block& arguments, const fusion::step& work) const {
+  arguments.add(work.product->depth);
+  arguments.add(algorithm.slice_depth);
 }
 
 }  // namespace gx::detail::ops

@@ -1,91 +1,143 @@
-// Launches of device/gemm_pipeline.cuh, with the SIMT loop or the fp64 tensor-core loop.
+// Launches of device/gemm_pipeline.cuh, with any of its three main loops.
 #include <fmt/format.h>
 
 #include "fusion/axes.hpp"
 #include "ops/functor.hpp"
-#include "ops/gemm.hpp"
+#include "ops/gemm_loops.hpp"
 
 namespace gx::detail::ops {
 namespace {
 
 // rows, columns, depth, efficiency, warps down and across, stages, depth of a step, blocks
 std::vector<gemm_tile> fp64_tensor_tiles(dtype type) {
-  if (type == dtype::float64) {
-    return {{128, 128, 32, 0.96, 4, 2, 3, 8},
-            {128, 64, 16, 0.955, 2, 2, 4, 8, 2},
-            {128, 64, 32, 0.90, 4, 2, 4, 4},
-            {64, 64, 16, 0.86, 2, 2, 2, 4, 4},
-            {32, 32, 32, 0.65, 2, 2, 4, 8}};
+  switch (type) {
+    case dtype::float64:
+      return {{128, 128, 32, 0.96, 4, 2, 3, 8},   {128, 64, 16, 0.955, 2, 2, 4, 8, 2},
+              {128, 64, 32, 0.90, 4, 2, 4, 4},    {64, 64, 16, 0.86, 2, 2, 2, 4, 4},
+              {32, 32, 32, 0.65, 2, 2, 4, 8},     {16, 128, 16, 0.55, 1, 4, 4, 8, 2},
+              {128, 16, 16, 0.55, 4, 1, 4, 8, 2}, {16, 16, 16, 0.30, 1, 1, 4, 8, 8}};
+    case dtype::float32:
+      return {{128, 128, 32, 0.95, 2, 4, 4, 4},   {128, 64, 32, 0.91, 4, 2, 3, 4},
+              {64, 64, 16, 0.86, 2, 2, 2, 4, 4},  {32, 32, 32, 0.70, 2, 2, 4, 8},
+              {16, 128, 32, 0.55, 1, 4, 4, 8, 2}, {128, 16, 32, 0.55, 4, 1, 4, 8, 2},
+              {16, 16, 32, 0.30, 1, 1, 4, 8, 8}};
+    default:
+      return {{128, 64, 16, 0.96, 4, 2, 3, 4},
+              {64, 64, 16, 0.94, 2, 2, 3, 4, 2},
+              {32, 32, 16, 0.80, 2, 2, 3, 4, 2}};
   }
-  return {{128, 128, 32, 0.95, 2, 4, 4, 4},
-          {128, 64, 32, 0.91, 4, 2, 3, 4},
-          {64, 64, 16, 0.86, 2, 2, 2, 4, 4},
-          {32, 32, 32, 0.70, 2, 2, 4, 8}};
+}
+
+// Each multiplies lines of 128 or 64 bytes.
+std::vector<gemm_tile> tensor_tiles(dtype type, const architecture& target) {
+  const int line = 128 / size_of(type);
+  if (!target.has_async_copy())
+    return {{128, 128, line / 2, 0.8, 2, 4, 2}, {64, 64, line / 2, 0.5, 2, 2, 2, 1, 2}};
+  return {{128, 256, line, 1.0, 2, 4, 3},
+          {128, 128, line / 2, 0.9, 2, 2, 3, 1, 2},
+          {64, 64, line, 0.55, 2, 2, 3, 1, 2}};
 }
 
 std::vector<gemm_tile> simt_tiles(dtype type, const architecture& target) {
   const int stages = target.has_async_copy() ? 3 : 2;
   switch (size_of(fusion::accumulator_type(type))) {
     case 4: return {{128, 128, 8, 0.85, 4, 2, stages}, {64, 64, 16, 0.55, 4, 2, stages}};
-    case 8: return {{128, 64, 8, 0.40, 4, 2, stages}, {32, 32, 16, 0.20, 2, 2, stages}};
+    case 8: return {{128, 64, 8, 0.20, 4, 2, stages}, {32, 32, 16, 0.10, 2, 2, stages}};
     default: return {{64, 64, 8, 0.10, 4, 2, 2}};
   }
 }
 
-// Mirrors the `tile` of each loop, and the kernel asserts that it does.
-int shared_bytes(main_loop loop, const gemm_tile& tile, const fusion::step& work) {
-  const dtype type = work.product->left.type;
-  const auto operand_bytes = [&](const gemm_operand& operand, int extent) {
-    if (loop == main_loop::simt) {
-      const int padding = operand.depth_is_inner() ? 16 : 0;
-      return tile.depth * (extent * size_of(fusion::accumulator_type(type)) + padding);
-    }
-    const int padding = operand.depth_is_inner() ? 4 * extent : 8 * tile.depth;
-    return (extent * tile.depth + (type == dtype::float32 ? padding : 0)) * size_of(type);
-  };
-  return tile.stages * (operand_bytes(left_operand(work), tile.rows) +
-                        operand_bytes(right_operand(work), tile.columns));
+// The type that the loop holds in shared memory.
+dtype shared_type(main_loop loop, dtype operand, const architecture& target) {
+  if (loop == main_loop::simt) return fusion::accumulator_type(operand);
+  const bool is_fp8 = is_floating(operand) && size_of(operand) == 1;
+  return is_fp8 && !target.has_fp8_tensor_cores() ? dtype::float16 : operand;
 }
 
-// How one operand is fetched: the device's operand_format, and what it refers to.
-struct operand_source {
-  std::string format;
-  std::string functor;
-};
+// Mirrors the `tile` of each loop, and the kernel asserts that it does.
+int shared_bytes(main_loop loop, const gemm_tile& tile, const gemm_problem& problem) {
+  const int size = size_of(shared_type(loop, problem.product().type(), problem.target));
+  int bytes = (tile.rows + tile.columns) * tile.depth * size;
+  for (const side which : both_sides) {
+    const bool depth_is_inner = operand_of(problem.first(), which).depth_is_inner();
+    const int extent = which == side::left ? tile.rows : tile.columns;
+    if (loop == main_loop::simt && depth_is_inner) bytes += 16 * tile.depth;
+    if (loop == main_loop::fp64_tensor && size != 8)
+      bytes += depth_is_inner ? 4 * size * extent : 32 * tile.depth;
+  }
+  return tile.stages * bytes;
+}
 
-operand_source add_formula(launch& result, const fusion::plan& whole, const gemm_operand& operand,
-                           std::string_view name, int most) {
+// With the axes (line, along).
+fusion::step oriented_formula(const gemm_operand& operand) {
   fusion::step formula = *operand.formula;
   if (!operand.depth_is_inner()) fusion::select_axes(formula, {1, 0});
-  int width = std::min(most, widest_pack(formula));
-  if (formula.columns() % width != 0) width = 1;
-  add_fused_arguments(result.arguments, formula);
-  return {
-      fmt::format("operand_format<{}, true, {}, false, {}>", operand.depth_is_inner(), width, name),
-      functor_source(name, whole, formula, {1, width}) + "\n"};
+  return formula;
 }
 
-operand_source add_operand(launch& result, const fusion::plan& whole, const gemm_operand& operand,
-                           std::string_view name, int extent, const gemm_algorithm& algorithm,
-                           const architecture& target) {
-  const dtype type = operand.elements.type;
-  const bool is_simt = algorithm.loop == main_loop::simt;
-  const dtype shared_type = is_simt ? fusion::accumulator_type(type) : type;
-  int width =
-      std::min(16 / size_of(shared_type), extent * algorithm.tile.depth / result.shape.threads);
-  if (operand.formula != nullptr) return add_formula(result, whole, operand, name, width);
+// Appends the definition of the operand's formula, if it has one.
+operand_format format_of(const gemm_job& job, side which, std::string& definitions) {
+  const gemm_tile& tile = job.algorithm.tile;
+  const gemm_operand operand = operand_of(job.first(), which);
+  const dtype type = shared_type(job.algorithm.loop, operand.elements.type, job.target);
+  const int elements = (which == side::left ? tile.rows : tile.columns) * tile.depth;
+  int width = std::min(16 / size_of(type), elements / (32 * tile.warps_down * tile.warps_across));
+  if (operand.formula == nullptr)
+    return operand_format::in_memory(job, which, type, width,
+                                     job.algorithm.loop == main_loop::simt);
 
-  result.arguments.add_operand(operand.elements, operand.extents.rank);
-  const bool asynchronous = target.has_async_copy() && shared_type == type &&
-                            whole.alignment_of(operand.elements) >= size_of(type);
-  // An asynchronous copy cannot transpose a pack.
-  if (!is_packable(whole, operand.elements, operand.inner_axis(), width) ||
-      operand.extents[operand.inner_axis()] % width != 0 ||
-      (asynchronous && is_simt && operand.depth_is_inner())) {
-    width = 1;
+  const fusion::step formula = oriented_formula(operand);
+  const std::string name = which == side::left ? "left_formula" : "right_formula";
+  width = std::min(width, widest_pack(formula));
+  if (formula.columns() % width != 0) width = 1;
+  definitions += functor_source(name, job.whole, {&formula, 1}, {1, width}) + "\n";
+  return {.element = operand.elements.type,
+          .depth_is_inner = operand.depth_is_inner(),
+          .width = width,
+          .formula = name};
+}
+
+argument_block arguments_for(const gemm_job& job, const fusion::step& work) {
+  argument_block arguments;
+  add_fused_arguments(arguments, work);
+  for (const side which : both_sides) {
+    const gemm_operand operand = operand_of(work, which);
+    if (operand.formula != nullptr) {
+      add_fused_arguments(arguments, oriented_formula(operand));
+    } else {
+      arguments.add_operand(operand.elements, operand.extents.rank);
+    }
   }
-  return {fmt::format("operand_format<{}, {}, {}, {}>", operand.depth_is_inner(),
-                      operand.elements.strides[operand.inner_axis()] == 1, width, asynchronous)};
+  job.add_depth(arguments, work);
+  if (work.reducing) job.partials.add_to(arguments);
+  return arguments;
+}
+
+skeleton loop_skeleton(const gemm_job& job) {
+  switch (job.algorithm.loop) {
+    case main_loop::tensor: {
+      const tensor_summation summation(job.product());
+      return {"gemm_mma",
+              {"ops/device/loop_tensor.cuh"},
+              fmt::format("  using partial = {};\n  static constexpr bool promotes = {};\n",
+                          summation.partial, summation.promotes),
+              "tensor_loop<config>",
+              {1, job.store_width(2)}};
+    }
+    case main_loop::fp64_tensor:
+      return {
+          "gemm_fp64_tensor",
+          {"ops/device/loop_fp64_tensor.cuh"},
+          fmt::format("  static constexpr int step_depth = {};\n", job.algorithm.tile.step_depth),
+          "fp64_tensor_loop<config>",
+          {1, job.store_width(2)}};
+    default:
+      return {"gemm_simt",
+              {"ops/device/loop_simt.cuh"},
+              "",
+              "simt_loop<config>",
+              {1, job.store_width(16 / size_of(fusion::accumulator_type(job.product().type())))}};
+  }
 }
 
 // A kernel that starts early takes whichever places come free first, which can put several of its
@@ -120,76 +172,81 @@ index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& t
   return warps_down * splits_of_a_row(work, tile, target) * tile.warps_across;
 }
 
-std::vector<gemm_tile> pipelined_tiles(main_loop loop, const fusion::step& work,
-                                       const architecture& target) {
-  const dtype type = work.product->left.type;
+std::vector<gemm_tile> pipelined_tiles(main_loop loop, const gemm_problem& problem) {
+  const architecture& target = problem.target;
+  const fusion::product_term& product = problem.product();
+  const dtype type = product.type();
   std::vector<gemm_tile> tiles;
   if (loop == main_loop::simt) {
     tiles = simt_tiles(type, target);
-  } else if ((type == dtype::float64 && target.has_fp64_tensor_cores()) ||
-             (type == dtype::float32 && target.has_fp64_as_fast_as_fp32())) {
+  } else if (loop == main_loop::tensor) {
+    const bool is_newer = type == dtype::bfloat16 || type == dtype::float32;
+    if (suits_tensor_cores(product) && (!is_newer || target.has_bfloat16_tensor_cores()))
+      tiles = tensor_tiles(shared_type(loop, type, target), target);
+  } else if ((real_type(type) == dtype::float64 && target.has_fp64_tensor_cores()) ||
+             (real_type(type) == dtype::float32 && target.has_fp64_as_fast_as_fp32())) {
     tiles = fp64_tensor_tiles(type);
   }
   std::erase_if(tiles, [&](const gemm_tile& tile) {
-    // The inputs of a formula wait in registers, of which the largest tiles leave none.
-    const bool is_largest = loop == main_loop::fp64_tensor &&
-                            tile.rows * tile.columns > 1024 * tile.warps_down * tile.warps_across;
-    return shared_bytes(loop, tile, work) > target.shared_bytes_per_block ||
-           (work.product->has_formula() && is_largest);
+    // The inputs of a formula wait in registers, of which the largest and the thinnest tiles leave
+    // too few.
+    const int warps = tile.warps_down * tile.warps_across;
+    const bool is_tight = loop == main_loop::fp64_tensor &&
+                          (tile.rows * tile.columns > (is_complex(type) ? 512 : 1024) * warps ||
+                           std::min(tile.rows, tile.columns) == 16);
+    return shared_bytes(loop, tile, problem) > target.shared_bytes_per_block ||
+           (product.has_formula() && is_tight);
   });
   return tiles;
 }
 
-launch pipelined_launch(const fusion::plan& whole, const fusion::step& work,
-                        const gemm_algorithm& algorithm, const architecture& target,
-                        const partial_states& partials) {
-  const gemm_tile& tile = algorithm.tile;
-  const gemm_operand left = left_operand(work);
-  const gemm_operand right = right_operand(work);
-  const dtype accumulator = fusion::accumulator_type(left.elements.type);
-  const bool is_simt = algorithm.loop == main_loop::simt;
+std::optional<operand_copy> tensor_loop_copy(const gemm_problem& problem, side which) {
+  const gemm_operand operand = operand_of(problem.first(), which);
+  const dtype type = shared_type(main_loop::tensor, operand.elements.type, problem.target);
+  const int pack = 16 / size_of(type);
+  const bool depth_is_inner = operand.depth_is_inner() || size_of(type) != 2;
+  const bool is_readable =
+      type == operand.elements.type && depth_is_inner == operand.depth_is_inner() &&
+      operand_format::in_memory(problem, which, type, pack, false).width == pack;
+  return is_readable ? std::nullopt : std::optional(operand_copy{type, depth_is_inner});
+}
 
+launch pipelined_launch(const gemm_job& job) {
+  const gemm_tile& tile = job.algorithm.tile;
+  const fusion::step& work = job.first();
   launch result;
-  result.shape = {.blocks = checked_block_count(block_count(work, tile, target)),
-                  .threads = 32 * tile.warps_down * tile.warps_across,
-                  .shared_bytes = shared_bytes(algorithm.loop, tile, work)};
-  add_fused_arguments(result.arguments, work);
-  const operand_source left_source =
-      add_operand(result, whole, left, "left_formula", tile.rows, algorithm, target);
-  const operand_source right_source =
-      add_operand(result, whole, right, "right_formula", tile.columns, algorithm, target);
-  result.arguments.add(work.product->depth);
-  if (work.reducing) partials.add_to(result.arguments);
+  const index_t blocks = job.set_arguments(
+      result, [&](const fusion::step& member) { return arguments_for(job, member); },
+      [&](const fusion::step& member) { return block_count(member, tile, job.target); });
+  result.shape = {std::uint32_t(blocks), 32 * tile.warps_down * tile.warps_across,
+                  shared_bytes(job.algorithm.loop, tile, job)};
 
   // Two blocks on a multiprocessor hide each other's barriers, but halve the registers.
-  const bool pairs_up = is_simt && size_of(left.elements.type) == 4 && is_light(work) &&
-                        !work.reducing && work.loads.size() <= 2;
-  const std::string config = fmt::format(
-      R"(  using element = {};
-  using accumulator = {};
-  using left = {};
-  using right = {};
-  static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {}, step_depth = {};
+  const bool pairs_up = job.algorithm.loop == main_loop::simt &&
+                        size_of(job.product().type()) == 4 && is_light(work) && !work.reducing &&
+                        work.loads.size() <= 2;
+  skeleton chosen = loop_skeleton(job);
+  for (const side which : both_sides)
+    chosen.config += format_of(job, which, chosen.preamble).source(which);
+  chosen.config += fmt::format(
+      R"(  using accumulator = {};
+  static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {};
   static constexpr int warps_down = {}, warps_across = {}, stages = {}, min_blocks = {};
 )",
-      device_type_name(left.elements.type), device_type_name(accumulator), left_source.format,
-      right_source.format, tile.rows, tile.columns, tile.depth, tile.step_depth, tile.warps_down,
-      tile.warps_across, tile.stages, pairs_up ? 2 : tile.blocks);
-  const int width = is_simt ? 16 / size_of(accumulator) : 2;
-  const std::string_view loop = is_simt ? "simt_loop<config>" : "fp64_tensor_loop<config>";
-  skeleton chosen{is_simt ? "gemm_simt" : "gemm_fp64_tensor",
-                  {is_simt ? "ops/device/loop_simt.cuh" : "ops/device/loop_fp64_tensor.cuh"},
-                  config,
-                  fmt::format("pipelined_gemm<config, {}, fused>", loop),
-                  {1, work.columns() % width == 0 ? width : 1},
-                  left_source.functor + right_source.functor};
+      device_type_name(fusion::accumulator_type(job.product().type())), tile.rows, tile.columns,
+      tile.depth, tile.warps_down, tile.warps_across, tile.stages, pairs_up ? 2 : tile.blocks);
+  const std::string loop = chosen.instantiation;
+  chosen.instantiation = fmt::format("pipelined_gemm<config, {}, fused>", loop);
   if (work.reducing) {
     chosen.headers.emplace_back("ops/device/epilogue_reduction.cuh");
     chosen.instantiation =
         fmt::format("reducing_gemm<{}, config, {}, fused>", chosen.instantiation, loop);
+  } else if (job.is_group()) {
+    chosen.headers.emplace_back("ops/device/gemm_group.cuh");
+    chosen.instantiation = fmt::format("grouped_gemm<{}>", chosen.instantiation);
   }
-  generate_kernel(result, whole, work, chosen);
-  spread_blocks(result.shape, target);
+  generate_kernel(result, job.whole, job.members, chosen);
+  spread_blocks(result.shape, job.target);
   return result;
 }
 

@@ -5,167 +5,227 @@
 #include <algorithm>
 
 #include "ops/functor.hpp"
-#include "ops/gemm.hpp"
+#include "ops/gemm_loops.hpp"
+#include "ops/tensor_maps.hpp"
 
 namespace gx::detail::ops {
 namespace {
 
+constexpr int line_bytes = 128;
 constexpr int box_lines = 64;
-constexpr int box_bytes = box_lines * 128;
+constexpr int box_bytes = box_lines * line_bytes;
 constexpr int slab_rows = 16;
 constexpr int slab_columns = 64;
+constexpr int float_pieces = 3;
 
-// TMA needs a contiguous axis, and the start and the pitch at multiples of 16 bytes.
-bool tma_can_address(const fusion::plan& whole, const fusion::access& elements,
-                     const shape& extents, int inner_axis) {
-  constexpr index_t max_pitch = index_t{1} << 36;
-  const index_t pitch = elements.strides[1 - inner_axis];
-  return is_packable(whole, elements, inner_axis, 16) &&
-         (extents[1 - inner_axis] == 1 || (pitch >= extents[inner_axis] && pitch < max_pitch));
-}
-
-jit::tensor_map_shape map_shape(const fusion::access& elements, const shape& extents,
-                                int inner_axis, int lines) {
-  const int size = size_of(elements.type);
-  const index_t pitch = elements.strides[1 - inner_axis] * size;
-  // A single line has no pitch of its own, but the driver wants a valid one.
-  return {size, extents[inner_axis], extents[1 - inner_axis],
-          pitch != 0 ? pitch : round_up(extents[inner_axis] * size, 16), lines};
+matrix_stack stack_of(const fusion::step& work, const fusion::access& elements) {
+  return {elements, work.extents, work.column_axis()};
 }
 
 // How the epilogue's data travels. See device/hopper/epilogue.cuh.
 struct epilogue_routes {
-  struct box {
-    fusion::access source;
-    int first_column;
-  };
-
-  std::vector<box> boxes;
-  std::vector<int> first_boxes;
+  std::vector<int> box_loads;    // for each box, the number of its load
+  std::vector<int> box_columns;  // and its first column
+  std::vector<int> first_boxes;  // for each load
   bool stages_output = false;
   int held_slabs = 0;
 };
 
-epilogue_routes route_epilogue(const fusion::plan& whole, const fusion::step& work,
-                               const gemm_tile& tile, bool has_several_waves) {
-  const auto can_stage = [&](const fusion::access& elements) {
+epilogue_routes route_epilogue(const gemm_job& job, bool may_hold) {
+  const fusion::step& work = job.first();
+  const gemm_tile& tile = job.algorithm.tile;
+  const auto can_stage = [&](const fusion::step& member, const fusion::access& elements) {
     const int size = size_of(elements.type);
-    return (size == 2 || size == 4) && tma_can_address(whole, elements, work.extents, 1);
+    return (size == 2 || size == 4) && stack_of(member, elements).is_addressable(job.whole);
   };
   const int slabs = tile.columns / slab_columns;
   const std::size_t max_boxes = (tile.rows + tile.columns) / tile.rows;
 
   epilogue_routes routes;
   int registers = slabs * 32;  // that a thread needs at once, besides addresses
-  for (const fusion::access& load : work.loads) {
+  for (std::size_t number = 0; number < work.loads.size(); ++number) {
+    const fusion::access& load = work.loads[number];
     const int size = std::max(size_of(load.type), 2);
-    const bool is_full = load.strides[0] != 0 && load.strides[1] != 0;
-    const bool staged = is_full && can_stage(load) && routes.boxes.size() + size / 2 <= max_boxes;
-    routes.first_boxes.push_back(staged ? int(routes.boxes.size()) : -1);
-    for (int i = 0; staged && i < size / 2; ++i)
-      routes.boxes.push_back({load, i * slab_columns / 2});
+    const bool is_full =
+        load.strides[work.row_axis()] != 0 && load.strides[work.column_axis()] != 0;
+    const bool staged = is_full && routes.box_loads.size() + size / 2 <= max_boxes &&
+                        job.all_members([&](const fusion::step& member) {
+                          return can_stage(member, member.loads[number]);
+                        });
+    routes.first_boxes.push_back(staged ? int(routes.box_loads.size()) : -1);
+    for (int i = 0; staged && i < size / 2; ++i) {
+      routes.box_loads.push_back(int(number));
+      routes.box_columns.push_back(i * slab_columns / 2);
+    }
     registers += !is_full ? slabs * size / 2 : 32;
   }
 
   // TMA clips stores in units of 16 bytes, so it would write past a row that ends within one.
-  const fusion::access& output = work.stores[0].to;
-  routes.stages_output = !work.stores[0].is_reduced && can_stage(output) &&
-                         work.columns() * size_of(output.type) % 16 == 0;
-  // Holding needs a next tile, and gains nothing where the inputs keep the memory busy anyway.
-  if (has_several_waves && !work.reducing && work.stores.size() == 1 && routes.boxes.empty() &&
-      routes.stages_output && size_of(output.type) == 2 && is_light(work) && slabs > 2) {
+  const int output_size = size_of(work.stores[0].to.type);
+  routes.stages_output =
+      !work.stores[0].is_reduced && job.all_members([&](const fusion::step& member) {
+        return can_stage(member, member.stores[0].to) && member.columns() * output_size % 16 == 0;
+      });
+  // Holding gains nothing where the inputs keep the memory busy anyway.
+  if (may_hold && !work.reducing && work.stores.size() == 1 && routes.box_loads.empty() &&
+      routes.stages_output && output_size == 2 && is_light(work) && slabs > 2) {
     constexpr int budget = 200;
     routes.held_slabs = std::clamp((budget - registers) / 16, 0, slabs);
   }
   return routes;
 }
 
+std::string_view instruction_type(dtype type) {
+  switch (type) {
+    case dtype::float16: return "f16";
+    case dtype::bfloat16: return "bf16";
+    case dtype::float32: return "tf32";
+    case dtype::fp8_e4m3: return "e4m3";
+    case dtype::fp8_e5m2: return "e5m2";
+    case dtype::int8: return "s8";
+    default: return "u8";
+  }
+}
+
 // The operands of the instruction are too many to write out for each type and width.
-std::string multiply_function(dtype type, int columns, bool left_depth_is_inner,
-                              bool right_depth_is_inner) {
-  const int count = columns / 2;
+std::string multiply_function(const gemm_operand& left, const gemm_operand& right, int columns,
+                              std::string_view partial) {
+  const dtype type = left.elements.type;
+  const bool in_halves = partial == "uint32";
+  const int count = columns / (in_halves ? 4 : 2);
   std::vector<std::string> registers;
   std::vector<std::string> constraints;
   for (int i = 0; i < count; ++i) {
     registers.push_back(fmt::format("%{}", i));
-    constraints.push_back(fmt::format("\"+f\"(sums[{}])", i));
+    constraints.push_back(fmt::format("\"+{}\"(sums[{}])", partial == "float" ? 'f' : 'r', i));
   }
+  std::string flags = is_floating(type) ? ", 1, 1" : "";  // neither operand is negated
+  if (size_of(type) == 2)
+    flags += fmt::format(", {:d}, {:d}", !left.depth_is_inner(), !right.depth_is_inner());
+  const std::string form =
+      fmt::format("m64n{}k{}.{}.{}.{}", columns, 32 / size_of(type),
+                  !is_floating(type) ? "s32"
+                  : in_halves        ? "f16"
+                                     : "f32",
+                  instruction_type(type), instruction_type(right.elements.type));
   return fmt::format(
-      R"(  static GX_INLINE void multiply(float (&sums)[{count}], uint64 left, uint64 right, bool add) {{
+      R"(  static GX_INLINE void multiply(partial (&sums)[{count}], uint64 left, uint64 right, bool add) {{
     asm volatile("{{ .reg .pred add; setp.ne.u32 add, %{add}, 0;"
-        "wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.{type}.{type} {{{registers}}},"
-        "%{left}, %{right}, add, 1, 1, {transpose_left:d}, {transpose_right:d}; }}"
+        "wgmma.mma_async.sync.aligned.{form} {{{registers}}},"
+        "%{count}, %{right}, add{flags}; }}"
         : {constraints}
         : "l"(left), "l"(right), "r"(uint32(add)));
   }}
 )",
-      fmt::arg("count", count), fmt::arg("left", count), fmt::arg("right", count + 1),
-      fmt::arg("add", count + 2), fmt::arg("columns", columns),
-      fmt::arg("type", type == dtype::float16 ? "f16" : "bf16"),
+      fmt::arg("count", count), fmt::arg("right", count + 1), fmt::arg("add", count + 2),
+      fmt::arg("form", form), fmt::arg("flags", flags),
       fmt::arg("registers", fmt::join(registers, ", ")),
-      fmt::arg("constraints", fmt::join(constraints, ", ")),
-      fmt::arg("transpose_left", !left_depth_is_inner),
-      fmt::arg("transpose_right", !right_depth_is_inner));
+      fmt::arg("constraints", fmt::join(constraints, ", ")));
+}
+
+int pieces_of(const gemm_job& job) {
+  return job.algorithm.loop == main_loop::split_float ? float_pieces : 1;
 }
 
 // If L2 holds the whole right operand, going along the rows costs no rereading and writes the
 // result in the longest runs. Otherwise a band and the columns in flight with it must share L2.
-int band_height(const fusion::step& work, const gemm_tile& tile) {
-  constexpr index_t cached_elements = index_t{6} << 20;
-  constexpr int band_rows = 2048;
-  return work.columns() * work.product->depth <= cached_elements
+int band_height(const gemm_job& job, const fusion::step& work) {
+  constexpr index_t cached_bytes = index_t{12} << 20;
+  const gemm_tile& tile = job.algorithm.tile;
+  const int band_rows = tile.columns > 128 ? 2048 : 1536;
+  const int size = pieces_of(job) * size_of(work.product->type());
+  return work.columns() * work.product->depth * size <= cached_bytes
              ? 1
              : band_rows / (tile.rows * tile.cluster_rows);
 }
 
-argument_block arguments_for(const fusion::step& work, const gemm_tile& tile,
-                             const epilogue_routes& routes, const partial_states& partials) {
+argument_block arguments_for(const gemm_job& job, const fusion::step& work,
+                             const epilogue_routes& routes) {
   argument_block arguments;
-  for (const gemm_operand& operand : {left_operand(work), right_operand(work)}) {
-    arguments.add_tensor_map(operand.elements, map_shape(operand.elements, operand.extents,
-                                                         operand.inner_axis(), box_lines));
+  std::vector<matrix_stack> stacks;
+  for (const side which : both_sides) {
+    const gemm_operand operand = operand_of(work, which);
+    const std::optional<operand_copy>& copy = job.algorithm.copies[int(which)];
+    stacks
+        .emplace_back(operand.elements, operand.extents, operand.inner_axis(), pieces_of(job),
+                      copy ? copy->piece_stride(operand.extents) : 0)
+        .add_map(arguments, box_lines, operand.elements.type == dtype::float32);
   }
-  if (const fusion::access& output = work.stores[0].to; routes.stages_output) {
-    arguments.add_tensor_map(output, map_shape(output, work.extents, 1, slab_rows));
+  stacks.push_back(stack_of(work, work.stores[0].to));
+  if (routes.stages_output) {
+    stacks.back().add_map(arguments, slab_rows);
   } else {
     arguments.add_zeros(jit::tensor_map_bytes);
   }
-  for (const auto& box : routes.boxes)
-    arguments.add_tensor_map(box.source, map_shape(box.source, work.extents, 1, box_lines));
-  if (routes.boxes.empty()) arguments.add_zeros(jit::tensor_map_bytes);
+  for (const int load : routes.box_loads)
+    stacks.emplace_back(stack_of(work, work.loads[load])).add_map(arguments, box_lines);
+  for (const matrix_stack& stack : stacks) stack.add_plane_steps(arguments);
   add_fused_arguments(arguments, work);
-  arguments.add(work.product->depth);
-  arguments.add(band_height(work, tile));
-  partials.add_to(arguments);
+  job.add_depth(arguments, work);
+  arguments.add(band_height(job, work));
+  job.partials.add_to(arguments);
+  for (const side which : both_sides)
+    arguments.add_operand(operand_of(job.uncopied, which).elements, work.extents.rank);
   arguments.add_zeros(round_up(arguments.bytes(), 64) - arguments.bytes());
   return arguments;
 }
 
+bool can_run(const gemm_problem& problem) {
+  constexpr index_t max_extent = index_t{1} << 30;  // TMA's coordinates have 32 bits
+  constexpr std::size_t room_for_maps = 1280;
+  argument_block epilogue;
+  add_fused_arguments(epilogue, problem.first());
+  return problem.target.has_wgmma() && !problem.product().has_formula() &&
+         epilogue.bytes() + room_for_maps <= argument_block::max_bytes &&
+         problem.all_members([](const fusion::step& work) {
+           return std::max({work.rows(), work.columns(), work.product->depth,
+                            float_pieces * work.batches()}) <= max_extent;
+         });
+}
+
 }  // namespace
 
-bool wgmma_can_multiply(const fusion::step& work, const architecture& target) {
-  // TMA's coordinates have 32 bits.
-  constexpr index_t max_extent = index_t{1} << 30;
-  const dtype type = work.product->left.type;
-  return target.has_wgmma() && (type == dtype::float16 || type == dtype::bfloat16) &&
-         work.extents.rank == 2 &&
-         std::max({work.rows(), work.columns(), work.product->depth}) <= max_extent;
-}
-
-bool wgmma_can_read(const fusion::plan& whole, const gemm_operand& operand) {
-  return tma_can_address(whole, operand.elements, operand.extents, operand.inner_axis());
-}
-
-std::vector<gemm_tile> wgmma_tiles() {
-  const auto tile = [](int rows, int columns, double efficiency, int cluster_rows = 1) {
+std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem) {
+  if (!can_run(problem)) return {};
+  const fusion::product_term& product = problem.product();
+  const bool splits = loop == main_loop::split_float;
+  const int depth = line_bytes / (splits ? 2 : size_of(product.type()));
+  const auto tile = [&](int rows, int columns, double efficiency, int down = 1, int across = 1) {
+    const int stage_bytes = (splits ? float_pieces : 1) * (rows + columns) * line_bytes;
     return gemm_tile{.rows = rows,
                      .columns = columns,
-                     .depth = 64,
+                     .depth = depth,
                      .efficiency = efficiency,
-                     .cluster_rows = cluster_rows};
+                     .stages = std::min(8, (192 << 10) / stage_bytes),
+                     .cluster_rows = down,
+                     .cluster_columns = across};
   };
-  return {tile(128, 256, 1.0, 2), tile(128, 192, 0.97, 2), tile(128, 128, 0.94),
-          tile(64, 128, 0.62),    tile(128, 64, 0.55),     tile(64, 64, 0.42)};
+  if (splits) {
+    // Any shallower, and the error of the tensor cores' sums could exceed that of a chain of FMAs.
+    constexpr index_t min_depth = 16;
+    if (product.type() != dtype::float32 || product.depth < min_depth) return {};
+    return {tile(128, 128, 0.95, 2), tile(128, 64, 0.75), tile(64, 64, 0.55)};
+  }
+  if (!suits_tensor_cores(product)) return {};
+  return {tile(128, 256, 1.0, 2), tile(128, 256, 0.98, 1, 2), tile(128, 192, 0.97, 2),
+          tile(128, 128, 0.94),   tile(64, 128, 0.62),        tile(128, 64, 0.55),
+          tile(64, 64, 0.42)};
+}
+
+std::optional<operand_copy> wgmma_copy(main_loop loop, const gemm_problem& problem, side which) {
+  const gemm_operand first = operand_of(problem.first(), which);
+  if (loop == main_loop::split_float)
+    return operand_copy{dtype::bfloat16, first.depth_is_inner(), float_pieces};
+  // The instruction transposes only 2-byte elements.
+  const bool depth_is_inner = first.depth_is_inner() || size_of(first.elements.type) != 2;
+  const bool is_readable = problem.all_members([&](const fusion::step& work) {
+    const gemm_operand operand = operand_of(work, which);
+    return operand.depth_is_inner() == depth_is_inner &&
+           matrix_stack(operand.elements, operand.extents, operand.inner_axis())
+               .is_addressable(problem.whole);
+  });
+  return is_readable ? std::nullopt
+                     : std::optional(operand_copy{first.elements.type, depth_is_inner});
 }
 
 index_t wgmma_states_per_result(const fusion::step& work, const gemm_tile& tile) {
@@ -174,38 +234,49 @@ index_t wgmma_states_per_result(const fusion::step& work, const gemm_tile& tile)
   return warps_down * divide_up(work.columns(), tile.columns);
 }
 
-launch wgmma_launch(const fusion::plan& whole, const fusion::step& work,
-                    const gemm_algorithm& algorithm, const architecture& target,
-                    const partial_states& partials) {
-  const gemm_tile& tile = algorithm.tile;
-  const int cluster_size = tile.cluster_rows * tile.cluster_columns;
-  const index_t clusters = checked_block_count(
-      tile_count(work, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns));
-  const index_t resident_clusters = target.multiprocessors / cluster_size;
-  const epilogue_routes routes = route_epilogue(whole, work, tile, clusters > resident_clusters);
+launch wgmma_launch(const gemm_job& job) {
+  const gemm_tile& tile = job.algorithm.tile;
+  const int pieces = pieces_of(job);
+  const tensor_summation summation(job.product());
+  const bool promotes = summation.promotes || pieces > 1;
+  const auto clusters_of = [&](const fusion::step& work) {
+    return tile_count(work, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns);
+  };
+  const index_t resident_clusters = job.target.multiprocessors / tile.cluster_size();
+  // Holding needs a next tile, and registers.
+  const epilogue_routes routes = route_epilogue(
+      job, !promotes && (job.is_group() || clusters_of(job.first()) > resident_clusters));
+
+  launch result;
+  const index_t clusters = job.set_arguments(
+      result, [&](const fusion::step& work) { return arguments_for(job, work, routes); },
+      clusters_of);
   const int consumers = tile.rows / box_lines;
   const int staging_bytes = routes.stages_output ? consumers * 2 * box_bytes : 0;
-  const int stage_bytes =
-      (tile.rows + tile.columns) / box_lines * box_bytes + 16;  // with its barriers
+  const int stage_bytes = pieces * (tile.rows + tile.columns) * line_bytes + 16;  // with barriers
   constexpr int max_stages = 8;
   const int stages =
-      std::min((target.shared_bytes_per_block - staging_bytes) / stage_bytes, max_stages);
-  launch result;
-  result.shape = {.blocks = std::uint32_t(cluster_size * std::min(clusters, resident_clusters)),
-                  .threads = 128 * (1 + consumers),
-                  .shared_bytes = stages * stage_bytes + staging_bytes,
-                  .cluster_size = cluster_size};
-  result.arguments = arguments_for(work, tile, routes, partials);
+      std::min((job.target.shared_bytes_per_block - staging_bytes) / stage_bytes, max_stages);
+  result.shape = {
+      .blocks = std::uint32_t(tile.cluster_size() * std::min(clusters, resident_clusters)),
+      .threads = 128 * (1 + consumers),
+      .shared_bytes = stages * stage_bytes + staging_bytes,
+      .cluster_size = tile.cluster_size()};
 
-  std::vector<int> box_columns;
-  box_columns.reserve(routes.boxes.size());
-  for (const auto& box : routes.boxes) box_columns.push_back(box.first_column);
-  const bool left_depth_is_inner = left_operand(work).depth_is_inner();
-  const bool right_depth_is_inner = right_operand(work).depth_is_inner();
+  // Only the split's many instructions are worth a kernel of their own for a shallow product.
+  const index_t steps =
+      pieces > 1 ? std::min<index_t>(divide_up(job.product().depth, tile.depth / 4), 4) : 4;
+  const int instruction_columns = promotes && tile.columns > 128 ? tile.columns / 2 : tile.columns;
+  const gemm_operand left = operand_of(job.first(), side::left);
+  const gemm_operand right = operand_of(job.first(), side::right);
   const std::string config = fmt::format(
-      R"(  static constexpr int tile_rows = {}, tile_columns = {}, cluster_rows = {}, cluster_columns = {};
-  static constexpr int stages = {};
-  static constexpr bool left_depth_is_inner = {}, right_depth_is_inner = {};
+      R"(  static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {}, steps = {};
+  static constexpr int cluster_rows = {}, cluster_columns = {}, stages = {};
+  static constexpr bool is_group = {}, left_depth_is_inner = {}, right_depth_is_inner = {};
+  static constexpr int pieces = {}, instruction_columns = {};
+  static constexpr float unscale = 0x1p-{}F;
+  static constexpr bool promotes = {};
+  using partial = {};
   static constexpr int input_boxes = {};
   using first_boxes = {};
   using box_columns = {};
@@ -213,17 +284,18 @@ launch wgmma_launch(const fusion::plan& whole, const fusion::step& work,
   static constexpr int held_slabs = {};
 
 {})",
-      tile.rows, tile.columns, tile.cluster_rows, tile.cluster_columns, stages, left_depth_is_inner,
-      right_depth_is_inner, routes.boxes.size(), constants(routes.first_boxes),
-      constants(box_columns), routes.stages_output, !routes.boxes.empty(), routes.held_slabs,
-      multiply_function(work.product->left.type, tile.columns, left_depth_is_inner,
-                        right_depth_is_inner));
-  generate_kernel(result, whole, work,
-                  {"gemm_wgmma",
+      tile.rows, tile.columns, tile.depth, steps, tile.cluster_rows, tile.cluster_columns, stages,
+      job.is_group(), left.depth_is_inner(), right.depth_is_inner(), pieces, instruction_columns,
+      pieces > 1 ? 2 * split_scale_exponent : 0, promotes, summation.partial,
+      routes.box_loads.size(), constants(routes.first_boxes), constants(routes.box_columns),
+      routes.stages_output, !routes.box_loads.empty(), routes.held_slabs,
+      multiply_function(left, right, instruction_columns, summation.partial));
+  generate_kernel(result, job.whole, job.members,
+                  {pieces > 1 ? "gemm_split_float" : "gemm_wgmma",
                    {"ops/device/hopper/gemm_wgmma.cuh"},
                    config,
                    "hopper::wgmma_gemm<config, fused>",
-                   {1, work.columns() % 2 == 0 ? 2 : 1}});
+                   {1, job.store_width(2)}});
   return result;
 }
 

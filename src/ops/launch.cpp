@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -32,13 +33,29 @@ void argument_block::add_tensor_map(const fusion::access& elements,
 }
 
 void argument_block::fill(std::int64_t* out, std::span<void* const> buffers,
-                          std::span<const host_value> scalars) const {
+                          std::span<const host_value> scalars, jit::gpu* device) const {
   std::memcpy(out, words_.data(), bytes());
   for (const auto& [word, buffer] : addresses_)
     out[word] += reinterpret_cast<std::intptr_t>(buffers[buffer]);
   for (const auto& [word, number] : scalars_) {
     std::memcpy(out + word, scalars[number].bytes.data(), sizeof(host_value::bytes));
   }
+  for (const auto& [word, buffer, byte_offset, shape] : maps_)
+    device->encode_tensor_map(out + word, static_cast<std::byte*>(buffers[buffer]) + byte_offset,
+                              shape);
+}
+
+std::vector<std::int64_t> launch_table::filled(std::span<void* const> buffers,
+                                               std::span<const host_value> scalars,
+                                               jit::gpu* device) const {
+  std::vector<std::int64_t> words(bytes() / 8);
+  std::int64_t* next = words.data();
+  for (const argument_block& member : members) {
+    member.fill(next, buffers, scalars, device);
+    next += member.bytes() / 8;
+  }
+  std::copy(first_tiles.begin(), first_tiles.end(), next);
+  return words;
 }
 
 index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns) {

@@ -15,13 +15,6 @@ class argument_block {
  public:
   static constexpr std::size_t max_bytes = 4096;
 
-  struct tensor_map {
-    std::size_t word;
-    int buffer;
-    index_t byte_offset;
-    jit::tensor_map_shape shape;
-  };
-
   void add(std::int64_t value) { words_.push_back(value); }
   // An operand_argument: where `elements` starts, and its first `rank` strides.
   void add_operand(const fusion::access& elements, int rank);
@@ -30,15 +23,21 @@ class argument_block {
   void add_zeros(std::size_t bytes) { words_.resize(words_.size() + bytes / 8); }
 
   std::size_t bytes() const { return 8 * words_.size(); }
-  // The caller encodes these, because that takes the driver.
-  std::span<const tensor_map> tensor_maps() const { return maps_; }
-  void fill(std::int64_t* out, std::span<void* const> buffers,
-            std::span<const host_value> scalars) const;
+  // The device encodes the tensor maps, and may be null if there are none.
+  void fill(std::int64_t* out, std::span<void* const> buffers, std::span<const host_value> scalars,
+            jit::gpu* device) const;
 
  private:
   struct patch {
     std::size_t word;
     int source;
+  };
+
+  struct tensor_map {
+    std::size_t word;
+    int buffer;
+    index_t byte_offset;
+    jit::tensor_map_shape shape;
   };
 
   std::vector<std::int64_t> words_;
@@ -47,11 +46,25 @@ class argument_block {
   std::vector<tensor_map> maps_;
 };
 
+// The arguments of each member of a group, and then where each one's tiles start. They go to a
+// buffer before the launch.
+struct launch_table {
+  int buffer = 0;
+  std::vector<argument_block> members;
+  std::vector<std::int64_t> first_tiles;
+
+  std::size_t member_bytes() const { return members.size() * members.front().bytes(); }
+  std::size_t bytes() const { return member_bytes() + 8 * first_tiles.size(); }
+  std::vector<std::int64_t> filled(std::span<void* const> buffers,
+                                   std::span<const host_value> scalars, jit::gpu* device) const;
+};
+
 struct launch {
   kernel_source kernel;
   jit::launch_shape shape;
   argument_block arguments;
   std::string summary;  // for explain
+  std::optional<launch_table> table;
 };
 
 index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns);

@@ -1,29 +1,49 @@
 #include "ops/lower.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "fusion/passes.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/gemm.hpp"
+#include "ops/gemm_loops.hpp"
+#include "ops/gemm_steps.hpp"
 #include "ops/scan.hpp"
 
 namespace gx::detail::ops {
 namespace {
 
+const fusion::step* largest_product(const fusion::plan& source) {
+  const auto size = [](const fusion::step& work) {
+    return work.product ? double(work.extents.size()) * double(work.product->depth) : 0;
+  };
+  const auto found =
+      std::max_element(source.steps.begin(), source.steps.end(),
+                       [&](const auto& a, const auto& b) { return size(a) < size(b); });
+  return found != source.steps.end() && found->product ? &*found : nullptr;
+}
+
+launch product_launch(const gemm_job& job) {
+  const main_loop loop = job.algorithm.loop;
+  launch result = uses_wgmma(loop)          ? wgmma_launch(job)
+                  : loop == main_loop::tiny ? tiny_launch(job)
+                                            : pipelined_launch(job);
+  result.summary = job.algorithm.name();
+  return result;
+}
+
 class lowering {
  public:
-  lowering(const fusion::plan& source, const architecture& target, std::string_view preferred)
-      : target_(target), preferred_(preferred), result_{{source.buffers}} {
-    for (const fusion::step& work : source.steps) {
-      result_.launches.emplace_back();
-      if (work.product) {
-        lower_product(work);
-      } else if (work.reducing) {
-        lower_reduction(work);
-      } else if (work.scans) {
-        lower_scan(work);
-      } else {
-        add(work, elementwise_launch(result_.expanded, work));
+  lowering(const fusion::plan& source, const architecture& target, const algorithm_choice& choice)
+      : target_(target),
+        choice_(choice),
+        largest_(largest_product(source)),
+        result_{{.buffers = source.buffers, .is_group = source.is_group}} {
+    if (source.is_group) {
+      lower_group(source.steps);
+    } else {
+      for (const fusion::step& work : source.steps) {
+        result_.launches.emplace_back();
+        lower_step(work);
       }
     }
     fusion::place_temporaries(result_.expanded);
@@ -32,6 +52,26 @@ class lowering {
   gpu_plan take() && { return std::move(result_); }
 
  private:
+  struct made_copy {
+    gemm_operand source;
+    operand_copy form;
+    int buffer;
+  };
+
+  void lower_step(const fusion::step& work, std::string_view purpose = {}) {
+    const std::size_t first = result_.launches.back().size();
+    if (work.product) {
+      lower_product(work);
+    } else if (work.reducing) {
+      lower_reduction(work);
+    } else if (work.scans) {
+      lower_scan(work);
+    } else {
+      add(work, elementwise_launch(result_.expanded, work));
+    }
+    result_.launches.back()[first].summary.insert(0, purpose);
+  }
+
   void add(const fusion::step& work, launch next) {
     result_.expanded.steps.push_back(work);
     add_launch(std::move(next));
@@ -42,54 +82,84 @@ class lowering {
     result_.launches.back().push_back(std::move(next));
   }
 
-  // Copies an operand so that its lines start at multiples of 128 bytes, without transposing it.
-  void pack(const gemm_operand& operand, fusion::access& elements, int outer_axis,
-            index_t& depth_stride) {
-    const dtype type = operand.elements.type;
-    // TMA wants a contiguous axis, and an axis of extent 1 has no stride.
-    const int inner =
-        operand.extents[operand.inner_axis()] > 1 ? operand.inner_axis() : operand.line_axis();
-    layout where{operand.extents};
-    where.strides[inner] = 1;
-    where.strides[1 - inner] =
-        operand.extents[1 - inner] > 1 ? round_up(operand.extents[inner], 128 / size_of(type)) : 0;
-    const fusion::access packed{result_.expanded.add_temporary(type, where), type, 0,
-                                where.strides};
-
-    fusion::step copy = fusion::copy_step(operand.extents, operand.elements, packed, {});
-    fusion::order_axes(copy);
-    launch copying = elementwise_launch(result_.expanded, copy);
-    copying.summary = "aligns an operand; " + copying.summary;
-    add(copy, std::move(copying));
-
-    elements = {packed.buffer, type};
-    elements.strides[outer_axis] = where.strides[operand.outer_axis()];
-    depth_stride = where.strides[operand.depth_axis()];
+  // One that needs no workspace is always among them.
+  gemm_algorithm choose(const gemm_problem& problem) const {
+    const std::vector<gemm_algorithm> all = gemm_algorithms(problem);
+    const bool is_largest = problem.first().extents == largest_->extents &&
+                            problem.product().depth == largest_->product->depth;
+    for (const gemm_algorithm& candidate : all) {
+      if (is_largest && !choice_.preferred.empty() && candidate.name() == choice_.preferred)
+        return candidate;
+    }
+    return *std::find_if(all.begin(), all.end(), [&](const gemm_algorithm& candidate) {
+      return candidate.workspace_bytes <= choice_.max_workspace_bytes;
+    });
   }
 
-  void lower_product(fusion::step work) {
-    const std::vector<gemm_algorithm> all = gemm_algorithms(result_.expanded, work, target_);
-    const auto named = std::find_if(all.begin(), all.end(), [&](const gemm_algorithm& candidate) {
-      return candidate.name() == preferred_;
-    });
-    const gemm_algorithm& algorithm = named != all.end() ? *named : all.front();
-    fusion::product_term& product = *work.product;
-    if (algorithm.packs_left)
-      pack(left_operand(work), product.left, work.row_axis(), product.left_stride);
-    if (algorithm.packs_right)
-      pack(right_operand(work), product.right, work.column_axis(), product.right_stride);
-    const bool is_wgmma = algorithm.loop == main_loop::wgmma;
+  void lower_group(std::span<const fusion::step> members) {
+    const gemm_problem problem{result_.expanded, members, target_};
+    const gemm_algorithm algorithm = choose(problem);
+    const int table = result_.expanded.add_temporary(dtype::uint8, {});
+    launch multiplying = product_launch({problem, algorithm, members.front(), {}, table});
+    result_.expanded.buffers[table].bytes = multiplying.table->bytes();
+    result_.launches.emplace_back();
+    add({.stores = {{{table}}}}, std::move(multiplying));
+  }
+
+  void lower_product(const fusion::step& work) {
+    const gemm_algorithm algorithm = choose({result_.expanded, {&work, 1}, target_});
+    latest_copies_ = {};
+    for (const fusion::step& panel : cut_into_panels(work, algorithm.panel)) {
+      fusion::step uncopied = panel;
+      fusion::step ready = panel;
+      for (const side which : both_sides) {
+        if (const std::optional<operand_copy>& form = algorithm.copies[int(which)])
+          read_copy(ready, which, *form, copy_of(operand_of(panel, which), *form, which));
+      }
+      if (algorithm.slices == 1) {
+        multiply(ready, uncopied, algorithm);
+        continue;
+      }
+      const int sums = add_slice_buffer(result_.expanded, panel, algorithm.slices);
+      for (fusion::step* const form : {&ready, &uncopied})
+        store_slices(*form, algorithm.slices, sums);
+      multiply(ready, uncopied, algorithm);
+      std::string_view purpose = "adds up the slices; ";
+      for (const fusion::step& rest :
+           summing_steps(result_.expanded, panel, algorithm.slices, sums))
+        lower_step(rest, std::exchange(purpose, {}));
+    }
+  }
+
+  // Neighbouring panels share an operand, and so do the two sides of A * A.t().
+  int copy_of(const gemm_operand& operand, const operand_copy& form, side which) {
+    std::optional<made_copy>& own = latest_copies_[int(which)];
+    for (const std::optional<made_copy>& made : latest_copies_) {
+      if (made && made->source.elements == operand.elements &&
+          made->source.extents == operand.extents && made->form == form)
+        return made->buffer;
+    }
+    const fusion::step copying = copying_step(result_.expanded, operand, form);
+    lower_step(copying, form.pieces > 1 ? "splits an operand; " : "copies an operand; ");
+    own = {operand, form, copying.stores[0].to.buffer};
+    return own->buffer;
+  }
+
+  void multiply(fusion::step work, const fusion::step& uncopied, const gemm_algorithm& algorithm) {
     partial_states partials;
     if (work.reducing) {
       partials = partial_states::allocate(
           result_.expanded, work,
-          is_wgmma ? wgmma_states_per_result(work, algorithm.tile)
-                   : pipelined_states_per_result(work, algorithm.tile, target_));
+          uses_wgmma(algorithm.loop) ? wgmma_states_per_result(work, algorithm.tile)
+                                     : pipelined_states_per_result(work, algorithm.tile, target_));
     }
-    launch multiplying = (is_wgmma ? wgmma_launch : pipelined_launch)(result_.expanded, work,
-                                                                      algorithm, target_, partials);
-    multiplying.summary = algorithm.name();
+    launch multiplying =
+        product_launch({{result_.expanded, {&work, 1}, target_}, algorithm, uncopied, partials});
     add_and_finish(work, std::move(multiplying), partials);
+    // Floats outlive their pieces, because the kernel may fall back on them.
+    if (algorithm.loop != main_loop::split_float) return;
+    for (const fusion::access& read : operand_reads(uncopied))
+      result_.expanded.steps.back().loads.push_back(read);
   }
 
   void lower_reduction(const fusion::step& work) {
@@ -119,14 +189,26 @@ class lowering {
   }
 
   const architecture& target_;
-  std::string_view preferred_;
+  const algorithm_choice& choice_;
+  const fusion::step* largest_;
   gpu_plan result_;
+  std::array<std::optional<made_copy>, 2> latest_copies_;  // for each side
 };
 
 }  // namespace
 
-gpu_plan lower(const fusion::plan& source, const architecture& target, std::string_view preferred) {
-  return lowering(source, target, preferred).take();
+gpu_plan lower(const fusion::plan& source, const architecture& target,
+               const algorithm_choice& choice) {
+  return lowering(source, target, choice).take();
+}
+
+std::vector<std::string> algorithm_names(const fusion::plan& source, const architecture& target) {
+  std::vector<std::string> names;
+  if (const fusion::step* const largest = largest_product(source)) {
+    for (const gemm_algorithm& algorithm : gemm_algorithms({source, {largest, 1}, target}))
+      names.push_back(algorithm.name());
+  }
+  return names;
 }
 
 }  // namespace gx::detail::ops

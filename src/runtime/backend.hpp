@@ -6,7 +6,7 @@
 
 #include "fusion/plan.hpp"
 #include "jit/gpu.hpp"
-#include "ops/architecture.hpp"
+#include "ops/lower.hpp"
 #include "runtime/plan_cache.hpp"
 
 namespace gx::detail {
@@ -23,12 +23,14 @@ class executable {
   virtual const fusion::plan& plan() const = 0;
   virtual void run(std::span<void* const> buffers, std::span<const host_value> scalars,
                    stream& queue) const = 0;
+  // For a group, once before the runs on these buffers. It may not be recorded in a graph.
+  virtual void send_tables(std::span<void* const> /*buffers*/,
+                           std::span<const host_value> /*scalars*/, stream& /*queue*/) const {}
 };
 
 struct backend_options {
   fusion::options planning;
-  std::string older_architecture;   // as GX_ARCH
-  std::string preferred_algorithm;  // for products on a GPU, by name
+  std::string older_architecture;  // as GX_ARCH
 
   static backend_options from_environment();
 };
@@ -42,9 +44,12 @@ class backend {
   plan_cache& plans() { return plans_; }
 
   virtual std::string name() const = 0;
+  // What devices that are equally fast share. Empty if tuning is not worth remembering.
+  virtual std::string model() const { return {}; }
   // Null on the host.
   virtual const ops::architecture* architecture() const = 0;
-  virtual std::unique_ptr<executable> prepare(fusion::plan source) = 0;
+  virtual std::unique_ptr<executable> prepare(fusion::plan source,
+                                              const ops::algorithm_choice& choice) = 0;
 
   // In memory that both the host and the device reach.
   virtual math::index_fault& fault() = 0;

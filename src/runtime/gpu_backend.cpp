@@ -20,6 +20,7 @@ class gpu_executable final : public executable {
         const jit::kernel_handle kernel =
             device.kernel(target.compile_target() + next.kernel.body, describe);
         launches_.push_back({kernel, next.shape, std::move(next.arguments)});
+        if (next.table) tables_.push_back(std::move(*next.table));
       }
     }
   }
@@ -30,13 +31,16 @@ class gpu_executable final : public executable {
            stream& queue) const override {
     std::array<std::int64_t, ops::argument_block::max_bytes / 8> words;  // filled below
     for (const auto& [kernel, shape, arguments] : launches_) {
-      arguments.fill(words.data(), buffers, scalars);
-      for (const auto& map : arguments.tensor_maps()) {
-        device_.encode_tensor_map(&words[map.word],
-                                  static_cast<std::byte*>(buffers[map.buffer]) + map.byte_offset,
-                                  map.shape);
-      }
+      arguments.fill(words.data(), buffers, scalars, &device_);
       device_.launch(kernel, shape, words.data(), queue);
+    }
+  }
+
+  void send_tables(std::span<void* const> buffers, std::span<const host_value> scalars,
+                   stream& queue) const override {
+    for (const ops::launch_table& table : tables_) {
+      device_.upload(buffers[table.buffer], table.filled(buffers, scalars, &device_).data(),
+                     table.bytes(), queue);
     }
   }
 
@@ -50,6 +54,7 @@ class gpu_executable final : public executable {
   jit::gpu& device_;
   fusion::plan plan_;
   std::vector<loaded_launch> launches_;
+  std::vector<ops::launch_table> tables_;
 };
 
 class gpu_backend final : public backend {
@@ -63,15 +68,16 @@ class gpu_backend final : public backend {
     jit::compiler_version();
   }
 
-  std::string name() const override {
-    return fmt::format("gpu:{} ({}, {}{})", ordinal_, device_.facts().name,
-                       target_.native ? "" : "as ", target_.name());
+  std::string name() const override { return fmt::format("gpu:{} ({})", ordinal_, model()); }
+  std::string model() const override {
+    return fmt::format("{}, {}{}", device_.facts().name, target_.native ? "" : "as ",
+                       target_.name());
   }
   const ops::architecture* architecture() const override { return &target_; }
 
-  std::unique_ptr<executable> prepare(fusion::plan source) override {
-    return std::make_unique<gpu_executable>(
-        device_, ops::lower(source, target_, options().preferred_algorithm), target_);
+  std::unique_ptr<executable> prepare(fusion::plan source,
+                                      const ops::algorithm_choice& choice) override {
+    return std::make_unique<gpu_executable>(device_, ops::lower(source, target_, choice), target_);
   }
 
   math::index_fault& fault() override { return *fault_; }

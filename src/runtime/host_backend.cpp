@@ -26,10 +26,8 @@ class host_executable final : public executable {
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& /*queue*/) const override {
-    for (const host::step_runner& runner : runners_) {
-      runner.run({buffers, scalars});
-      counters.launches.add();
-    }
+    for (const host::step_runner& runner : runners_) runner.run({buffers, scalars});
+    counters.launches.add(plan_.is_group ? 1 : std::ssize(runners_));
   }
 
  private:
@@ -45,7 +43,8 @@ std::size_t memory_and_swap() {
 
 }  // namespace
 
-std::unique_ptr<executable> host_backend::prepare(fusion::plan source) {
+std::unique_ptr<executable> host_backend::prepare(fusion::plan source,
+                                                  const ops::algorithm_choice& /*choice*/) {
   return std::make_unique<host_executable>(std::move(source));
 }
 

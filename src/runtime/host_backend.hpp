@@ -11,7 +11,8 @@ class host_backend : public backend {
 
   std::string name() const override { return "host"; }
   const ops::architecture* architecture() const override { return nullptr; }
-  std::unique_ptr<executable> prepare(fusion::plan source) override;
+  std::unique_ptr<executable> prepare(fusion::plan source,
+                                      const ops::algorithm_choice& choice) override;
   math::index_fault& fault() override { return fault_; }
 
   stream_pointer open_stream(void* /*handle*/) override { return stream_; }

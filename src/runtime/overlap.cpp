@@ -5,15 +5,8 @@
 #include "runtime/storage.hpp"
 
 namespace gx::detail {
-namespace {
 
-struct byte_range {
-  index_t begin;
-  index_t length;
-};
-
-// The bytes that a window covers, leaving out the axes whose strides are multiples of `period`.
-byte_range bytes_of(const window& elements, index_t period = 0) {
+byte_range bytes_of(const window& elements, index_t period) {
   const index_t size = size_of(elements.type);
   layout where = elements.where;
   for (index_t& stride : where.strides) {
@@ -22,6 +15,8 @@ byte_range bytes_of(const window& elements, index_t period = 0) {
   const auto [first, last] = span_of(where);
   return {reinterpret_cast<std::intptr_t>(elements.base) + first * size, (last - first + 1) * size};
 }
+
+namespace {
 
 // Columns of a matrix, and blocks side by side, are apart modulo the length of a row.
 bool interleave(const window& a, const window& b) {

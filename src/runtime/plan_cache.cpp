@@ -22,7 +22,8 @@ std::shared_ptr<const executable> plan_cache::find(const key& wanted) {
 
 void plan_cache::insert(const key& added, std::shared_ptr<const executable> plan) {
   const std::lock_guard lock(mutex_);
-  const auto [place, is_new] = entries_.try_emplace(added, entry{std::move(plan)});
+  const auto [place, is_new] = entries_.try_emplace(added, entry{});
+  place->second.plan = std::move(plan);
   if (!is_new) return;
   place->second.age = by_age_.insert(by_age_.begin(), &place->first);
   if (entries_.size() > capacity) {

@@ -19,6 +19,7 @@ class plan_cache {
   static constexpr std::size_t capacity = 4096;
 
   std::shared_ptr<const executable> find(const key& wanted);
+  // Replaces any plan with that key.
   void insert(const key& added, std::shared_ptr<const executable> plan);
 
  private:

@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "fusion/describe.hpp"
+#include "runtime/programs.hpp"
 #include "runtime/statement.hpp"
 
 namespace gx {
@@ -38,11 +39,11 @@ std::string report_state::text() const {
   return lines;
 }
 
-report_state make_report(const fusion::plan& plan, const backend& device) {
+report_state make_report(const fusion::plan& plan, const backend& device,
+                         const ops::algorithm_choice& choice) {
   const ops::architecture* const target = device.architecture();
   if (target == nullptr) return {device.name(), plan};
-  return {device.name(), plan, *target,
-          ops::lower(plan, *target, device.options().preferred_algorithm)};
+  return {device.name(), plan, *target, ops::lower(plan, *target, choice)};
 }
 
 plan_report explain(std::span<const typed_formula> sources, const target* architecture) {
@@ -50,8 +51,11 @@ plan_report explain(std::span<const typed_formula> sources, const target* archit
   const fusion::tape& tape = work.tape_for_new_tensors(sources);
   if (architecture == nullptr) {
     const backend& device = *placement_for(work.device()).device;
+    plan_cache::key key;
+    fusion::make_key(tape, key);
     return plan_report(std::make_shared<report_state>(
-        make_report(fusion::make_plan(tape, device.options().planning), device)));
+        make_report(fusion::make_plan(tape, device.options().planning), device,
+                    {tuned_algorithm(device, key)})));
   }
   const fusion::plan plan = fusion::make_plan(tape, backend_options::from_environment().planning);
   const ops::architecture named = ops::named_architecture("target", architecture->name());

@@ -20,6 +20,7 @@ struct report_state {
   std::string text() const;
 };
 
-report_state make_report(const fusion::plan& plan, const backend& device);
+report_state make_report(const fusion::plan& plan, const backend& device,
+                         const ops::algorithm_choice& choice);
 
 }  // namespace gx::detail

@@ -1,16 +1,15 @@
 #include "runtime/statement.hpp"
 
 #include <gx/core/error.hpp>
+#include <gx/prepare.hpp>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "core/environment.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/overlap.hpp"
-#include "runtime/report.hpp"
+#include "runtime/prepared.hpp"
 
 namespace gx::detail {
 
@@ -25,7 +24,6 @@ struct statement::workspace {
   labelled_items order;
   std::vector<int> first_input;
   std::vector<int> first_scalar;
-  std::vector<void*> buffers;
 
   // The pointer has no destructor, so gx still works in destructors that run after the owner's.
   static workspace*& spare() {
@@ -53,31 +51,6 @@ void find_first_equals(std::size_t count, Label label, Same same, labelled_items
   }
 }
 
-fusion::array_facts facts_of(const window& elements) {
-  const auto address = reinterpret_cast<std::uintptr_t>(elements.data()) | fusion::max_alignment;
-  return {elements.type, {elements.where.extents, elements.where.strides}, int(address & -address)};
-}
-
-void check_writable(const layout& where) {
-  if (is_one_to_one(where)) return;
-  throw argument_error(fmt::format(
-      "assignment: the destination of {} has the strides ({}), so its elements overlap; write to a "
-      "view whose elements are distinct",
-      to_string(where.extents),
-      fmt::join(std::span(where.strides).first(where.extents.rank), ", ")));
-}
-
-std::shared_ptr<const executable> plan_for(backend& device, const fusion::tape& source,
-                                           plan_cache::key& key) {
-  fusion::make_key(source, key);
-  if (auto cached = device.plans().find(key)) return cached;
-  fusion::plan planned = fusion::make_plan(source, device.options().planning);
-  if (is_logged(log_topic::plan)) log_line(make_report(planned, device).text());
-  std::shared_ptr<const executable> prepared = device.prepare(std::move(planned));
-  device.plans().insert(key, prepared);
-  return prepared;
-}
-
 }  // namespace
 
 statement::statement(std::span<const typed_formula> sources)
@@ -87,24 +60,13 @@ statement::statement(std::span<const typed_formula> sources)
   for (const auto& [source, type] : sources)
     space_->values.push_back(source.record(source.expression, space_->recorded));
   for (const recording::operand& operand : space_->recorded.operands)
-    include_device_of(operand.elements);
+    include_device(device_, operand.elements);
 }
 
 statement::~statement() {
   space_->recorded.clear();
   space_->new_storage.clear();
   if (workspace*& spare = workspace::spare(); spare == nullptr) spare = space_.release();
-}
-
-void statement::include_device_of(const window& elements) {
-  if (!elements.owner) return;
-  backend* const device = &elements.owner->device();
-  if (device_ != nullptr && device != device_) {
-    throw argument_error(fmt::format(
-        "an expression mixes tensors on {} and on {}; copy one across with .to(context)",
-        device_->name(), device->name()));
-  }
-  device_ = device;
 }
 
 // Completes the tape with the facts about its inputs, and makes equal leaves share one payload.
@@ -159,7 +121,7 @@ void statement::choose_targets(std::span<const destination> destinations) {
   };
   // A tensor that gets new storage stays on its device, unless something else decides.
   for (std::size_t i = 0; i < destinations.size(); ++i) {
-    if (!is_replaced(i)) include_device_of(*destinations[i].elements);
+    if (!is_replaced(i)) include_device(device_, *destinations[i].elements);
   }
   space_->targets.clear();
   space_->new_storage.reserve(destinations.size());
@@ -180,11 +142,11 @@ void statement::choose_targets(std::span<const destination> destinations) {
       captured_work::refuse("changing the shape of a tensor from outside",
                             "give it its shape first");
     }
-    if (device_ == nullptr) include_device_of(old);
+    if (device_ == nullptr) include_device(device_, old);
     const layout packed = packed_layout(space_->recorded.extents_of(space_->values[i]));
     space_->targets.back() =
         &space_->new_storage.emplace_back(allocate_on(placement_for(device_), old.type, packed));
-    include_device_of(*space_->targets.back());
+    include_device(device_, *space_->targets.back());
   }
 }
 
@@ -207,57 +169,51 @@ void statement::describe_targets() {
   }
 }
 
-void statement::run(std::span<const destination> destinations) {
+plan_arguments statement::bind(std::span<const destination> destinations) {
   choose_targets(destinations);
   describe_operands();
   describe_targets();
-  if (device_ == nullptr) return;  // Only views of empty tensors get here.
   recording& recorded = space_->recorded;
   for (host_value& scalar : recorded.scalars) {
-    if (scalar.identity != fault_address_identity) continue;
+    if (scalar.identity != fault_address_identity || device_ == nullptr) continue;
     const auto address = reinterpret_cast<std::int64_t>(&device_->fault());
     scalar = make_host_value(dtype::int64, &address);
   }
-  std::shared_ptr<const executable> program = plan_for(*device_, recorded.tape, space_->key);
+  return {recorded.operands, space_->targets, recorded.scalars};
+}
 
-  const placement where = placement_for(device_);
-  const fusion::plan& plan = program->plan();
-  captured_work* const capture = captured_work::in_progress();
-  const auto use = [&](const std::shared_ptr<storage>& memory, bool writes) {
-    if (!memory) return;
-    if (capture != nullptr) return capture->use(memory, writes);
-    writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
-  };
-  const auto arena = plan.arena_bytes > 0
-                         ? std::make_shared<storage>(where, plan.arena_bytes, capture == nullptr)
-                         : nullptr;
-  use(arena, true);
-  std::vector<void*>& buffers = space_->buffers;
-  buffers.clear();
-  for (const recording::operand& operand : recorded.operands) {
-    buffers.push_back(operand.elements.data());
-    use(operand.elements.owner, false);
-  }
-  for (const window* target : space_->targets) {
-    buffers.push_back(target->data());
-    use(target->owner, true);
-  }
-  while (buffers.size() < plan.buffers.size())
-    buffers.push_back(arena ? arena->memory() + plan.buffers[buffers.size()].arena_offset
-                            : nullptr);
-  if (capture != nullptr) {
-    capture->add(*device_, std::move(program), buffers, recorded.scalars);
-  } else {
-    program->run(buffers, recorded.scalars, *where.queue);
-  }
+void statement::hand_over_storage(std::span<const destination> destinations) const {
   for (std::size_t i = 0; i < destinations.size(); ++i) {
     if (space_->targets[i] != destinations[i].elements)
       *destinations[i].elements = *space_->targets[i];
   }
 }
 
+void statement::run(std::span<const destination> destinations) {
+  const plan_arguments arguments = bind(destinations);
+  if (device_ == nullptr) return;  // Only views of empty tensors get here.
+  fusion::make_key(space_->recorded.tape, space_->key);
+  run_tape(*device_, space_->recorded.tape, space_->key, arguments);
+  hand_over_storage(destinations);
+}
+
+std::shared_ptr<prepared_state> statement::prepare(std::span<const destination> destinations) {
+  const plan_arguments arguments = bind(destinations);
+  auto prepared = std::make_shared<prepared_state>(*placement_for(device_).device,
+                                                   space_->recorded.tape, arguments);
+  for (const window& fresh : space_->new_storage)
+    assign(fresh, formula_of(scalar_node<bool>(false)));
+  hand_over_storage(destinations);
+  return prepared;
+}
+
 void assign_all(std::span<const destination> destinations, std::span<const typed_formula> sources) {
   statement(sources).run(destinations);
+}
+
+prepared_plan prepare_all(std::span<const destination> destinations,
+                          std::span<const typed_formula> sources) {
+  return prepared_plan(statement(sources).prepare(destinations));
 }
 
 void assign(const window& view, formula source) {

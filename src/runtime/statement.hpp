@@ -1,10 +1,11 @@
 // One assignment on its way from formulas to a device.
 #pragma once
 
-#include "runtime/context.hpp"
-#include "runtime/recording.hpp"
+#include "runtime/execution.hpp"
 
 namespace gx::detail {
+
+class prepared_state;
 
 // Every check comes before a destination is touched.
 class statement {
@@ -19,13 +20,15 @@ class statement {
   backend* device() const { return device_; }
 
   void run(std::span<const destination> destinations);
+  std::shared_ptr<prepared_state> prepare(std::span<const destination> destinations);
   // The tape for new row-major tensors, without making any.
   const fusion::tape& tape_for_new_tensors(std::span<const typed_formula> sources);
 
  private:
   struct workspace;
 
-  void include_device_of(const window& elements);
+  plan_arguments bind(std::span<const destination> destinations);
+  void hand_over_storage(std::span<const destination> destinations) const;
   void choose_targets(std::span<const destination> destinations);
   void describe_operands();
   void describe_targets();

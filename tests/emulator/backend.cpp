@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -32,7 +33,8 @@ emulated_kernel build(const ops::kernel_source& kernel) {
     const std::string own = fmt::format("{}.{}", library, getpid());
     std::ofstream(own + ".cpp") << source.str();
     const std::string command = fmt::format(
-        "'{0}' -std=c++20 -w -shared -fPIC -fno-strict-aliasing -fsanitize=alignment,bounds "
+        "'{0}' -std=c++20 -w -U_FORTIFY_SOURCE -shared -fPIC -fno-strict-aliasing "
+        "-fsanitize=alignment,bounds "
         "-fsanitize-undefined-trap-on-error '{1}.cpp' -o '{1}'",
         GX_EMULATOR_COMPILER, own);
     if (std::system(command.c_str()) != 0) throw compile_error("this failed: " + command);
@@ -58,7 +60,10 @@ class emulated_executable final : public executable {
            stream& /*queue*/) const override {
     for (const auto& [kernel, next] : launches_) {
       std::vector<std::int64_t> words(next.arguments.bytes() / 8);
-      next.arguments.fill(words.data(), buffers, scalars);
+      next.arguments.fill(words.data(), buffers, scalars, nullptr);
+      if (const auto& table = next.table)
+        std::memcpy(buffers[table->buffer], table->filled(buffers, scalars, nullptr).data(),
+                    table->bytes());
       kernel(words.data(), next.shape.blocks);
       counters.launches.add();
     }
@@ -69,29 +74,54 @@ class emulated_executable final : public executable {
   std::vector<std::pair<emulated_kernel, ops::launch>> launches_;
 };
 
-class emulated_backend final : public host_backend {
+class stand_in_backend : public host_backend {
  public:
-  explicit emulated_backend(backend_options chosen)
+  explicit stand_in_backend(backend_options chosen)
       : host_backend(std::move(chosen)),
-        target_(ops::named_architecture("emulator", options().older_architecture)) {
+        target_(ops::named_architecture("tests", options().older_architecture)) {}
+
+  std::string name() const override { return "a stand-in for " + target_.name(); }
+  const ops::architecture* architecture() const override { return &target_; }
+
+ protected:
+  ops::architecture target_;
+};
+
+class emulated_backend final : public stand_in_backend {
+ public:
+  explicit emulated_backend(backend_options chosen) : stand_in_backend(std::move(chosen)) {
     target_.native = false;
   }
 
-  std::string name() const override { return "emulated " + target_.name(); }
-  const ops::architecture* architecture() const override { return &target_; }
-  std::unique_ptr<executable> prepare(fusion::plan source) override {
-    return std::make_unique<emulated_executable>(
-        ops::lower(source, target_, options().preferred_algorithm));
+  std::unique_ptr<executable> prepare(fusion::plan source,
+                                      const ops::algorithm_choice& choice) override {
+    return std::make_unique<emulated_executable>(ops::lower(source, target_, choice));
   }
+};
 
- private:
-  ops::architecture target_;
+class compiling_backend final : public stand_in_backend {
+ public:
+  using stand_in_backend::stand_in_backend;
+
+  std::unique_ptr<executable> prepare(fusion::plan source,
+                                      const ops::algorithm_choice& choice) override {
+    for (const std::vector<ops::launch>& of_step : ops::lower(source, target_, choice).launches) {
+      for (const ops::launch& next : of_step)
+        jit::load_or_compile(
+            {next.kernel.name, ops::assemble({&next.kernel, 1}), target_.compile_target()});
+    }
+    return host_backend::prepare(std::move(source), choice);
+  }
 };
 
 }  // namespace
 
 std::unique_ptr<backend> make_emulated_backend(backend_options options) {
   return std::make_unique<emulated_backend>(std::move(options));
+}
+
+std::unique_ptr<backend> make_compiling_backend(backend_options options) {
+  return std::make_unique<compiling_backend>(std::move(options));
 }
 
 }  // namespace gx::testing

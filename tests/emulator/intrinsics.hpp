@@ -1,15 +1,18 @@
-// The twin of src/ops/device/intrinsics.cuh. With it, g++ compiles a generated kernel into a
-// function that runs one block after another, with a fiber for each thread.
+// The twin of src/ops/device/intrinsics.cuh and tensor_intrinsics.cuh. With it, g++ compiles a
+// generated kernel into a function that runs one block after another, with a fiber for each thread.
 #pragma once
 
 #define GX_INTRINSICS_CUH
+#define GX_TENSOR_INTRINSICS_CUH
 
 #include <ucontext.h>
 
+#include <csetjmp>
 #include <cstdint>
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <type_traits>
 #include <vector>
 
 #define GX_INLINE inline
@@ -25,20 +28,9 @@ namespace gx::detail::device {
 
 struct pending_copy {
   void* to;
-  const void* from;  // null writes zeros
+  const void* from;
   std::size_t bytes;
-};
-
-struct fiber {
-  static constexpr std::size_t stack_bytes = std::size_t{1} << 18;
-
-  ucontext_t context{};
-  std::unique_ptr<char[]> stack = std::make_unique_for_overwrite<char[]>(stack_bytes);
-  bool finished = false;
-  // Copies land only when they are waited for, so that a missing wait gives a wrong result.
-  std::vector<pending_copy> open_group;
-  std::deque<std::vector<pending_copy>> groups;
-  const void* offered = nullptr;  // to the other lanes
+  std::size_t zeros = 0;  // after those
 };
 
 struct barrier {
@@ -46,9 +38,25 @@ struct barrier {
   int generation = 0;
 };
 
+// It starts from a context, and from then on switches by jumps, which need no system call.
+struct fiber {
+  static constexpr std::size_t stack_bytes = std::size_t{1} << 18;
+
+  ucontext_t context{};
+  std::unique_ptr<char[]> stack = std::make_unique_for_overwrite<char[]>(stack_bytes);
+  std::jmp_buf resumption{};
+  const barrier* awaited = nullptr;  // null until it has started
+  int generation = 0;                // of that barrier, when it arrived
+  bool finished = false;
+  // Copies land only when they are waited for, so that a missing wait gives a wrong result.
+  std::vector<pending_copy> open_group;
+  std::deque<std::vector<pending_copy>> groups;
+  const void* offered = nullptr;  // to the other lanes
+};
+
 struct block_state {
   std::vector<fiber> fibers;
-  ucontext_t scheduler{};
+  std::jmp_buf scheduler{};
   int thread = 0;
   unsigned block = 0;
   unsigned blocks = 0;
@@ -69,12 +77,18 @@ static inline void wait_for_previous_kernel() {}
 static inline fiber& this_fiber() { return state->fibers[state->thread]; }
 
 static inline void meet(barrier& place, int threads) {
-  const int generation = place.generation;
-  if (++place.arrived == threads) place = {0, generation + 1};
-  while (place.generation == generation) swapcontext(&this_fiber().context, &state->scheduler);
+  this_fiber().awaited = &place;
+  this_fiber().generation = place.generation;
+  if (++place.arrived == threads) {
+    place = {0, place.generation + 1};
+  } else if (_setjmp(this_fiber().resumption) == 0) {
+    _longjmp(state->scheduler, 1);
+  }
 }
 
 static inline void synchronize_block() { meet(state->whole, int(state->fibers.size())); }
+
+static inline void synchronize_warp() { meet(state->warps[thread_index() / 32], 32); }
 
 // Every lane offers a value, and `read` may look at any lane's.
 template <class T, class Read>
@@ -103,7 +117,12 @@ template <int Bytes>
 static void start_copy(void* to, const void* from, bool valid) {
   if (std::uintptr_t(to) % Bytes != 0 || (valid && std::uintptr_t(from) % Bytes != 0))
     __builtin_trap();
-  this_fiber().open_group.push_back({to, valid ? from : nullptr, Bytes});
+  this_fiber().open_group.push_back({to, from, valid ? Bytes : 0U, valid ? 0U : Bytes});
+}
+
+static inline void start_partial_copy(void* to, const void* from, unsigned bytes) {
+  start_copy<16>(to, from, bytes > 0);
+  this_fiber().open_group.back() = {to, from, bytes, 16 - bytes};
 }
 
 static inline void commit_copies() {
@@ -113,10 +132,54 @@ static inline void commit_copies() {
 template <int Pending>
 static void wait_for_copies() {
   for (auto& groups = this_fiber().groups; groups.size() > Pending; groups.pop_front()) {
-    for (const auto& [to, from, bytes] : groups.front()) {
-      from != nullptr ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes);
+    for (const auto& [to, from, bytes, zeros] : groups.front()) {
+      std::memcpy(to, from, bytes);
+      std::memset(static_cast<char*>(to) + bytes, 0, zeros);
     }
   }
+}
+
+template <bool Transposed>
+static void load_squares(unsigned* words, const void* line) {
+  if (std::uintptr_t(line) % 16 != 0) __builtin_trap();
+  const int lane = thread_index() % 32;
+  exchange(static_cast<const std::uint16_t*>(line), [&](auto of_lane) {
+    for (int square = 0; square < 4; ++square) {
+      const auto half = [&](int which) -> unsigned {
+        const int along = lane % 4 * 2 + which;
+        return Transposed ? of_lane(8 * square + along)[lane / 4]
+                          : of_lane(8 * square + lane / 4)[along];
+      };
+      words[square] = half(0) | half(1) << 16;
+    }
+  });
+}
+
+static inline unsigned round_to_tf32(unsigned word) {
+  return (word & 0x7f800000U) == 0x7f800000U ? word : (word + 0x1000) & ~0x1fffU;
+}
+
+template <class Left, class Right, class Sum>
+static void multiply_words(Sum* c, const unsigned* a, const unsigned* b) {
+  // Unsigned words hold pairs of float16.
+  using stored = std::conditional_t<std::is_unsigned_v<Sum>, Left, Sum>;
+  using wide = std::conditional_t<std::is_same_v<Sum, int>, unsigned, double>;
+  const int lane = thread_index() % 32;
+  exchange(std::pair(a, b), [&](auto of_lane) {
+    for (int i = 0; i < 4; ++i) {
+      stored& result = reinterpret_cast<stored*>(c)[i];
+      auto sum = wide(result);
+      for (int word = 0; word < 8; ++word) {
+        const unsigned* const row = &of_lane(lane / 4 * 4 + word % 4).first[word / 4 * 2 + i / 2];
+        const unsigned* const column =
+            &of_lane((lane % 4 * 2 + i % 2) * 4 + word % 4).second[word / 4];
+        for (std::size_t k = 0; k < 4 / sizeof(Left); ++k)
+          sum += wide(reinterpret_cast<const Left*>(row)[k]) *
+                 wide(reinterpret_cast<const Right*>(column)[k]);
+      }
+      result = stored(sum);
+    }
+  });
 }
 
 template <int Quads>
@@ -134,6 +197,15 @@ static void multiply_doubles(double* upper, double* lower, const double* a, cons
   });
 }
 
+// Until the thread has to wait, or ends.
+static void run_fiber() {
+  const fiber& thread = this_fiber();
+  if (thread.awaited != nullptr && thread.awaited->generation == thread.generation) return;
+  if (_setjmp(state->scheduler) != 0) return;
+  if (this_fiber().awaited == nullptr) setcontext(&this_fiber().context);
+  _longjmp(this_fiber().resumption, 1);
+}
+
 template <class Kernel>
 static void emulate(const void* arguments, unsigned blocks) {
   block_state current{
@@ -144,21 +216,22 @@ static void emulate(const void* arguments, unsigned blocks) {
   void (*const body)() = [] {
     Kernel::run(*static_cast<const typename Kernel::arguments*>(state->arguments));
     this_fiber().finished = true;
+    _longjmp(state->scheduler, 1);
   };
   for (; current.block < blocks; ++current.block) {
     std::memset(current.shared, 0xff, Kernel::shared_bytes);  // NaN in every floating-point type
     for (fiber& thread : current.fibers) {
       getcontext(&thread.context);
       thread.context.uc_stack = {thread.stack.get(), 0, fiber::stack_bytes};
-      thread.context.uc_link = &current.scheduler;
       makecontext(&thread.context, body, 0);
+      thread.awaited = nullptr;
       thread.finished = false;
     }
     for (bool running = true; running;) {
       running = false;
       for (current.thread = 0; current.thread < Kernel::threads; ++current.thread) {
         if (this_fiber().finished) continue;
-        swapcontext(&current.scheduler, &this_fiber().context);
+        run_fiber();
         running = true;
       }
     }

@@ -13,8 +13,32 @@ inline constexpr std::array all_placings{
     placing::rows,    placing::columns, placing::misaligned_rows, placing::misaligned_columns,
     placing::strided, placing::reversed};
 
-// The guards are NaN, so reading one spoils a result, and guards_are_intact() notices a write. The
-// buffer ends with the last element, so that a memory checker sees any access beyond it.
+template <class T>
+using wide_t = std::conditional_t<detail::is_std_complex<T>, std::complex<double>, double>;
+
+// Normally distributed, or for integers of any value.
+template <class T>
+T random_value(std::mt19937& engine) {
+  std::normal_distribution<double> normal;
+  if constexpr (std::is_same_v<T, bool>) {
+    return engine() % 64 == 0;
+  } else if constexpr (std::is_integral_v<T>) {
+    return sizeof(T) == 1 ? T(engine()) : T(engine() % 2001) - 1000;
+  } else if constexpr (detail::is_std_complex<T>) {
+    return T(std::complex<double>{normal(engine), normal(engine)});
+  } else {
+    return T(normal(engine));
+  }
+}
+
+// A complex number gives two.
+inline void append(std::vector<double>& values, double value) { values.push_back(value); }
+inline void append(std::vector<double>& values, std::complex<double> value) {
+  values.insert(values.end(), {value.real(), value.imag()});
+}
+
+// The guards are NaN or 77, so reading one spoils a result, and guards_are_intact() notices a
+// write. The buffer ends with the last element, so that a memory checker sees any access beyond it.
 template <class T>
 class placed {
  public:
@@ -28,10 +52,14 @@ class placed {
       case placing::strided: place(2, 3 * cols + 2, 3); break;
       case placing::reversed: place(rows * aligned(cols), -aligned(cols), -1); break;
     }
-    host_.assign(std::max(offset(rows - 1, cols - 1), first_) + 1, T(nan));
-    std::normal_distribution<double> normal;
+    host_.assign(std::max(offset(rows - 1, cols - 1), first_) + 1,
+                 T(std::is_integral_v<T> ? 77 : nan));
+    is_guard_.assign(host_.size(), true);
     for (index_t i = 0; i < rows; ++i) {
-      for (index_t j = 0; j < cols; ++j) host_[offset(i, j)] = T(normal(engine));
+      for (index_t j = 0; j < cols; ++j) {
+        host_[offset(i, j)] = random_value<T>(engine);
+        is_guard_[offset(i, j)] = false;
+      }
     }
     buffer_ = vector<T>(host_);
   }
@@ -40,18 +68,24 @@ class placed {
     return wrap(buffer_.data() + first_, {rows_, cols_}, {row_stride_, col_stride_});
   }
   // As it was made.
-  double operator()(index_t i, index_t j) const { return host_[offset(i, j)]; }
+  wide_t<T> operator()(index_t i, index_t j) const { return host_[offset(i, j)]; }
+  void restore() { buffer_.copy_from(host_); }
 
   // Read without any kernel.
   std::vector<double> current_values() const {
     const std::vector<T> now = buffer_.to_host();
-    return tabulate(rows_, cols_, [&](index_t i, index_t j) { return now[offset(i, j)]; });
+    std::vector<double> all;
+    for (index_t i = 0; i < rows_ * cols_; ++i)
+      append(all, wide_t<T>(now[offset(i / cols_, i % cols_)]));
+    return all;
   }
 
   bool guards_are_intact() const {
     const std::vector<T> now = buffer_.to_host();
     for (std::size_t i = 0; i < now.size(); ++i) {
-      if (std::isnan(double(host_[i])) && !std::isnan(double(now[i]))) return false;
+      const wide_t<T> value = now[i];
+      if (is_guard_[i] && !std::isnan(std::real(value)) && value != wide_t<T>(host_[i]))
+        return false;
     }
     return true;
   }
@@ -69,6 +103,7 @@ class placed {
   index_t row_stride_ = 0;
   index_t col_stride_ = 0;
   std::vector<T> host_;
+  std::vector<bool> is_guard_;
   vector<T> buffer_;
 };
 

@@ -1,4 +1,5 @@
-// With --emulate=sm_75, the tests run that architecture's generated kernels on the CPU.
+// With --emulate=sm_75, the tests run that architecture's generated kernels on the CPU. With
+// --compile=sm_90, NVRTC compiles the kernels, and the host computes the results.
 #include "support/support.hpp"
 
 #include <unistd.h>
@@ -7,20 +8,19 @@
 
 #include "core/environment.hpp"
 #include "emulator/backend.hpp"
-#include "ops/gemm.hpp"
 #include "runtime/context.hpp"
 
 namespace gx::testing {
 namespace {
 
-std::string emulated_architecture;
+std::unique_ptr<detail::backend> (*make_stand_in)(detail::backend_options) = nullptr;
 
 const detail::backend& current_backend() { return *detail::placement_for(nullptr).device; }
 
 context twin(const detail::backend_options& options) {
   static auto& twins = detail::immortal<std::vector<std::unique_ptr<detail::backend>>>();
-  if (!emulated_architecture.empty()) {
-    twins.push_back(make_emulated_backend(options));
+  if (make_stand_in != nullptr) {
+    twins.push_back(make_stand_in(options));
   } else {
     twins.push_back(has_real_gpu() ? detail::make_gpu_backend(0, options)
                                    : detail::make_host_backend(options));
@@ -40,25 +40,21 @@ context unfused_context() {
   return twin(options);
 }
 
-context context_preferring(const std::string& algorithm) {
-  detail::backend_options options = current_backend().options();
-  options.preferred_algorithm = algorithm;
-  return twin(options);
+context fresh_context() { return twin(current_backend().options()); }
+
+void with_every_algorithm(const prepared_plan& plan, const std::function<void()>& check,
+                          const std::function<void()>& before) {
+  for (const algorithm& each : plan.algorithms()) {
+    SCOPED_TRACE(each.name());
+    vector<std::uint8_t> workspace = full<std::uint8_t>({each.workspace_bytes() + 2}, 0xff);
+    if (before) before();
+    plan.run(each, workspace(range(1, end - 1)));
+    check();
+    EXPECT_EQ(workspace(0).item() & workspace(end - 1).item(), 0xff);
+  }
 }
 
-std::vector<std::string> product_algorithms(detail::dtype type) {
-  const detail::ops::architecture* const target = current_backend().architecture();
-  if (target == nullptr) return {""};
-  const detail::fusion::plan whole{{{.alignment = 16}}};
-  const detail::fusion::step work{{2, {256, 256}},
-                                  {{{0, type, 0, {256, 0}}, {0, type, 0, {0, 1}}, 1, 256, 256}}};
-  std::vector<std::string> names;
-  for (const auto& algorithm : detail::ops::gemm_algorithms(whole, work, *target))
-    names.push_back(algorithm.name());
-  return names;
-}
-
-bool has_real_gpu() { return emulated_architecture.empty() && current_context().is_gpu(); }
+bool has_real_gpu() { return make_stand_in == nullptr && current_context().is_gpu(); }
 
 bool has_nvrtc() {
   try {
@@ -116,11 +112,11 @@ int main(int argc, char** argv) {
   using namespace gx::testing;
   ::testing::InitGoogleTest(&argc, argv);
   std::optional<gx::context_scope> scope;
-  constexpr std::string_view flag = "--emulate=";
-  if (argc == 2 && std::string_view(argv[1]).starts_with(flag)) {
-    emulated_architecture = argv[1] + flag.size();
-    scope.emplace(twin({.older_architecture = emulated_architecture}));
-  }
+  const std::string flag = argc == 2 ? argv[1] : "";
+  if (flag.starts_with("--emulate=")) make_stand_in = make_emulated_backend;
+  if (flag.starts_with("--compile=")) make_stand_in = make_compiling_backend;
+  if (make_stand_in != nullptr)
+    scope.emplace(twin({.older_architecture = flag.substr(flag.find('=') + 1)}));
   const int status = RUN_ALL_TESTS();
   std::filesystem::remove_all(scratch_root());
   return status;

@@ -6,15 +6,18 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <functional>
 
 namespace gx::testing {
 
-// Twins of the current device with one setting changed. Each has tensors of its own.
+// Twins of the current device with and without fusion. Each has tensors of its own.
 context unfused_context();
-context context_preferring(const std::string& algorithm);
+context fresh_context();
 
-// The algorithms that the current device has for a product of this type. On the host, one blank.
-std::vector<std::string> product_algorithms(detail::dtype type);
+// Runs the plan with each of its algorithms, in a workspace full of NaN that starts at an odd
+// address. Calls `before` and `check` around each.
+void with_every_algorithm(const prepared_plan& plan, const std::function<void()>& check,
+                          const std::function<void()>& before = {});
 
 bool has_real_gpu();
 bool has_nvrtc();
@@ -45,6 +48,13 @@ std::vector<double> values(const E& source) {
 template <expression E>
 ::testing::AssertionResult holds(const E& source, const std::vector<double>& expected) {
   return same(values(source), expected);
+}
+
+template <expression E>
+void expect_from_every_algorithm(const E& source, const std::vector<double>& expected) {
+  tensor<typename E::value_type, E::rank> result;
+  with_every_algorithm(
+      prepare(result, source), [&] { EXPECT_TRUE(holds(result, expected)); }, [&] { result = 77; });
 }
 
 template <expression E>

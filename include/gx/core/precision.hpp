@@ -9,7 +9,7 @@ namespace gx {
 enum class precision : std::uint8_t {
   full,             ///< No bit of any operand is dropped.
   tf32,             ///< float operands may be rounded to 11 significant bits.
-  fast_accumulate,  ///< Small floats may be summed in less than float.
+  fast_accumulate,  ///< float16 and fp8 may be summed in less than float.
 };
 
 }  // namespace gx

@@ -103,6 +103,15 @@ struct small_float {
       return code;
     }
 #endif
+#if GX_CUDA_ARCH >= 890
+    if constexpr (is_same<Format, e4m3_format>) {
+      asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(code) : "f"(value));
+      return uint8(code);
+    } else if constexpr (is_same<Format, e5m2_format>) {
+      asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %1;" : "=h"(code) : "f"(value));
+      return uint8(code);
+    }
+#endif
     return Format::encode(value);
   }
 };

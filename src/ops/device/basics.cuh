@@ -118,6 +118,20 @@ GX_INLINE void store_pack(T* to, const array<T, Count>& pack) {
   *reinterpret_cast<chunk<sizeof(pack)>*>(to) = bit_cast<chunk<sizeof(pack)>>(pack);
 }
 
+// Tensor cores hold sums in float16 two to a word. Other sums are what they seem.
+template <class T, int Size>
+GX_INLINE auto unpack_sums(const array<T, Size>& sums) {
+  if constexpr (is_same<T, uint32>) {
+    const auto halves = bit_cast<array<float16, 2 * Size>>(sums);
+    array<float, 2 * Size> values;
+    GX_UNROLL
+    for (int i = 0; i < 2 * Size; ++i) values[i] = halves[i];
+    return values;
+  } else {
+    return sums;
+  }
+}
+
 // The value that another lane of the warp holds. All lanes take part.
 template <class T>
 GX_INLINE T shuffle(const T& value, int lane) {

@@ -95,9 +95,8 @@ struct reducing_gemm {
       for (int number = 0; number < Loop::patches; ++number) {
         const loop_patch where = loop.patch_at(tile, number);
         const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
-          return evaluate<loop_patch::size>(fused, no_results<Fused>(),
-                                            load<input.value>(fused, where)...,
-                                            select(loop.sums, number));
+          return evaluate<loop_patch::size>(
+              fused, no_results<Fused>(), load<input.value>(fused, where)..., loop.sums_at(number));
         });
         reducer.add(fused, where, number, evaluated);
         store_outputs<false>(fused, where, evaluated);

@@ -24,6 +24,7 @@ GX_INLINE int thread_index() { return threadIdx.x; }
 GX_INLINE uint32 block_index() { return blockIdx.x; }
 GX_INLINE uint32 block_count() { return gridDim.x; }
 GX_INLINE void synchronize_block() { __syncthreads(); }
+GX_INLINE void synchronize_warp() { __syncwarp(); }
 
 GX_INLINE uint32 shuffle_word(uint32 word, int lane) { return __shfl_sync(~0U, word, lane); }
 
@@ -80,6 +81,13 @@ GX_INLINE void start_copy(void* to, const void* from, bool valid) {
   }
 }
 
+// The same for 16 bytes, of which it reads the first `bytes` and zeroes the rest.
+GX_INLINE void start_partial_copy(void* to, const void* from, uint32 bytes) {
+  const auto address = uint32(__cvta_generic_to_shared(to));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
+               "r"(bytes));
+}
+
 GX_INLINE void commit_copies() {
 #if GX_CUDA_ARCH >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");
@@ -91,38 +99,6 @@ template <int Pending>
 GX_INLINE void wait_for_copies() {
 #if GX_CUDA_ARCH >= 800
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
-#endif
-}
-
-// c += a * b for a 16 x 8 x (4 * Quads) block of doubles. With g = lane / 4 and t = lane % 4:
-//   a[2q + h] is A(g + 8h, t + 4q),  b[q] is B(t + 4q, g),  and `upper` and `lower` are
-//   C(g, 2t..2t + 1) and C(g + 8, 2t..2t + 1).
-template <int Quads>
-GX_INLINE void multiply_doubles(double* upper, double* lower, const double* a, const double* b) {
-  static_assert(Quads == 1 || Quads == 2);
-#if GX_CUDA_ARCH >= 900
-  if constexpr (Quads == 1) {
-    asm volatile(
-        "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64"
-        " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
-        : "d"(a[0]), "d"(a[1]), "d"(b[0]));
-  } else {
-    asm volatile(
-        "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
-        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
-        : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
-  }
-#elif GX_CUDA_ARCH >= 800
-  // The only shape before sm_90, on which it would run at half rate.
-  GX_UNROLL
-  for (int i = 0; i < 2 * Quads; ++i) {
-    double* const c = i % 2 == 0 ? upper : lower;
-    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                 : "+d"(c[0]), "+d"(c[1])
-                 : "d"(a[i]), "d"(b[i / 2]));
-  }
 #endif
 }
 

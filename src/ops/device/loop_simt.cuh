@@ -31,7 +31,7 @@ struct simt_loop {
     static constexpr int extent = Extent;
     static constexpr int depth = Config::tile_depth;
     static constexpr int min_lanes =
-        transposes ? 32 / (Format::width * sizeof(typename Config::element)) : 8;
+        transposes ? 32 / (Format::width * sizeof(typename Format::element)) : 8;
     static constexpr int pitch = Extent + (transposes ? side : 0);
     static constexpr int size = depth * pitch;
 
@@ -77,10 +77,13 @@ struct simt_loop {
       for (int sweep = 0; sweep < columns; ++sweep) {
         const int j = i % 2 == 0 ? sweep : columns - 1 - sweep;
         accumulator& sum = sums[i / side][i % side * columns + j];
-        sum = math::fma(left[buffer][i / side][i % side], right[buffer][j / side][j % side], sum);
+        sum = math::fma(as_factor<typename Config::left>(left[buffer][i / side][i % side]),
+                        as_factor<typename Config::right>(right[buffer][j / side][j % side]), sum);
       }
     }
   }
+
+  GX_INLINE auto sums_at(int number) const { return select(sums, number); }
 
   template <class Fused>
   GX_INLINE patch<Fused, side, runs, side> patch_at(position<Fused> first, int number) const {

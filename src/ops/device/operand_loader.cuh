@@ -1,20 +1,26 @@
 // Moves the successive tiles of one operand of a product from global to shared memory.
 #pragma once
 
-#include "ops/device/fused.cuh"
+#include "ops/device/depth_range.cuh"
 
 namespace gx::detail::device {
 
 // How an operand lies in global memory, and how it is fetched. Its axes are `outer`, the product's
 // rows or columns, and `depth`, which is summed over. The `inner` one has the smaller stride.
-template <bool DepthIsInner, bool HasUnitStride, int Width, bool Asynchronous, class Formula = void>
-struct operand_format {
-  using formula = Formula;  // a functor over (line, along) that computes the operand, if any
-  static constexpr bool depth_is_inner = DepthIsInner;
-  static constexpr bool has_unit_stride = HasUnitStride;
-  static constexpr int width = Width;  // elements in one access
-  static constexpr bool asynchronous = Asynchronous;
-};
+//
+// A generated format has
+//   element          its type in global memory
+//   formula          a functor over (line, along) that computes it instead, or void
+//   depth_is_inner, has_unit_stride, is_conjugated
+//   width            elements in one access
+//   is_ragged        whether an access may cross the end of a line
+//   asynchronous     whether it bypasses the registers
+
+template <class Format, class T>
+GX_INLINE T as_factor(T value) {
+  if constexpr (Format::is_conjugated) value = math::conj(value);
+  return value;
+}
 
 // Threads sit side by side along the inner axis: `along` counts that way, and `line` the other.
 //
@@ -34,8 +40,8 @@ struct tile_share {
   static_assert(count * Threads * width == lines * length, "the threads must cover the tile");
 
   // Of this thread's first access, within a tile.
-  int line = thread_index() / lanes;
-  int along = thread_index() % lanes * width;
+  int line = uint32(thread_index()) % Threads / lanes;
+  int along = uint32(thread_index()) % lanes * width;
 
   static GX_INLINE int lines_to(int access) { return access / per_line * line_step; }
   static GX_INLINE int along_to(int access) { return access % per_line * lanes * width; }
@@ -59,16 +65,25 @@ struct tile_share {
 };
 
 // Loads an operand from memory.
-template <class T, class Tile, class Index, int Threads>
+template <class Tile, class Index, int Threads>
 class operand_loader {
   using share = tile_share<Tile, Threads>;
   using format = typename Tile::format;
+  using T = typename format::element;
   using element = typename Tile::element;
   static constexpr int width = share::width;
   static constexpr int count = share::count;
 
  public:
-  // `origin` is the tile's first outer index.
+  // `origin` is the tile's first outer index, and `extent` that of the axis.
+  template <class Fused>
+  GX_INLINE operand_loader(const operand_argument<Fused::rank>& source, const position<Fused>& tile,
+                           Index origin, Index extent, const depth_range<Index>& depth)
+      : operand_loader(static_cast<const T*>(source.origin) + tile.batch_offset(source) +
+                           depth.first * source.strides[Fused::rank - 1],
+                       source.strides[Fused::rank - 2], source.strides[Fused::rank - 1], origin,
+                       extent, depth.length()) {}
+
   GX_INLINE operand_loader(const T* matrix, Index outer_stride, Index depth_stride, Index origin,
                            Index extent, Index depth)
       : line_stride_(format::depth_is_inner ? outer_stride : depth_stride),
@@ -91,7 +106,10 @@ class operand_loader {
       const T* const from = next_ + int64(share::lines_to(i)) * line_stride_ +
                             int64(share::along_to(i)) * along_stride_;
       const bool valid = share::lines_to(i) < lines_left_ && share::along_to(i) < along_left_;
-      if constexpr (format::asynchronous) {
+      if constexpr (format::is_ragged) {
+        const Index left = math::minimum<Index>(along_left_ - share::along_to(i), width);
+        start_ragged(tile, i, from, valid ? int(left) : 0);
+      } else if constexpr (format::asynchronous) {
         start_copy<width * sizeof(T)>(own_.target(tile, i), from, valid);
       } else if constexpr (width > 1) {
         held_[i] = load_pack<width>(from, valid);
@@ -112,6 +130,19 @@ class operand_loader {
   }
 
  private:
+  GX_INLINE void start_ragged(element* tile, int access, const T* from, int valid) {
+    if constexpr (format::asynchronous) {
+      start_partial_copy(own_.target(tile, access), from, valid * sizeof(T));
+    } else {
+      held_[access] = load_pack<width>(from, valid == width);
+      if (valid % width == 0) return;
+      GX_UNROLL
+      for (int i = 0; i < width - 1; ++i) {
+        if (i < valid) held_[access][i] = from[i];
+      }
+    }
+  }
+
   Index line_stride_, along_stride_;
   share own_;
   const T* next_;
@@ -135,10 +166,10 @@ class formula_loader {
 
  public:
   GX_INLINE formula_loader(const fused_arguments<formula>& arguments,
-                           typename formula::index origin)
+                           typename formula::index origin, typename formula::index first_k)
       : arguments_(arguments), where_{{}, share::line_step, share::lanes * share::width} {
-    where_.first.row = own_.line + (depth_is_inner ? origin : 0);
-    where_.first.column = own_.along + (depth_is_inner ? 0 : origin);
+    where_.first.row = own_.line + (depth_is_inner ? origin : first_k);
+    where_.first.column = own_.along + (depth_is_inner ? first_k : origin);
   }
 
   GX_INLINE void start(element* /*tile*/, int part, int /*parts*/) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "ops/device/epilogue_reduction.cuh"
+#include "ops/device/hopper/arguments.cuh"
 #include "ops/device/hopper/ring.cuh"
 
 namespace gx::detail::device::hopper {
@@ -78,25 +79,22 @@ class epilogue {
   static constexpr int staging_bytes = Config::stages_output ? 2 * piece_bytes : 0;
 
   // `warp` counts the consumers' warps.
-  GX_INLINE epilogue(const fused_arguments<Fused>& arguments, const tensor_map& output_map,
-                     uint32 staging, int warp)
-      : arguments_(arguments),
-        output_map_(output_map),
-        staging_(staging + warp * staging_bytes),
-        warp_(warp) {}
+  GX_INLINE epilogue(uint32 staging, int warp)
+      : staging_(staging + warp * staging_bytes), warp_(warp) {}
 
   // Starts the loads of the inputs that are constant along an axis. Each lane takes two columns of
   // each slab, which costs an eighth of the registers of taking those that it will need.
-  GX_INLINE auto preload(const position<Fused>& tile) const {
+  GX_INLINE auto preload(const fused_arguments<Fused>& arguments,
+                         const position<Fused>& tile) const {
     const auto preload_one = [&](auto number) {
       constexpr int which = decltype(number)::value;
       using T = typename input<which>::type;
       if constexpr (input<which>::along_columns == stride::zero) {
-        return load<which>(arguments_, patch<Fused, 2, 1, 1>{patch_at(tile, 0).first, 8, 0});
+        return load<which>(arguments, patch<Fused, 2, 1, 1>{patch_at(tile, 0).first, 8, 0});
       } else if constexpr (input<which>::along_rows == stride::zero) {
         patch<Fused, 1, slabs, 2> spread{tile, 0, slab_columns};
         spread.first.column += 2 * lane();
-        return bit_cast<array<array<T, 2>, slabs>>(load<which>(arguments_, spread));
+        return bit_cast<array<array<T, 2>, slabs>>(load<which>(arguments, spread));
       } else {
         return tuple<>{};
       }
@@ -106,17 +104,21 @@ class epilogue {
   }
 
   // `sums` is as wgmma leaves it: element i is in row i / 2 % 2 and run i / 4 of the patches.
-  template <class Ring, class Preloaded>
-  GX_INLINE void finish_tile(const position<Fused>& tile, const array<float, slabs * 32>& sums,
-                             const Preloaded& preloaded, Ring& stages,
-                             const partial_states<Fused>& partials) {
+  template <class Sum, class Ring, class Preloaded>
+  GX_INLINE void finish_tile(const product_arguments<Config, Fused>& all,
+                             const position<Fused>& tile, const array<Sum, slabs * 32>& sums,
+                             const Preloaded& preloaded, Ring& stages) {
+    const fused_arguments<Fused>& arguments = all.fused;
     [[maybe_unused]] epilogue_reducer<Fused, 1, 2, 0b00011> reducer;
-    array<array<float, 32>, slabs> products;
+    array<array<Sum, 32>, slabs> products;
     GX_UNROLL
     for (int i = 0; i < slabs * 32; ++i)
       products[i / 32][i / 2 % 2 * 16 + i / 4 % 8 * 2 + i % 2] = sums[i];
-    held_row_ = tile.row + warp_ * slab_rows;
-    held_column_ = tile.column;
+    if constexpr (Config::is_group && Config::stages_output) {
+      if (output_map_ != &all.maps[output_map] && elect_one()) acquire_map(all.maps[output_map]);
+    }
+    output_map_ = &all.maps[output_map];
+    corner_ = {int(tile.column), int(tile.row) + warp_ * slab_rows, all.plane(output_map, tile)};
 
     constexpr int unrolled = Fused::is_light ? slabs : 1;
     GX_UNROLL_BY(unrolled)
@@ -130,30 +132,31 @@ class epilogue {
           stages.advance();
         }
         if constexpr (Fused::reduction_count > 0) {
-          return evaluate<32>(arguments_, no_results<Fused>(), inputs..., select(products, slab));
+          return evaluate<32>(arguments, no_results<Fused>(), inputs..., select(products, slab));
         } else {
-          return evaluate<32>(arguments_, inputs..., select(products, slab));
+          return evaluate<32>(arguments, inputs..., select(products, slab));
         }
       };
       const auto results = with_indices<Fused::input_count>([&](auto... number) {
-        return compute(fetch<decltype(number)::value>(where, slab, preloaded, stages.data())...);
+        return compute(
+            fetch<decltype(number)::value>(arguments, where, slab, preloaded, stages.data())...);
       });
       for_each_index<Fused::output_count>([&](auto number) {
         constexpr int which = decltype(number)::value;
         if constexpr (which == 0 && Config::stages_output) {
           send_or_hold(get<0>(results), slab);
         } else if constexpr ((Fused::reduced_outputs >> which & 1) == 0) {
-          store<which>(arguments_, where, get<which>(results));
+          store<which>(arguments, where, get<which>(results));
         }
       });
-      if constexpr (Fused::reduction_count > 0) reducer.add(arguments_, where, 0, results);
+      if constexpr (Fused::reduction_count > 0) reducer.add(arguments, where, 0, results);
     }
     if constexpr (Fused::reduction_count > 0) {
       // A cluster's tile may lie beside the result, and then has no place for its states.
-      if (tile.column >= arguments_.columns()) return;
-      reducer.flush(arguments_, partials, tile.row / slab_rows + warp_,
+      if (tile.column >= arguments.columns()) return;
+      reducer.flush(arguments, all.partials, tile.row / slab_rows + warp_,
                     tile.column / Config::tile_columns,
-                    divide_up<int64>(arguments_.columns(), Config::tile_columns),
+                    divide_up<int64>(arguments.columns(), Config::tile_columns),
                     [&](int /*number*/) { return patch_at(tile, 0); });
     }
   }
@@ -165,8 +168,8 @@ class epilogue {
     GX_UNROLL
     for (int i = 0; i < Config::held_slabs; ++i) {
       const int due = 1 + 2 * i;
-      if (held_row_ >= 0 && first_block <= due && due <= last_block) {
-        send(held_[i], held_column_ + (slabs - Config::held_slabs + i) * slab_columns);
+      if (corner_.outer >= 0 && first_block <= due && due <= last_block) {
+        send(held_[i], (slabs - Config::held_slabs + i) * slab_columns);
       }
     }
   }
@@ -189,8 +192,8 @@ class epilogue {
   }
 
   template <int Input, class Preloaded>
-  GX_INLINE auto fetch(const slab_patch& where, int slab, const Preloaded& preloaded,
-                       uint32 stage) const {
+  GX_INLINE auto fetch(const fused_arguments<Fused>& arguments, const slab_patch& where, int slab,
+                       const Preloaded& preloaded, uint32 stage) const {
     using T = typename input<Input>::type;
     constexpr int box = type_at<Input, typename Config::first_boxes>::value;
     array<T, 32> values;
@@ -214,7 +217,7 @@ class epilogue {
       }
       values = regroup<array<T, 32>>(pieces);
     } else {
-      values = load<Input>(arguments_, where);
+      values = load<Input>(arguments, where);
     }
     return values;
   }
@@ -228,8 +231,7 @@ class epilogue {
       return;
     }
     GX_UNROLL
-    for (int i = 0; i < count; ++i)
-      send(pieces[i], held_column_ + slab * slab_columns + i * slab_columns / count);
+    for (int i = 0; i < count; ++i) send(pieces[i], slab * slab_columns + i * slab_columns / count);
   }
 
   GX_INLINE void send(piece& words, int column) {
@@ -239,17 +241,18 @@ class epilogue {
     __syncwarp();
     transfer_piece<sizeof(output), true>(buffer, words);
     fence_before_tma();
-    if (elect_one()) store_box<Config::streams>(output_map_, column, held_row_, buffer);
+    if (elect_one())
+      store_box<Config::streams>(*output_map_,
+                                 {corner_.inner + column, corner_.outer, corner_.plane}, buffer);
   }
 
-  const fused_arguments<Fused>& arguments_;
-  const tensor_map& output_map_;
   uint32 staging_;
   int warp_;
   uint32 next_buffer_ = 0;
   array<piece, larger<Config::held_slabs, 1>> held_;
-  int held_row_ = -1;  // of the tile finished last
-  int held_column_ = 0;
+  // Where this warp's part of the tile that it finished last goes.
+  const tensor_map* output_map_ = nullptr;
+  coordinates corner_{0, -1, 0};
 };
 
 }  // namespace gx::detail::device::hopper

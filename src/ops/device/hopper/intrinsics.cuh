@@ -6,9 +6,14 @@
 
 namespace gx::detail::device::hopper {
 
-// A CUtensorMap of rank 2. Its coordinates are the inner one first.
+// A CUtensorMap of rank 3: a stack of matrices.
 struct alignas(64) tensor_map {
   uint64 opaque[16];
+};
+
+// Where a box starts.
+struct coordinates {
+  int inner, outer, plane;
 };
 
 GX_INLINE uint32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
@@ -20,6 +25,8 @@ GX_INLINE bool elect_one() {
                : "=r"(elected));
   return elected != 0;
 }
+
+GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) != 0; }
 
 template <int Registers>
 GX_INLINE void give_up_registers() {
@@ -80,8 +87,8 @@ GX_INLINE void wait_for_phase(uint32 barrier, uint32 parity) {
 // ---- TMA
 // -----------------------------------------------------------------------------------------
 
-#define GX_TMA_LOAD "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-#define GX_TMA_STORE "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group"
+#define GX_TMA_LOAD "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+#define GX_TMA_STORE "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group"
 
 // For data that is used once. Other traffic carries no policy at all: an explicit normal one is
 // measurably slower.
@@ -91,47 +98,47 @@ GX_INLINE uint64 evict_first() {
   return policy;
 }
 
+#define GX_TMA_SOURCE "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.plane)
+
 template <bool Streaming = false>
-GX_INLINE void load_box(uint32 to, const tensor_map& map, int inner, int outer, uint32 barrier) {
+GX_INLINE void load_box(uint32 to, const tensor_map& map, coordinates at, uint32 barrier) {
   if constexpr (Streaming) {
-    asm volatile(GX_TMA_LOAD ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to), "l"(&map),
-                 "r"(inner), "r"(outer), "r"(barrier), "l"(evict_first())
+    asm volatile(GX_TMA_LOAD ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+                 GX_TMA_SOURCE, "r"(barrier), "l"(evict_first())
                  : "memory");
   } else {
-    asm volatile(GX_TMA_LOAD " [%0], [%1, {%2, %3}], [%4];" ::"r"(to), "l"(&map), "r"(inner),
-                 "r"(outer), "r"(barrier)
+    asm volatile(GX_TMA_LOAD " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to), GX_TMA_SOURCE,
+                 "r"(barrier)
                  : "memory");
   }
 }
 
 // Writes `to` and signals `barrier` at the same offsets in each block of the mask.
-GX_INLINE void multicast_box(uint32 to, const tensor_map& map, int inner, int outer, uint32 barrier,
+GX_INLINE void multicast_box(uint32 to, const tensor_map& map, coordinates at, uint32 barrier,
                              uint16 blocks) {
-  asm volatile(GX_TMA_LOAD ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
-               "l"(&map), "r"(inner), "r"(outer), "r"(barrier), "h"(blocks)
+  asm volatile(GX_TMA_LOAD ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+               GX_TMA_SOURCE, "r"(barrier), "h"(blocks)
                : "memory");
 }
 
-GX_INLINE void prefetch_box(const tensor_map& map, int inner, int outer) {
-  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&map), "r"(inner),
-               "r"(outer)
+GX_INLINE void prefetch_box(const tensor_map& map, coordinates at) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::GX_TMA_SOURCE
                : "memory");
 }
 
 template <bool Streaming>
-GX_INLINE void store_box(const tensor_map& map, int inner, int outer, uint32 from) {
+GX_INLINE void store_box(const tensor_map& map, coordinates at, uint32 from) {
   if constexpr (Streaming) {
-    asm volatile(GX_TMA_STORE ".L2::cache_hint [%0, {%1, %2}], [%3], %4;" ::"l"(&map), "r"(inner),
-                 "r"(outer), "r"(from), "l"(evict_first())
+    asm volatile(GX_TMA_STORE ".L2::cache_hint [%0, {%1, %2, %3}], [%4], %5;" ::GX_TMA_SOURCE,
+                 "r"(from), "l"(evict_first())
                  : "memory");
   } else {
-    asm volatile(GX_TMA_STORE " [%0, {%1, %2}], [%3];" ::"l"(&map), "r"(inner), "r"(outer),
-                 "r"(from)
-                 : "memory");
+    asm volatile(GX_TMA_STORE " [%0, {%1, %2, %3}], [%4];" ::GX_TMA_SOURCE, "r"(from) : "memory");
   }
   asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 
+#undef GX_TMA_SOURCE
 #undef GX_TMA_STORE
 #undef GX_TMA_LOAD
 
@@ -149,6 +156,11 @@ GX_INLINE void fence_before_tma() {
 
 GX_INLINE void prefetch_map(const tensor_map& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+// TMA caches maps, so one that lies in global memory may be stale until a thread has said this.
+GX_INLINE void acquire_map(const tensor_map& map) {
+  asm volatile("fence.proxy.tensormap::generic.acquire.sys [%0], 128;" ::"l"(&map) : "memory");
 }
 
 // ---- Shared memory in the accumulators' arrangement
@@ -189,10 +201,16 @@ GX_INLINE void wait_for_multiplies() {
 }
 
 // The compiler does not know that wgmma is asynchronous. This keeps reads after the wait.
-template <int Size>
-GX_INLINE void pin(array<float, Size>& sums) {
+template <class T, int Size>
+GX_INLINE void pin(array<T, Size>& sums) {
   GX_UNROLL
-  for (int i = 0; i < Size; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+  for (int i = 0; i < Size; ++i) {
+    if constexpr (is_same<T, float>) {
+      asm volatile("" : "+f"(sums[i])::"memory");
+    } else {
+      asm volatile("" : "+r"(sums[i])::"memory");
+    }
+  }
 }
 
 }  // namespace gx::detail::device::hopper
