@@ -64,7 +64,21 @@ std::string gemm_algorithm::name() const {
   if (tile.cluster_size() > 1)
     text += fmt::format(", cluster {}x{}", tile.cluster_rows, tile.cluster_columns);
   if (slices > 1) text += fmt::format(", {} slices", slices);
+  if (tail) text += ", then " + tail->name();
   return text;
+}
+
+index_t gemm_algorithm::copied_bytes(const fusion::step& work) const {
+  index_t bytes = 0;
+  for (const side which : both_sides) {
+    if (const std::optional<operand_copy>& copy = copies[int(which)])
+      bytes += copy->elements(operand_of(work, which).extents) * size_of(copy->type);
+  }
+  return bytes;
+}
+
+index_t gemm_algorithm::slice_bytes(const fusion::step& work) const {
+  return slices * work.extents.size() * size_of(fusion::accumulator_type(work.product->type()));
 }
 
 bool gemm_problem::all_members(const std::function<bool(const fusion::step&)>& holds) const {

@@ -73,6 +73,8 @@ struct gemm_algorithm {
   std::array<std::optional<operand_copy>, 2> copies;  // for each side
   // The step runs in panels of these extents, which bounds the copies.
   shape panel;
+  // If set, the first panel fills whole waves of the GPU, and this one does the rows that are left.
+  std::shared_ptr<const gemm_algorithm> tail;
   // Unless 0, separate blocks sum slices of the depth that are this long, and a further kernel adds
   // those up in a fixed order.
   index_t slice_depth = 0;
@@ -82,6 +84,8 @@ struct gemm_algorithm {
 
   // Such as "wgmma 128x256x64, cluster 2x1".
   std::string name() const;
+  index_t copied_bytes(const fusion::step& work) const;
+  index_t slice_bytes(const fusion::step& work) const;
 };
 
 // One step, or the steps of a group, which differ only in their extents and accesses.

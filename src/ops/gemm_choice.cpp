@@ -1,38 +1,15 @@
 // The choice of an algorithm is a pure function: enumerate, filter, score.
 #include <algorithm>
 
-#include "ops/functor.hpp"
+#include "ops/gemm_estimate.hpp"
 #include "ops/gemm_loops.hpp"
+#include "ops/gemm_steps.hpp"
 
 namespace gx::detail::ops {
 namespace {
 
-// Rates of an H100. Only their ratios decide anything, and those carry over to other GPUs.
-constexpr double launch_nanoseconds = 2000;
-constexpr double instructions_per_nanosecond = 220;  // on one multiprocessor
-constexpr double memory_bytes_per_nanosecond = 2800;
-constexpr double memory_latency_nanoseconds = 1000;
-
 // The copies of a product's operands never take more than this.
 constexpr index_t max_copied_bytes = index_t{2} << 30;
-
-struct loop_speed {
-  double multiply_adds_per_nanosecond;  // on one multiprocessor
-  double tile_nanoseconds;              // to fill and drain the pipeline
-};
-
-loop_speed speed_of(main_loop loop, dtype type) {
-  const double real_products = is_complex(type) ? 4 : 1;
-  switch (loop) {
-    case main_loop::wgmma: return {6600.0 / size_of(type), 400};
-    case main_loop::split_float: return {3300.0 / 6, 600};
-    case main_loop::tensor: return {3600.0 / size_of(type), 2000};
-    case main_loop::fp64_tensor: return {250 / real_products, 700};
-    case main_loop::simt: return {200, 700};
-    case main_loop::tiny: return {100 / real_products, 700};
-  }
-  __builtin_unreachable();
-}
 
 std::vector<gemm_tile> tiles_of(main_loop loop, const gemm_problem& problem) {
   if (uses_wgmma(loop)) return wgmma_tiles(loop, problem);
@@ -44,23 +21,10 @@ std::optional<operand_copy> copy_for(main_loop loop, const gemm_problem& problem
   return loop == main_loop::tensor ? tensor_loop_copy(problem, which) : std::nullopt;
 }
 
-index_t bytes_of(const gemm_operand& operand) {
-  return operand.extents.size() * size_of(operand.elements.type);
-}
-
-index_t copied_bytes(const gemm_algorithm& algorithm, const fusion::step& work) {
-  index_t bytes = 0;
-  for (const side which : both_sides) {
-    const std::optional<operand_copy>& copy = algorithm.copies[int(which)];
-    if (copy) bytes += copy->elements(operand_of(work, which).extents) * size_of(copy->type);
-  }
-  return bytes;
-}
-
 // Halves the step until its copies fit: first its batches, and then the longer of its sides.
 std::optional<fusion::step> largest_panel(const gemm_algorithm& algorithm, fusion::step work) {
   constexpr index_t multiple = 256;  // keeps tiles whole, and accesses aligned
-  while (copied_bytes(algorithm, work) > max_copied_bytes) {
+  while (algorithm.copied_bytes(work) > max_copied_bytes) {
     int axis = 0;
     while (axis < work.row_axis() && work.extents[axis] == 1) ++axis;
     const bool is_batch = axis < work.row_axis();
@@ -71,77 +35,13 @@ std::optional<fusion::step> largest_panel(const gemm_algorithm& algorithm, fusio
   return work;
 }
 
-// With the padding that the loop multiplies too.
-index_t padded_depth(const gemm_algorithm& algorithm, index_t depth) {
-  const int block = algorithm.tile.depth;
-  return round_up(depth,
-                  algorithm.loop == main_loop::split_float && depth < block ? block / 4 : block);
+bool is_faster(const gemm_algorithm& a, const gemm_algorithm& b) {
+  return a.estimated_nanoseconds < b.estimated_nanoseconds;
 }
 
-// The totals over the members that the estimate needs.
-struct workload {
-  index_t clusters = 0;
-  double multiply_adds = 0;  // with the padding of tiles
-  double bytes = 0;          // that must pass through memory
-  double staged_bytes = 0;   // of the operands, in one stage of each tile
-
-  workload(const gemm_problem& problem, const gemm_algorithm& algorithm, dtype multiplied) {
-    const gemm_tile& tile = algorithm.tile;
-    for (const fusion::step& work : problem.members) {
-      const index_t own =
-          tile_count(work, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns);
-      const double tiles = double(own) * tile.cluster_size();
-      const index_t lines = std::min<index_t>(tile.rows, work.rows()) +
-                            std::min<index_t>(tile.columns, work.columns());
-      clusters += own;
-      multiply_adds +=
-          tiles * tile.rows * tile.columns * double(padded_depth(algorithm, work.product->depth));
-      staged_bytes += tiles * double(lines) * tile.depth * size_of(multiplied);
-      for (const side which : both_sides) bytes += double(bytes_of(operand_of(work, which)));
-      for (const fusion::store& result : work.stores)
-        bytes += result.is_reduced ? 0 : double(work.extents.size()) * size_of(result.to.type);
-    }
-  }
-};
-
-double estimate(const gemm_algorithm& algorithm, const gemm_problem& problem) {
-  const gemm_tile& tile = algorithm.tile;
-  const fusion::step& work = problem.first();
-  const dtype multiplied = algorithm.copies[0] ? algorithm.copies[0]->type : work.product->type();
-  const loop_speed speed = speed_of(algorithm.loop, multiplied);
-  const workload total(problem, algorithm, multiplied);
-  const double tiles = double(total.clusters) * tile.cluster_size();
-  const index_t places = problem.target.multiprocessors / tile.cluster_size();
-  const index_t waves = divide_up(total.clusters * algorithm.slices, places);
-
-  // Blocks that share a multiprocessor hide each other's starts and epilogues.
-  const double share =
-      algorithm.slices > 1
-          ? double(algorithm.slice_depth) / double(padded_depth(algorithm, work.product->depth))
-          : 1;
-  const double epilogue =
-      double(program_cost(work)) * tile.rows * tile.columns / instructions_per_nanosecond;
-  const double computing = double(std::max<index_t>(waves, tile.blocks)) *
-                           (total.multiply_adds / tiles * share /
-                                (speed.multiply_adds_per_nanosecond * tile.efficiency) +
-                            (speed.tile_nanoseconds + epilogue) / tile.blocks);
-
-  // Too few blocks cannot keep enough loads in flight.
-  const auto resident = double(std::min(total.clusters * algorithm.slices, places * tile.blocks));
-  const double in_flight =
-      resident * total.staged_bytes / double(total.clusters) * (tile.stages - 1);
-  const double moving =
-      total.bytes / std::min(memory_bytes_per_nanosecond, in_flight / memory_latency_nanoseconds);
-
-  constexpr double not_overlapped = 0.2;
-  double time = std::max(computing, moving) + not_overlapped * std::min(computing, moving);
-  for (const side which : both_sides) {
-    if (!algorithm.copies[int(which)]) continue;
-    time += launch_nanoseconds +
-            double(bytes_of(operand_of(work, which))) / memory_bytes_per_nanosecond;
-  }
-  if (algorithm.slices > 1) time += launch_nanoseconds;
-  return time + 2 * double(algorithm.workspace_bytes) / memory_bytes_per_nanosecond;
+// For clusters of the tile, in one wave.
+index_t places_for(const gemm_tile& tile, const architecture& target) {
+  return target.multiprocessors / tile.cluster_size() * tile.blocks;
 }
 
 // The fastest way to cut the depth, if there is one that gives idle multiprocessors work.
@@ -150,47 +50,96 @@ std::optional<gemm_algorithm> sliced(const gemm_algorithm& whole, const gemm_pro
   const gemm_tile& tile = whole.tile;
   if (problem.is_group() || whole.loop == main_loop::tiny || work.extents.rank == max_rank)
     return std::nullopt;
-  const index_t places = problem.target.multiprocessors / tile.cluster_size() * tile.blocks;
+  const index_t places = places_for(tile, problem.target);
   const index_t clusters =
       tile_count(work, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns);
-  const index_t depth = work.product->depth;
   std::optional<gemm_algorithm> best;
   for (const index_t wanted : {places / 2 / clusters, places / clusters, 2 * places / clusters}) {
+    const index_t blocks =
+        divide_up(work.product->depth, std::max<index_t>(wanted, 1) * tile.depth);
     gemm_algorithm candidate = whole;
-    candidate.slice_depth =
-        round_up(std::max<index_t>(divide_up(depth, std::max<index_t>(wanted, 1)), 2 * tile.depth),
-                 tile.depth);
-    candidate.slices = divide_up(depth, candidate.slice_depth);
+    candidate.slice_depth = std::max<index_t>(blocks, 2) * tile.depth;
+    candidate.slices = divide_up(work.product->depth, candidate.slice_depth);
     if (candidate.slices < 2) continue;
-    candidate.workspace_bytes += candidate.slices * work.extents.size() *
-                                 size_of(fusion::accumulator_type(work.product->type()));
-    candidate.estimated_nanoseconds = estimate(candidate, problem);
-    if (!best || candidate.estimated_nanoseconds < best->estimated_nanoseconds) best = candidate;
+    candidate.workspace_bytes = candidate.slice_bytes(work);
+    candidate.estimated_nanoseconds = multiplying_nanoseconds(candidate, problem);
+    if (!best || is_faster(candidate, *best)) best = candidate;
   }
   return best;
 }
 
-void add_algorithms(std::vector<gemm_algorithm>& found, main_loop loop,
-                    const gemm_problem& problem) {
-  const std::vector<gemm_tile> tiles = tiles_of(loop, problem);
-  if (tiles.empty()) return;
-  gemm_algorithm algorithm{
-      loop, {}, {copy_for(loop, problem, side::left), copy_for(loop, problem, side::right)}};
-  const std::optional<fusion::step> panel = largest_panel(algorithm, problem.first());
-  // A copy would be a further launch.
-  if (!panel || (problem.is_group() && (algorithm.copies[0] || algorithm.copies[1]))) return;
-  algorithm.panel = panel->extents;
-  algorithm.workspace_bytes = copied_bytes(algorithm, *panel);
-  const gemm_problem part{
-      problem.whole, problem.is_group() ? problem.members : std::span(&*panel, 1), problem.target};
-  const double panels = double(problem.first().extents.size()) / double(panel->extents.size());
+// Each tile, with the depth whole and in slices. The copies are not counted yet.
+std::vector<gemm_algorithm> tilings(gemm_algorithm algorithm, std::span<const gemm_tile> tiles,
+                                    const gemm_problem& problem) {
+  std::vector<gemm_algorithm> found;
+  algorithm.panel = problem.first().extents;
   for (const gemm_tile& tile : tiles) {
     algorithm.tile = tile;
-    algorithm.estimated_nanoseconds = panels * estimate(algorithm, part);
+    algorithm.estimated_nanoseconds = multiplying_nanoseconds(algorithm, problem);
     found.push_back(algorithm);
-    if (const auto cut = sliced(algorithm, part))
-      found.emplace_back(*cut).estimated_nanoseconds *= panels;
+    if (const auto cut = sliced(algorithm, problem)) found.push_back(*cut);
   }
+  return found;
+}
+
+// A last wave that is mostly empty takes as long as a full one. Its rows can be a product of their
+// own, with smaller tiles or in slices.
+std::optional<gemm_algorithm> with_tail(const gemm_algorithm& whole,
+                                        std::span<const gemm_tile> tiles,
+                                        const gemm_problem& problem) {
+  const fusion::step& work = problem.first();
+  if (problem.is_group() || whole.slices > 1 || work.extents.rank > 2 || work.reducing ||
+      work.product->has_formula())
+    return std::nullopt;
+  const gemm_tile& tile = whole.tile;
+  const index_t height = tile.rows * tile.cluster_rows;
+  const index_t across = divide_up(work.columns(), tile.columns * tile.cluster_columns);
+  const index_t places = places_for(tile, problem.target);
+  const index_t rows = divide_up(work.rows(), height) * across / places * places / across * height;
+  if (rows >= work.rows() || 2 * rows <= work.rows()) return std::nullopt;
+
+  const std::vector<fusion::step> parts = cut_into_panels(work, {2, {rows, work.columns()}});
+  const std::vector<gemm_algorithm> tails =
+      tilings(whole, tiles, {problem.whole, {&parts[1], 1}, problem.target});
+  gemm_algorithm head = whole;
+  head.panel = parts[0].extents;
+  head.tail =
+      std::make_shared<gemm_algorithm>(*std::min_element(tails.begin(), tails.end(), is_faster));
+  head.workspace_bytes = head.tail->workspace_bytes;
+  head.estimated_nanoseconds =
+      multiplying_nanoseconds(head, {problem.whole, {&parts[0], 1}, problem.target}) +
+      head.tail->estimated_nanoseconds;
+  // Under a power limit, busy multiprocessors run faster while others idle, so a small gain is
+  // none.
+  constexpr double needed_gain = 1.04;
+  if (head.estimated_nanoseconds * needed_gain > whole.estimated_nanoseconds) return std::nullopt;
+  return head;
+}
+
+std::vector<gemm_algorithm> algorithms_of(main_loop loop, const gemm_problem& problem) {
+  const std::vector<gemm_tile> tiles = tiles_of(loop, problem);
+  if (tiles.empty()) return {};
+  const gemm_algorithm model{
+      loop, {}, {copy_for(loop, problem, side::left), copy_for(loop, problem, side::right)}};
+  // A copy would be a further launch.
+  if (problem.is_group())
+    return model.copies[0] || model.copies[1] ? std::vector<gemm_algorithm>{}
+                                              : tilings(model, tiles, problem);
+  const std::optional<fusion::step> panel = largest_panel(model, problem.first());
+  if (!panel) return {};
+
+  const double panels = double(problem.first().extents.size()) / double(panel->extents.size());
+  std::vector<gemm_algorithm> found =
+      tilings(model, tiles, {problem.whole, {&*panel, 1}, problem.target});
+  for (std::size_t i = 0, count = found.size(); i < count && panels == 1; ++i) {
+    if (auto parted = with_tail(found[i], tiles, problem)) found.push_back(std::move(*parted));
+  }
+  for (gemm_algorithm& each : found) {
+    each.workspace_bytes += each.copied_bytes(*panel);
+    each.estimated_nanoseconds =
+        panels * (each.estimated_nanoseconds + copying_nanoseconds(each, *panel));
+  }
+  return found;
 }
 
 }  // namespace
@@ -198,12 +147,11 @@ void add_algorithms(std::vector<gemm_algorithm>& found, main_loop loop,
 std::vector<gemm_algorithm> gemm_algorithms(const gemm_problem& problem) {
   using enum main_loop;
   std::vector<gemm_algorithm> found;
-  for (const main_loop loop : {wgmma, split_float, tensor, fp64_tensor, simt, tiny})
-    add_algorithms(found, loop, problem);
-  std::stable_sort(found.begin(), found.end(),
-                   [](const gemm_algorithm& a, const gemm_algorithm& b) {
-                     return a.estimated_nanoseconds < b.estimated_nanoseconds;
-                   });
+  for (const main_loop loop : {wgmma, split_float, tensor, fp64_tensor, simt, tiny}) {
+    const std::vector<gemm_algorithm> own = algorithms_of(loop, problem);
+    found.insert(found.end(), own.begin(), own.end());
+  }
+  std::stable_sort(found.begin(), found.end(), is_faster);
   return found;
 }
 

@@ -13,29 +13,31 @@ std::vector<gemm_tile> fp64_tensor_tiles(dtype type) {
   switch (type) {
     case dtype::float64:
       return {{128, 128, 32, 0.96, 4, 2, 3, 8},   {128, 64, 16, 0.955, 2, 2, 4, 8, 2},
-              {128, 64, 32, 0.90, 4, 2, 4, 4},    {64, 64, 16, 0.86, 2, 2, 2, 4, 4},
-              {32, 32, 32, 0.65, 2, 2, 4, 8},     {16, 128, 16, 0.55, 1, 4, 4, 8, 2},
-              {128, 16, 16, 0.55, 4, 1, 4, 8, 2}, {16, 16, 16, 0.30, 1, 1, 4, 8, 8}};
+              {64, 128, 16, 0.95, 2, 2, 4, 8, 2}, {128, 64, 32, 0.90, 4, 2, 4, 4},
+              {64, 64, 16, 0.86, 2, 2, 2, 4, 4},  {32, 32, 32, 0.65, 2, 2, 4, 8},
+              {16, 128, 16, 0.55, 1, 4, 4, 8, 2}, {128, 16, 16, 0.55, 4, 1, 4, 8, 2},
+              {16, 16, 16, 0.30, 1, 1, 4, 8, 8}};
     case dtype::float32:
       return {{128, 128, 32, 0.95, 2, 4, 4, 4},   {128, 64, 32, 0.91, 4, 2, 3, 4},
-              {64, 64, 16, 0.86, 2, 2, 2, 4, 4},  {32, 32, 32, 0.70, 2, 2, 4, 8},
-              {16, 128, 32, 0.55, 1, 4, 4, 8, 2}, {128, 16, 32, 0.55, 4, 1, 4, 8, 2},
-              {16, 16, 32, 0.30, 1, 1, 4, 8, 8}};
+              {64, 128, 32, 0.905, 2, 4, 3, 4},   {64, 64, 16, 0.86, 2, 2, 2, 4, 4},
+              {32, 32, 32, 0.70, 2, 2, 4, 8},     {16, 128, 32, 0.55, 1, 4, 4, 8, 2},
+              {128, 16, 32, 0.55, 4, 1, 4, 8, 2}, {16, 16, 32, 0.30, 1, 1, 4, 8, 8}};
     default:
-      return {{128, 64, 16, 0.96, 4, 2, 3, 4},
-              {64, 64, 16, 0.94, 2, 2, 3, 4, 2},
+      return {{128, 64, 16, 0.94, 4, 2, 3, 4},
+              {64, 64, 16, 0.96, 2, 2, 3, 4, 2},
               {32, 32, 16, 0.80, 2, 2, 3, 4, 2}};
   }
 }
 
-// Each multiplies lines of 128 or 64 bytes.
 std::vector<gemm_tile> tensor_tiles(dtype type, const architecture& target) {
   const int line = 128 / size_of(type);
   if (!target.has_async_copy())
     return {{128, 128, line / 2, 0.8, 2, 4, 2}, {64, 64, line / 2, 0.5, 2, 2, 2, 1, 2}};
   return {{128, 256, line, 1.0, 2, 4, 3},
-          {128, 128, line / 2, 0.9, 2, 2, 3, 1, 2},
-          {64, 64, line, 0.55, 2, 2, 3, 1, 2}};
+          {128, 128, line / 2, 0.98, 2, 2, 3, 1, 2},
+          {64, 64, line, 0.65, 2, 2, 3, 1, 2},
+          {16, 128, line, 0.25, 1, 4, 4, 1, 2},
+          {16, 16, 2 * line, 0.1, 1, 1, 3, 1, 8}};
 }
 
 std::vector<gemm_tile> simt_tiles(dtype type, const architecture& target) {
@@ -45,6 +47,11 @@ std::vector<gemm_tile> simt_tiles(dtype type, const architecture& target) {
     case 8: return {{128, 64, 8, 0.20, 4, 2, stages}, {32, 32, 16, 0.10, 2, 2, stages}};
     default: return {{64, 64, 8, 0.10, 4, 2, 2}};
   }
+}
+
+bool has_most_sums(const gemm_tile& tile, dtype type) {
+  return tile.rows * tile.columns >
+         (is_complex(type) ? 512 : 1024) * tile.warps_down * tile.warps_across;
 }
 
 // The type that the loop holds in shared memory.
@@ -129,7 +136,8 @@ skeleton loop_skeleton(const gemm_job& job) {
           "gemm_fp64_tensor",
           {"ops/device/loop_fp64_tensor.cuh"},
           fmt::format("  static constexpr int step_depth = {};\n", job.algorithm.tile.step_depth),
-          "fp64_tensor_loop<config>",
+          is_complex(job.product().type()) ? "complex_tensor_loop<config>"
+                                           : "fp64_tensor_loop<config>",
           {1, job.store_width(2)}};
     default:
       return {"gemm_simt",
@@ -187,13 +195,19 @@ std::vector<gemm_tile> pipelined_tiles(main_loop loop, const gemm_problem& probl
              (real_type(type) == dtype::float32 && target.has_fp64_as_fast_as_fp32())) {
     tiles = fp64_tensor_tiles(type);
   }
+  // Loading element by element takes more registers than the tiles with the most sums have left.
+  const auto loads_packs = [&](side which) {
+    return operand_format::in_memory(problem, which, type, 16 / size_of(type), false).width > 1;
+  };
+  if (loop == main_loop::fp64_tensor && !is_complex(type) &&
+      !(loads_packs(side::left) && loads_packs(side::right))) {
+    for (gemm_tile& tile : tiles) tile.efficiency *= has_most_sums(tile, type) ? 0.85 : 1;
+  }
   std::erase_if(tiles, [&](const gemm_tile& tile) {
     // The inputs of a formula wait in registers, of which the largest and the thinnest tiles leave
     // too few.
-    const int warps = tile.warps_down * tile.warps_across;
     const bool is_tight = loop == main_loop::fp64_tensor &&
-                          (tile.rows * tile.columns > (is_complex(type) ? 512 : 1024) * warps ||
-                           std::min(tile.rows, tile.columns) == 16);
+                          (has_most_sums(tile, type) || std::min(tile.rows, tile.columns) == 16);
     return shared_bytes(loop, tile, problem) > target.shared_bytes_per_block ||
            (product.has_formula() && is_tight);
   });

@@ -112,13 +112,14 @@ int add_slice_buffer(fusion::plan& whole, const fusion::step& work, index_t slic
                              packed_layout({1, {slices * work.extents.size()}}));
 }
 
-void store_slices(fusion::step& work, index_t slices, int buffer) {
+fusion::step storing_slices(const fusion::step& work, index_t slices, int buffer) {
   const dtype type = fusion::accumulator_type(work.product->type());
-  work = {.extents = work.extents,
-          .product = work.product,
-          .program = {{instruction_kind::product, type}}};
-  add_slice_axis(work, slices);
-  work.stores = {{packed_access(buffer, type, work.extents), 0}};
+  fusion::step bare{.extents = work.extents,
+                    .product = work.product,
+                    .program = {{instruction_kind::product, type}}};
+  add_slice_axis(bare, slices);
+  bare.stores = {{packed_access(buffer, type, bare.extents), 0}};
+  return bare;
 }
 
 std::vector<fusion::step> summing_steps(fusion::plan& whole, fusion::step work, index_t slices,

@@ -16,9 +16,9 @@ fusion::step copying_step(fusion::plan& whole, const gemm_operand& operand,
 // Makes the step read an operand from the temporary that holds its copy.
 void read_copy(fusion::step& work, side which, const operand_copy& copy, int buffer);
 
-// Gives the step a first batch axis over the slices, and makes it store their bare sums.
-void store_slices(fusion::step& work, index_t slices, int buffer);
 int add_slice_buffer(fusion::plan& whole, const fusion::step& work, index_t slices);
+// The step's product with a first batch axis over the slices, whose bare sums it stores there.
+fusion::step storing_slices(const fusion::step& work, index_t slices, int buffer);
 
 // What remains of the step after that: adding the slices up, and the epilogue.
 std::vector<fusion::step> summing_steps(fusion::plan& whole, fusion::step work, index_t slices,

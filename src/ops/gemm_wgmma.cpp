@@ -204,7 +204,7 @@ std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem) 
     // Any shallower, and the error of the tensor cores' sums could exceed that of a chain of FMAs.
     constexpr index_t min_depth = 16;
     if (product.type() != dtype::float32 || product.depth < min_depth) return {};
-    return {tile(128, 128, 0.95, 2), tile(128, 64, 0.75), tile(64, 64, 0.55)};
+    return {tile(128, 128, 0.95, 2), tile(128, 64, 0.82), tile(64, 64, 0.67)};
   }
   if (!suits_tensor_cores(product)) return {};
   return {tile(128, 256, 1.0, 2), tile(128, 256, 0.98, 1, 2), tile(128, 192, 0.97, 2),

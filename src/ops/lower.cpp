@@ -109,26 +109,25 @@ class lowering {
   void lower_product(const fusion::step& work) {
     const gemm_algorithm algorithm = choose({result_.expanded, {&work, 1}, target_});
     latest_copies_ = {};
-    for (const fusion::step& panel : cut_into_panels(work, algorithm.panel)) {
-      fusion::step uncopied = panel;
-      fusion::step ready = panel;
-      for (const side which : both_sides) {
-        if (const std::optional<operand_copy>& form = algorithm.copies[int(which)])
-          read_copy(ready, which, *form, copy_of(operand_of(panel, which), *form, which));
-      }
-      if (algorithm.slices == 1) {
-        multiply(ready, uncopied, algorithm);
-        continue;
-      }
-      const int sums = add_slice_buffer(result_.expanded, panel, algorithm.slices);
-      for (fusion::step* const form : {&ready, &uncopied})
-        store_slices(*form, algorithm.slices, sums);
-      multiply(ready, uncopied, algorithm);
-      std::string_view purpose = "adds up the slices; ";
-      for (const fusion::step& rest :
-           summing_steps(result_.expanded, panel, algorithm.slices, sums))
-        lower_step(rest, std::exchange(purpose, {}));
+    for (const fusion::step& panel : cut_into_panels(work, algorithm.panel))
+      lower_panel(panel,
+                  algorithm.tail && panel.extents != algorithm.panel ? *algorithm.tail : algorithm);
+  }
+
+  void lower_panel(const fusion::step& panel, const gemm_algorithm& algorithm) {
+    fusion::step ready = panel;
+    for (const side which : both_sides) {
+      if (const std::optional<operand_copy>& form = algorithm.copies[int(which)])
+        read_copy(ready, which, *form, copy_of(operand_of(panel, which), *form, which));
     }
+    if (algorithm.slices == 1) return multiply(ready, panel, algorithm);
+
+    const int sums = add_slice_buffer(result_.expanded, panel, algorithm.slices);
+    multiply(storing_slices(ready, algorithm.slices, sums),
+             storing_slices(panel, algorithm.slices, sums), algorithm);
+    std::string_view purpose = "adds up the slices; ";
+    for (const fusion::step& rest : summing_steps(result_.expanded, panel, algorithm.slices, sums))
+      lower_step(rest, std::exchange(purpose, {}));
   }
 
   // Neighbouring panels share an operand, and so do the two sides of A * A.t().
@@ -145,7 +144,8 @@ class lowering {
     return own->buffer;
   }
 
-  void multiply(fusion::step work, const fusion::step& uncopied, const gemm_algorithm& algorithm) {
+  void multiply(const fusion::step& work, const fusion::step& uncopied,
+                const gemm_algorithm& algorithm) {
     partial_states partials;
     if (work.reducing) {
       partials = partial_states::allocate(

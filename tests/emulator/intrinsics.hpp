@@ -71,6 +71,7 @@ static block_state* state = nullptr;
 static inline int thread_index() { return state->thread; }
 static inline unsigned block_index() { return state->block; }
 static inline unsigned block_count() { return state->blocks; }
+static inline unsigned opaque_zero() { return 0; }
 static inline char* shared_memory() { return state->shared; }
 static inline void let_next_kernel_start() {}
 static inline void wait_for_previous_kernel() {}

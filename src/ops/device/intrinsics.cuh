@@ -23,6 +23,8 @@ namespace gx::detail::device {
 GX_INLINE int thread_index() { return threadIdx.x; }
 GX_INLINE uint32 block_index() { return blockIdx.x; }
 GX_INLINE uint32 block_count() { return gridDim.x; }
+// Blocks have one axis, which the compiler does not know.
+GX_INLINE uint32 opaque_zero() { return threadIdx.y; }
 GX_INLINE void synchronize_block() { __syncthreads(); }
 GX_INLINE void synchronize_warp() { __syncwarp(); }
 

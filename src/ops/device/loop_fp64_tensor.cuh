@@ -1,8 +1,8 @@
 // The main loop on the fp64 tensor cores. Floats stay floats in memory and are widened as they
 // enter registers, so their products are exact and their sum is rounded to float once.
-// A complex product is four real ones.
 //
-// Config, besides the pipeline's: accumulator, warps_down, warps_across, step_depth (4 or 8).
+// Config, besides the pipeline's: accumulator, warps_down, warps_across, step_depth (4, or for
+// reals 8).
 #pragma once
 
 #include "ops/device/gemm_pipeline.cuh"
@@ -10,15 +10,14 @@
 
 namespace gx::detail::device {
 
+// What the real and the complex loop share: the tiles in shared memory, and each thread's place.
 template <class Config>
-struct fp64_tensor_loop {
+struct fp64_tensor_layout {
   using T = typename Config::accumulator;
-  static constexpr int parts = math::is_real<T> ? 1 : 2;
   static constexpr int threads = warp_size * Config::warps_down * Config::warps_across;
   static constexpr int steps = Config::tile_depth / Config::step_depth;
-  static constexpr int quads = Config::step_depth / 4;
 
-  // One instruction covers 16 rows and 8 columns. A patch is a thread's share of a row of them.
+  // A patch is a thread's share of 16 rows of its warp's.
   static constexpr int row_lanes = 0b00011;
   static constexpr int warp_rows = Config::tile_rows / Config::warps_down;
   static constexpr int warp_columns = Config::tile_columns / Config::warps_across;
@@ -58,12 +57,10 @@ struct fp64_tensor_loop {
   using left_tile = tile<typename Config::left, Config::tile_rows>;
   using right_tile = tile<typename Config::right, Config::tile_columns>;
 
-  array<array<double, 2 * runs * 2>, patches> sums[parts]{};
-  double left[2][parts][patches][2 * quads], right[2][parts][runs][quads];
   int first_row, first_column;  // of the warp, within the tile
   int group, member;            // of the lane, in groups of four
 
-  GX_INLINE fp64_tensor_loop() {
+  GX_INLINE fp64_tensor_layout() {
     const uint32 thread = thread_index();
     first_row = thread / warp_size / Config::warps_across * warp_rows;
     first_column = thread / warp_size % Config::warps_across * warp_columns;
@@ -71,71 +68,12 @@ struct fp64_tensor_loop {
     member = thread % 4;
   }
 
-  template <class Format>
-  static GX_INLINE void read(const T* from, double& real, double& imaginary) {
-    if constexpr (parts == 1) {
-      real = *from;
-    } else {
-      const T value = as_factor<Format>(load_pack<1>(from)[0]);
-      real = value.real;
-      imaginary = value.imag;
-    }
+  // This lane's element of the given fragment, which is 8 of the outer axis by 4 of the depth.
+  GX_INLINE const T* left_at(T* stage, int fragment, int k) const {
+    return left_tile::at(stage, first_row + group, member, 8 * fragment, k);
   }
-
-  GX_INLINE void load_fragments(int buffer, T* left_stage, T* right_stage, int step) {
-    GX_UNROLL
-    for (int quad = 0; quad < quads; ++quad) {
-      const int k = step * Config::step_depth + 4 * quad;
-      GX_UNROLL
-      for (int i = 0; i < 2 * patches; ++i) {
-        read<typename Config::left>(left_tile::at(left_stage, first_row + group, member, 8 * i, k),
-                                    left[buffer][0][i / 2][2 * quad + i % 2],
-                                    left[buffer][parts - 1][i / 2][2 * quad + i % 2]);
-      }
-      GX_UNROLL
-      for (int j = 0; j < runs; ++j) {
-        read<typename Config::right>(
-            right_tile::at(right_stage, first_column + group, member, 8 * j, k),
-            right[buffer][0][j][quad], right[buffer][parts - 1][j][quad]);
-      }
-    }
-  }
-
-  GX_INLINE void multiply(int buffer) {
-    GX_UNROLL
-    for (int term = 0; term < parts * parts; ++term) {
-      const int left_part = term / 2;
-      const int right_part = term % 2;
-      GX_UNROLL
-      for (int i = 0; i < patches; ++i) {
-        double factors[2 * quads];
-        GX_UNROLL
-        for (int q = 0; q < 2 * quads; ++q) {
-          const double factor = left[buffer][left_part][i][q];
-          factors[q] = left_part + right_part == 2 ? -factor : factor;
-        }
-        auto& own = sums[left_part ^ right_part][i];
-        GX_UNROLL
-        for (int j = 0; j < runs; ++j) {
-          multiply_doubles<quads>(&own[2 * j], &own[2 * (runs + j)], factors,
-                                  right[buffer][right_part][j]);
-        }
-      }
-    }
-  }
-
-  GX_INLINE auto sums_at(int number) const {
-    const auto real = select(sums[0], number);
-    if constexpr (parts == 1) {
-      return real;
-    } else {
-      using part = decltype(T::real);
-      const auto imaginary = select(sums[1], number);
-      array<T, 2 * runs * 2> values;
-      GX_UNROLL
-      for (int i = 0; i < 2 * runs * 2; ++i) values[i] = {part(real[i]), part(imaginary[i])};
-      return values;
-    }
+  GX_INLINE const T* right_at(T* stage, int fragment, int k) const {
+    return right_tile::at(stage, first_column + group, member, 8 * fragment, k);
   }
 
   template <class Fused>
@@ -143,6 +81,106 @@ struct fp64_tensor_loop {
     first.row += first_row + 16 * number + group;
     first.column += first_column + 2 * member;
     return {first, 8, 8};
+  }
+};
+
+template <class Config>
+struct fp64_tensor_loop : fp64_tensor_layout<Config> {
+  using layout = fp64_tensor_layout<Config>;
+  using layout::patches, layout::runs;
+  using T = typename layout::T;
+  static constexpr int quads = Config::step_depth / 4;
+
+  array<array<double, 2 * runs * 2>, patches> sums{};
+  double left[2][patches][2 * quads], right[2][runs][quads];
+
+  GX_INLINE void load_fragments(int buffer, T* left_stage, T* right_stage, int step) {
+    GX_UNROLL
+    for (int quad = 0; quad < quads; ++quad) {
+      const int k = step * Config::step_depth + 4 * quad;
+      GX_UNROLL
+      for (int i = 0; i < 2 * patches; ++i)
+        left[buffer][i / 2][2 * quad + i % 2] = *this->left_at(left_stage, i, k);
+      GX_UNROLL
+      for (int j = 0; j < runs; ++j) right[buffer][j][quad] = *this->right_at(right_stage, j, k);
+    }
+  }
+
+  GX_INLINE void multiply(int buffer) {
+    GX_UNROLL
+    for (int i = 0; i < patches; ++i) {
+      GX_UNROLL
+      for (int j = 0; j < runs; ++j) {
+        multiply_doubles<quads>(&sums[i][2 * j], &sums[i][2 * (runs + j)], left[buffer][i],
+                                right[buffer][j]);
+      }
+    }
+  }
+
+  GX_INLINE auto sums_at(int number) const { return select(sums, number); }
+};
+
+// With a = p + iq on the left and b = r + is on the right, one instruction computes
+//   | real |   | p  -q | | r |
+//   | imag | = | q   p | | s |
+// for 8 rows, 8 columns and 4 of the depth. Elements then lie in registers as they do in memory.
+template <class Config>
+struct complex_tensor_loop : fp64_tensor_layout<Config> {
+  using layout = fp64_tensor_layout<Config>;
+  using layout::patches, layout::runs;
+  using T = typename layout::T;
+  using part = decltype(T::real);
+
+  struct alignas(sizeof(T)) pair {
+    part real, imag;
+  };
+
+  // For each run of a patch's two rows: two real parts, and then the two imaginary ones.
+  array<array<double, 2 * runs * 4>, patches> sums{};
+  pair left[2][2 * patches], right[2][runs];
+
+  GX_INLINE void load_fragments(int buffer, T* left_stage, T* right_stage, int step) {
+    GX_UNROLL
+    for (int i = 0; i < 2 * patches; ++i)
+      left[buffer][i] = *reinterpret_cast<const pair*>(this->left_at(left_stage, i, 4 * step));
+    GX_UNROLL
+    for (int j = 0; j < runs; ++j)
+      right[buffer][j] = *reinterpret_cast<const pair*>(this->right_at(right_stage, j, 4 * step));
+  }
+
+  // A copy in registers of its own. Given one value twice, the assembler would gather the operands
+  // anew for every instruction, and an ordinary negation takes a turn from the tensor cores.
+  static GX_INLINE double copy_of(double value, bool negates) {
+    const uint64 zero = opaque_zero();
+    return bit_cast<double>(bit_cast<uint64>(value) ^ (zero << 32 | zero) ^ uint64(negates) << 63);
+  }
+
+  GX_INLINE void multiply(int buffer) {
+    constexpr bool turns = Config::right::is_conjugated;
+    GX_UNROLL
+    for (int i = 0; i < 2 * patches; ++i) {
+      const double p = left[buffer][i].real;
+      const double q =
+          Config::left::is_conjugated ? copy_of(left[buffer][i].imag, true) : left[buffer][i].imag;
+      const double rotation[4] = {
+          p, q, copy_of(left[buffer][i].imag, turns == Config::left::is_conjugated),
+          copy_of(p, turns)};
+      GX_UNROLL
+      for (int j = 0; j < runs; ++j) {
+        const double b[2] = {right[buffer][j].real, right[buffer][j].imag};
+        double* const own = &sums[i / 2][(i % 2 * runs + j) * 4];
+        multiply_doubles<2>(own, own + 2, rotation, b);
+      }
+    }
+  }
+
+  GX_INLINE auto sums_at(int number) const {
+    const auto own = select(sums, number);
+    array<T, 2 * runs * 2> values;
+    GX_UNROLL
+    for (int i = 0; i < 2 * runs * 2; ++i)
+      values[i] = {part(own[i / 2 * 4 + i % 2]), part(own[i / 2 * 4 + 2 + i % 2])};
+    return values;
   }
 };
 
