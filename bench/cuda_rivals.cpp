@@ -14,11 +14,6 @@ namespace {
 
 constexpr std::size_t workspace_bytes = std::size_t{64} << 20;
 
-void check(int status) {
-  if (status != 0)
-    throw std::runtime_error("a CUDA or cuBLAS call returned " + std::to_string(status));
-}
-
 struct handles {
   cublasHandle_t blas = nullptr;
   cublasLtHandle_t lt = nullptr;
@@ -167,6 +162,13 @@ call fastest_product(const product_form& form, const std::vector<product_pointer
 }
 
 }  // namespace
+
+void check(int status) {
+  if (status != 0)
+    throw std::runtime_error("a CUDA or cuBLAS call returned " + std::to_string(status));
+}
+
+cublasHandle_t cublas() { return shared().blas; }
 
 double gpu_seconds(const call& work, int calls) {
   check(cudaEventRecord(shared().start));

@@ -1,13 +1,17 @@
 // cuBLAS and cuBLASLt as rivals, and timing on the GPU. All of it is on the default stream.
 #pragma once
 
-#include <library_types.h>
+#include <cublas_v2.h>
 
 #include <vector>
 
 #include "comparison.hpp"
 
 namespace bench {
+
+// Throws unless the status of a CUDA or cuBLAS call is 0.
+void check(int status);
+cublasHandle_t cublas();
 
 // With CUDA events.
 double gpu_seconds(const call& work, int calls);

@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
 #ifdef GX_BENCH_WITH_CUBLAS
   if (gx::current_context().is_gpu()) {
     bench::add_product_benchmarks();
+    bench::add_blas_benchmarks();
     bench::add_fused_benchmarks();
     bench::add_reduction_benchmarks();
   }

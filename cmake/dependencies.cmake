@@ -15,14 +15,12 @@ find_package(OpenMP QUIET COMPONENTS CXX)
 gx_require(OpenMP_CXX_FOUND libomp-dev)
 find_package(Threads REQUIRED)
 
-# BLA_VENDOR chooses another BLAS, which must export the CBLAS functions.
+# BLA_VENDOR chooses another BLAS, which must take 32-bit integers.
 if(NOT DEFINED BLA_VENDOR)
   set(BLA_VENDOR OpenBLAS)
 endif()
 find_package(BLAS QUIET)
 gx_require(BLAS_FOUND libopenblas-dev)
-find_path(GX_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas)
-gx_require(GX_CBLAS_INCLUDE_DIR libopenblas-dev)
 
 # Only the toolkit's headers are needed: the driver and NVRTC are loaded when a program runs.
 if(GX_WITH_CUDA)

@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gx)
-install(TARGETS gx EXPORT gx-targets)
+install(TARGETS gx gx_blas EXPORT gx-targets)
 install(DIRECTORY include/gx TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT gx-targets NAMESPACE gx:: DESTINATION ${package_dir})

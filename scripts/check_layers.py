@@ -21,6 +21,7 @@ ALLOWED = {
     "src/runtime": ("gx/", "core/", "fusion/", "jit/", "ops/", "host/", "runtime/"),
     "src/io": ("gx/", "core/", "io/"),
     "src/blas": ("gx/", "blas/"),
+    "src/drop_in": ("gx/", "core/", "blas/pointer_call.hpp", "drop_in/"),
     "examples": ("gx/gx.hpp",),
     "bench": ("gx/gx.hpp",),
 }

@@ -23,7 +23,6 @@ target_include_directories(
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(gx SYSTEM PRIVATE ${GX_CBLAS_INCLUDE_DIR})
 target_link_libraries(
   gx
   PUBLIC Boost::headers
@@ -43,3 +42,12 @@ if(GX_HAS_CUDA)
 else()
   target_sources(gx PRIVATE jit/without_cuda.cpp)
 endif()
+
+# The drop-in for other programs' BLAS. It exports the BLAS's names and nothing else.
+add_library(gx_blas SHARED drop_in/call.cpp drop_in/exports.cpp)
+add_library(gx::blas ALIAS gx_blas)
+set_target_properties(gx_blas PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      EXPORT_NAME blas INSTALL_RPATH $ORIGIN CXX_VISIBILITY_PRESET hidden
+                      VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(gx_blas PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(gx_blas PRIVATE gx fmt::fmt)

@@ -6,12 +6,12 @@ set(data ${PROJECT_SOURCE_DIR}/../shared/data)
 set(cache GX_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(gx_tests ${sources} support/support.cpp emulator/backend.cpp)
+add_executable(gx_tests ${sources} support/support.cpp support/blas_model.cpp emulator/backend.cpp)
 target_include_directories(gx_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(gx_tests PRIVATE gx::gx GTest::gtest fmt::fmt ${CMAKE_DL_LIBS})
 # The work is in the library, so optimising the tests would only make them slow to build.
 target_compile_options(gx_tests PRIVATE -O0)
-set_source_files_properties(layout_test.cpp sweep_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(layout_test.cpp sweep_test.cpp support/blas_model.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_OPTIONS -O1
                             COMPILE_DEFINITIONS GX_TEST_DATA="${data}")
 set_property(
@@ -57,6 +57,35 @@ foreach(line IN LISTS lines)
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/must_not_compile/check.cmake)
 endforeach()
 
+# Netlib's own testers, from Debian's libblas-test, with the drop-in preloaded.
+find_program(GX_NETLIB_TESTER xblat3d PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas)
+cmake_path(GET GX_NETLIB_TESTER PARENT_PATH testers)
+foreach(type s d c z)
+  foreach(tester xblat1${type} xblat2${type} xblat3${type} x${type}cblat1 x${type}cblat2 x${type}cblat3)
+    add_test(NAME Netlib.${tester} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/netlib/run.sh $<TARGET_FILE:gx_blas> ${testers}/${tester})
+    set_tests_properties(Netlib.${tester} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT ${cache})
+  endforeach()
+endforeach()
+
+# A program that knows nothing of gx: relinked, and with the drop-in preloaded.
+add_executable(relinked_program netlib/plain_program.cpp)
+target_link_libraries(relinked_program PRIVATE gx::blas)
+add_executable(plain_program netlib/plain_program.cpp)
+target_link_libraries(plain_program PRIVATE BLAS::BLAS)
+add_test(NAME DropIn.Relinked COMMAND relinked_program)
+add_test(NAME DropIn.Preloaded COMMAND ${CMAKE_COMMAND} -E env LD_PRELOAD=$<TARGET_FILE:gx_blas> $<TARGET_FILE:plain_program>)
+# The reference BLAS stands in for gx's own, and then the drop-in itself does.
+foreach(stand_in Reference Itself)
+  set(library ${testers}/libblas.so.3)
+  if(stand_in STREQUAL Itself)
+    set(library $<TARGET_FILE:gx_blas>)
+  endif()
+  add_test(NAME DropIn.Over${stand_in} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/netlib/with_blas.sh ${library} $<TARGET_FILE:gx> $<TARGET_FILE:relinked_program>)
+endforeach()
+set_tests_properties(DropIn.Relinked DropIn.Preloaded DropIn.OverReference DropIn.OverItself PROPERTIES
+                     ENVIRONMENT "${cache};GX_LOG=plan" SKIP_RETURN_CODE 77
+                     PASS_REGULAR_EXPRESSION "gx: plan for.*DGEMM, parameter 8.*all right")
+
 set(prefix ${CMAKE_CURRENT_BINARY_DIR}/installed)
 add_test(NAME Install.Copy COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
 add_test(NAME Install.FindPackage
@@ -77,7 +106,7 @@ if(GX_BUILD_EXAMPLES)
   add_example_test(Example.DenseLayer "" "float.*1 step.*bfloat16.*TFLOP/s" dense_layer)
   add_example_test(Example.Digits "" "right: 1753 of 1797.*bfloat16.*right:" dense_layer ${data}/digits)
   set_tests_properties(Example.Digits PROPERTIES SKIP_REGULAR_EXPRESSION "X.npy: No such file")
-  foreach(name heat_equation kernel_regression kmeans train_network)
+  foreach(name cholesky heat_equation kernel_regression kmeans train_network)
     add_test(NAME Example.${name} COMMAND ${name})
     set_tests_properties(Example.${name} PROPERTIES ENVIRONMENT ${cache})
   endforeach()

@@ -15,7 +15,9 @@ auto transpose(E&& source) {
 /// The conjugate transpose.
 template <expression E>
 auto adjoint(E&& source) {
-  if constexpr (is_complex(detail::element_dtype<E>())) {
+  if constexpr (requires { source.conjugate_transpose(); }) {
+    return source.conjugate_transpose();
+  } else if constexpr (is_complex(detail::element_dtype<E>())) {
     return conj(source.t());
   } else {
     return source.t();

@@ -1,7 +1,7 @@
 // Expressions whose types and ranks are run-time values, so that each routine is compiled once.
 #pragma once
 
-#include <gx/detail/blas_arguments.hpp>
+#include <gx/blas/parameters.hpp>
 
 #include <functional>
 
@@ -13,14 +13,25 @@ class term {
   using recorder = std::function<value_id(recording&)>;
 
   term(dtype type, const shape& extents, recorder record);
-  term(const input& source);
   term(const window& elements);
-  term(const coefficient& factor);
+  term(const host_value& number);
+  term(const blas_argument& source);
+  term(index_t number) : term(make_host_value(dtype::int64, &number)) {}
+  template <int Rank>
+  term(const gx::blas::input<Rank>& source) : term(source.value) {}
+  template <int Rank>
+  term(const gx::blas::output<Rank>& array) : term(array.value) {}
 
   dtype type() const { return type_; }
   const shape& extents() const { return extents_; }
+  index_t extent(int axis) const { return extents_[axis]; }
   value_id record(recording& out) const { return (*record_)(out); }
-  formula as_formula() const;
+  typed_formula as_formula(dtype destination) const;
+
+  term mapped(const index_map& map) const;
+  term t() const { return mapped(transpose_map(extents_)); }
+  term as_row() const { return mapped(expand_map(extents_, 0)); }
+  term as_col() const { return mapped(expand_map(extents_, 1)); }
 
  private:
   dtype type_;
@@ -29,21 +40,38 @@ class term {
 };
 
 term apply(operation code, std::vector<term> operands);
-inline term operator+(const term& a, const term& b) { return apply(operation::add, {a, b}); }
-inline term mul(const term& a, const term& b) { return apply(operation::mul, {a, b}); }
-term matmul(const term& a, const term& b);
+term cast(dtype type, const term& value);
 
-// factor * value, but zero where the factor is, whatever the value.
-term scaled(const coefficient& factor, const term& value);
+#define GX_DEFINE(function, code) \
+  inline term function(const term& a, const term& b) { return apply(operation::code, {a, b}); }
+GX_DEFINE(operator+, add)
+GX_DEFINE(operator-, subtract)
+GX_DEFINE(operator==, equal)
+GX_DEFINE(operator<=, less_equal)
+GX_DEFINE(mul, mul)
+GX_DEFINE(minimum, minimum)
+GX_DEFINE(maximum, maximum)
+#undef GX_DEFINE
 
-// destination = alpha * value + beta * destination, leaving out what a zero multiplies.
-void update(const window& destination, const coefficient& alpha, const term& value,
-            const coefficient& beta);
-// destination = beta * destination, or zeros.
-void scale(const window& destination, const coefficient& beta);
-
-inline void assign(const window& destination, const term& value) {
-  detail::assign(destination, value.as_formula());
+inline term conj(const term& value) {
+  return is_complex(value.type()) ? apply(operation::conj, {value}) : value;
 }
+inline term real(const term& value) { return apply(operation::real, {value}); }
+inline term where(const term& condition, const term& a, const term& b) {
+  return apply(operation::where, {condition, a, b});
+}
+
+// 0, 1, ..., count - 1.
+term arange(index_t count);
+// The vector's element at each of the indices, which may have any rank.
+term take(const term& vector, const term& indices);
+term reduce(reduction kind, const term& value, int axis);
+term matmul(const term& a, const term& b);
+term structured(const term& matrix, structure form);
+term solve(const term& matrix, structure form, const term& right_side,
+           std::optional<index_t> bandwidth = {});
+
+// Into new storage.
+window evaluate(const term& value, dtype type);
 
 }  // namespace gx::detail::blas

@@ -1,5 +1,6 @@
 #include "fusion/passes.hpp"
 #include "fusion/product_operands.hpp"
+#include "fusion/structures.hpp"
 
 #include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/max.hpp>
@@ -14,6 +15,7 @@ constexpr std::string_view oversized = "the graph is too large for one kernel";
 constexpr std::string_view operand = "this product is faster reading its operands from memory";
 constexpr std::string_view vector = "a matrix times a vector would compute it again for every row";
 constexpr std::string_view taken = "take reads its operand from memory";
+constexpr std::string_view solved = "solve reads its matrix from memory";
 constexpr std::string_view reshape = "no strides express the reshape of this layout";
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
@@ -40,7 +42,7 @@ class builder {
         return graph_.read(graph_.add({node_kind::input, item.type, {}, item.payload}),
                            tape_.inputs[item.payload].where);
       case entry_kind::scalar: return graph_.add({node_kind::scalar, item.type, {}, item.payload});
-      case entry_kind::counter: return count(packed_layout(item.extents));
+      case entry_kind::counter: return graph_.count(packed_layout(item.extents));
       case entry_kind::view:
         return graph_.mapped(value_of_[item.operands[0]], tape_.maps[item.payload]);
       case entry_kind::reshape: return lower_reshape(item);
@@ -49,12 +51,10 @@ class builder {
       case entry_kind::reduction: return lower_reduction(item);
       case entry_kind::take: return lower_take(item);
       case entry_kind::scan: return lower_scan(item);
+      case entry_kind::structure: return lower_structure(item);
+      case entry_kind::solve: return lower_solve(item);
     }
     __builtin_unreachable();
-  }
-
-  node_id count(const layout& where) {
-    return graph_.read(graph_.add({node_kind::counter, dtype::int64}), where);
   }
 
   node_id broadcast(node_id value, const shape& from, const shape& to) {
@@ -113,7 +113,7 @@ class builder {
   node_id lower_take(const entry& item) {
     const int axis = item.payload;
     if (item.extents.size() == 0)
-      return graph_.convert(count({item.extents}), graph_[value_of_[item.operands[0]]].type);
+      return graph_.convert(graph_.count({item.extents}), graph_[value_of_[item.operands[0]]].type);
     if (!options_.fuse) separate_operands(item);
     if (!graph_.is_in_memory(value_of_[item.operands[0]])) cut(item.operands[0], reasons::taken);
     return fitting(item, [&] {
@@ -124,14 +124,15 @@ class builder {
       const node_id address =
           graph_.add({node_kind::read, dtype::int64, {}, 1, source.operands, normalized(first)});
 
-      const auto number = [&](index_t value) { return count({item.extents, {}, value}); };
+      const auto number = [&](index_t value) { return graph_.count({item.extents, {}, value}); };
       const auto on_integers = [&](operation code, std::vector<node_id> operands) {
         return graph_.apply(code, dtype::int64, std::move(operands));
       };
-      const index_map spread = along_axis_map(item.extents[axis], item.extents.rank, axis);
-      const node_id written = graph_.convert(value_of_[item.operands[1]], dtype::int64);
-      const node_id wanted =
-          broadcast(graph_.mapped(written, spread), spread.extents, item.extents);
+      node_id wanted = graph_.convert(value_of_[item.operands[1]], dtype::int64);
+      if (source.where.extents.rank > 1) {
+        const index_map spread = along_axis_map(item.extents[axis], item.extents.rank, axis);
+        wanted = broadcast(graph_.mapped(wanted, spread), spread.extents, item.extents);
+      }
       // Threads outside the step have no address, and their indices are nobody's fault.
       const node_id fault = on_integers(operation::where, {graph_.convert(address, dtype::boolean),
                                                            value_of_[item.operands[2]], address});
@@ -161,6 +162,31 @@ class builder {
                        where);
   }
 
+  node_id lower_structure(const entry& item) {
+    if (!options_.fuse) separate_operands(item);
+    return fitting(item, [&] {
+      return structured_value(graph_, value_of_[item.operands[0]], item.extents,
+                              structure_payload::of(item.payload).form);
+    });
+  }
+
+  node_id lower_solve(const entry& item) {
+    if (!options_.fuse) separate_operands(item);
+    const node_id given = graph_.convert(value_of_[item.operands[0]], item.type);
+    node_id matrix = graph_.unconjugated(given);
+    structure_payload payload = structure_payload::of(item.payload);
+    payload.is_conjugated = matrix != given;
+    if (!graph_.is_in_memory(matrix))
+      matrix = graph_.store(matrix, packed_layout(tape_.entries[item.operands[0]].extents),
+                            reasons::solved);
+    const node_id right_side = graph_.convert(value_of_[item.operands[1]], item.type);
+    const layout where = packed_layout(item.extents);
+    return graph_.read(
+        graph_.add(
+            {node_kind::solve, item.type, {}, payload.packed(), {right_side, matrix}, where}),
+        where);
+  }
+
   // Returns a read of the results, in row-major order under `extents`.
   node_id reduce(reduction kind, node_id value, const shape& domain, axis_set axes,
                  const shape& extents) {
@@ -168,7 +194,7 @@ class builder {
     if (domain.size() == 0) {
       const bool is_one =
           kind == reduction::prod || kind == reduction::min;  // the latter is all_of
-      return graph_.convert(count({extents, {}, index_t(is_one)}),
+      return graph_.convert(graph_.count({extents, {}, index_t(is_one)}),
                             finds_index ? dtype::int64 : graph_[value].type);
     }
     node array{node_kind::reduction,     graph_[value].type, {}, int(kind), {value},
@@ -177,7 +203,8 @@ class builder {
       const bool is_short =
           domain.size() / extents.size() < std::numeric_limits<std::int32_t>::max();
       array.type = is_short ? dtype::int32 : dtype::int64;
-      array.operands.push_back(graph_.convert(count(kept_layout(domain, ~axes)), array.type));
+      array.operands.push_back(
+          graph_.convert(graph_.count(kept_layout(domain, ~axes)), array.type));
     }
     const node_id results = graph_.read(graph_.add(array), packed_layout(extents));
     return finds_index ? graph_.convert(results, dtype::int64) : results;
@@ -240,7 +267,7 @@ class builder {
     const shape& right_extents = tape_.entries[item.operands[1]].extents;
     const index_t depth = left_extents[left_extents.rank - 1];
     const dtype result = item.type == dtype::boolean ? dtype::boolean : sum_type;
-    if (depth == 0) return graph_.convert(count(layout{item.extents}), result);
+    if (depth == 0) return graph_.convert(graph_.count(layout{item.extents}), result);
 
     // A vector becomes a row on the left and a column on the right. The extra axis has extent 1,
     // so it changes no element's offset.
@@ -249,20 +276,24 @@ class builder {
     const shape right_matrix =
         right_extents.rank == 1 ? expand_map(right_extents, 1).extents : right_extents;
     const shape whole = product_shape(left_matrix, right_matrix);
-    if (whole[whole.rank - 2] == 1 || whole[whole.rank - 1] == 1) {
-      return graph_.convert(lower_matrix_vector(item, left_matrix, right_matrix), result);
-    }
-
     const std::array<product_operand, 2> operands = product_operands(item);
+    // A structured matrix has a kernel of its own for a vector.
+    const bool is_structured =
+        whole.rank == 2 && (operands[0].structured || operands[1].structured);
+    if ((whole[whole.rank - 2] == 1 || whole[whole.rank - 1] == 1) && !is_structured)
+      return graph_.convert(lower_matrix_vector(item, left_matrix, right_matrix), result);
+
     std::vector<node_id> arrays;
     for (const int side : {0, 1}) {
       node_id value = operands[side].value;
-      const shape& written = tape_.entries[item.operands[side]].extents;
+      const shape& written = side == 0 ? left_matrix : right_matrix;
       if (!graph_.is_in_memory(value)) {
         // Aligned rows are what the fastest main loops ask for.
         const index_t multiple = max_alignment / size_of(graph_[value].type);
         value = graph_.store(value, padded_layout(written, multiple), reasons::operand);
       }
+      if (const std::optional<node_id>& formula = operands[side].structured)
+        graph_.structures[graph_[value].operands[0]] = graph_.structures.at(*formula);
       shape extents = whole;
       extents[whole.rank - 1 - side] = depth;
       arrays.push_back(broadcast(value, written, extents));
@@ -273,11 +304,16 @@ class builder {
         {node_kind::product, sum_type, {}, payload.packed(), arrays, packed_layout(whole)});
     node_id value = graph_.convert(graph_.read(product, packed_layout(whole)), result);
     for (const product_operand& operand : operands) value = operand.scaled(graph_, value, whole);
-    return value;
+    return *graph_.moved(value,
+                         [&](const layout& where) { return reshaped_layout(where, item.extents); });
   }
 
   std::array<product_operand, 2> product_operands(const entry& item) {
-    const std::array values{value_of_[item.operands[0]], value_of_[item.operands[1]]};
+    std::array values{value_of_[item.operands[0]], value_of_[item.operands[1]]};
+    for (const int side : {0, 1}) {
+      const shape& written = tape_.entries[item.operands[side]].extents;
+      if (written.rank == 1) values[side] = graph_.mapped(values[side], expand_map(written, side));
+    }
     if (!options_.fuse)
       return {{{graph_.convert(values[0], item.type)}, {graph_.convert(values[1], item.type)}}};
     const bool may_narrow = !is_widened_[item.operands[0]] && !is_widened_[item.operands[1]];

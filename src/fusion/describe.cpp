@@ -55,11 +55,17 @@ std::string describe(const plan& whole, const step& work) {
     text =
         fmt::format("product {}, depth {}, of {}{}{}", to_string(work.extents), work.product->depth,
                     name_of(work.product->type()), operations.empty() ? "" : "; then ", operations);
-    for (const auto& formula : {work.product->left.formula, work.product->right.formula}) {
-      if (formula)
+    for (const factor* operand : {&work.product->left, &work.product->right}) {
+      constexpr std::array kinds{"triangular", "symmetric", "Hermitian"};
+      if (operand->triangle)
+        text = fmt::format("a {} operand; {}", kinds[int(operand->triangle->form.kind)], text);
+      else if (const auto& formula = operand->formula)
         text = fmt::format("an operand by {} as it is loaded; {}",
                            formula->program.size() > 1 ? list_operations(*formula) : "copy", text);
     }
+  } else if (work.solve) {
+    text = fmt::format("triangular solve for {}, of {}", to_string(work.extents),
+                       name_of(work.solve->matrix.type));
   } else if (work.reducing) {
     text = fmt::format("reduction of {} elements to {}: {}", work.extents.size(), work.kept_count(),
                        operations);
@@ -67,7 +73,8 @@ std::string describe(const plan& whole, const step& work) {
     text = fmt::format("{} on {} elements: {}", work.scans ? "running sums" : "elementwise",
                        work.extents.size(), operations.empty() ? "copy" : operations);
   }
-  return fmt::format("{} -> {}", text, fmt::join(written, ", "));
+  return fmt::format("{} -> {}{}", text, work.mask ? "a triangle of " : "",
+                     fmt::join(written, ", "));
 }
 
 std::string to_dot(const plan& whole) {
@@ -92,6 +99,11 @@ std::string to_dot(const plan& whole) {
           if (read.buffer != counter_buffer) edge(buffer_name(whole, read.buffer), name(index));
         }
       }
+    }
+    if (work.solve) {
+      fmt::format_to(out, "    {} [label=\"solve\", shape=ellipse];\n", name(0));
+      for (const int read : {work.solve->matrix.buffer, work.stores[0].to.buffer})
+        edge(buffer_name(whole, read), name(0));
     }
     for (const store& result : work.stores)
       edge(name(result.value), buffer_name(whole, result.to.buffer));

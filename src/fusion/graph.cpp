@@ -50,7 +50,13 @@ node_id graph::read(node_id array, layout where) {
               .where = normalized(where)});
 }
 
+node_id graph::count(const layout& where) {
+  return read(add({node_kind::counter, dtype::int64}), where);
+}
+
 node_id graph::apply(operation code, dtype result, std::vector<node_id> operands) {
+  if (code == operation::conj && (!is_complex(result) || unconjugated(operands[0]) != operands[0]))
+    return unconjugated(operands[0]);
   return add(
       {.kind = node_kind::apply, .type = result, .code = code, .operands = std::move(operands)});
 }

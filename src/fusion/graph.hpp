@@ -19,6 +19,7 @@ enum class node_kind : std::uint8_t {
   reduction,  // of values over `where`, whose strides lead to the results; `payload` is the kind
   stored,     // a value, written to a temporary with the layout `where`
   scan,       // the same, but summed up along the axis `payload`
+  solve,      // the same, but then solved with a read of a matrix; see structure_payload
   // Values.
   read,    // of an array, at `where`; if `payload` is set, of the element's address, in bytes
   scalar,  // `payload` numbers the host scalar
@@ -47,6 +48,13 @@ struct node {
   bool operator==(const node&) const = default;
 };
 
+// What a structured matrix is made from.
+struct structured_source {
+  structure form;
+  node_id stored;  // a read from memory
+  bool is_conjugated;
+};
+
 // Operands always have lower numbers than their users.
 class graph {
  public:
@@ -57,6 +65,8 @@ class graph {
 
   node_id add(const node& wanted);
   node_id read(node_id array, layout where);
+  // The offset that each index has under the layout, as int64.
+  node_id count(const layout& where);
   node_id apply(operation code, dtype result, std::vector<node_id> operands);
   // Leaves out conversions that change nothing.
   node_id convert(node_id value, dtype type);
@@ -77,7 +87,12 @@ class graph {
   }
   bool is_in_memory(node_id value) const {
     return reads(value, node_kind::input) || reads(value, node_kind::stored) ||
-           reads(value, node_kind::scan);
+           reads(value, node_kind::scan) || reads(value, node_kind::solve);
+  }
+  // What the value is the conjugate of, or else the value.
+  node_id unconjugated(node_id value) const {
+    const node& top = nodes_[value];
+    return top.kind == node_kind::apply && top.code == operation::conj ? top.operands[0] : value;
   }
   // Of the temporary that holds an array.
   layout storage_layout(node_id array) const;
@@ -86,6 +101,8 @@ class graph {
   std::string_view reason_for(node_id stored) const { return reasons_.at(stored); }
 
   std::vector<node_id> outputs;
+  // For the values that are structured matrices, and the temporaries that hold those for products.
+  std::unordered_map<node_id, structured_source> structures;
 
  private:
   struct hash {

@@ -22,6 +22,7 @@ constexpr std::string_view rows = "its user's reductions need more than one pass
 constexpr std::string_view reduction =
     "its user runs along other axes, or its rows do not fit on chip";
 constexpr std::string_view scan = "running sums take a step of their own";
+constexpr std::string_view solve = "a solve works in place on its right side";
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
 
@@ -75,7 +76,7 @@ class grouper {
       const auto [array, reason] = *pending.rbegin();
       const layout where = graph_.storage_layout(array);
       const bool is_value =
-          graph_[array].kind == node_kind::stored || graph_[array].kind == node_kind::scan;
+          graph_[array].kind != node_kind::product && graph_[array].kind != node_kind::reduction;
       add({is_value ? graph_[array].operands[0] : graph_.read(array, where), array, 0, where},
           reason);
       pending.erase(array);
@@ -97,12 +98,17 @@ class grouper {
       const std::vector<node_id>& operands = graph_.array_of(*work.product_read).operands;
       reads.insert(reads.end(), operands.begin(), operands.end());
     }
+    for (const result& written : work.results) {
+      if (written.array && graph_[*written.array].kind == node_kind::solve)
+        reads.push_back(graph_[*written.array].operands[1]);
+    }
     return reads;
   }
 
   std::string_view why_stored(node_id read, const group& user) const {
     const node_id array = graph_[read].operands[0];
     if (graph_[array].kind == node_kind::stored) return graph_.reason_for(array);
+    if (graph_[array].kind == node_kind::solve) return reasons::solve;
     if (graph_[array].kind == node_kind::scan || user.scanned_axis) return reasons::scan;
     if (!fuse_) return reasons::unfused;
     if (must_store_.contains(array)) return reasons::shared;
@@ -135,7 +141,8 @@ class grouper {
           scan.payload - int(std::count(extents.begin(), extents.begin() + scan.payload, 1));
       return work;
     }
-    inline_reductions(graph_, work, may_inline);
+    if (!wanted.array && work.extents.rank == 2) work.part = tape_.outputs[wanted.output].part;
+    if (!work.part) inline_reductions(graph_, work, may_inline);
     if (!needs_resident_rows(graph_, work)) choose_product(work, may_inline);
     return work;
   }

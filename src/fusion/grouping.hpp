@@ -22,6 +22,8 @@ struct group {
   std::optional<axis_set> reduced_axes;
   // If set, the one result is summed up along this axis as it is stored.
   std::optional<int> scanned_axis;
+  // If set, the one result is square, and only this triangle of it is written.
+  std::optional<triangle_part> part;
   // The read of the product whose epilogue this is.
   std::optional<node_id> product_read;
   // The products and reductions that are computed here instead of being read.

@@ -4,6 +4,7 @@
 #include "fusion/passes.hpp"
 #include "fusion/product_fusion.hpp"
 #include "fusion/reduction_fusion.hpp"
+#include "fusion/structures.hpp"
 
 namespace gx::detail::fusion {
 namespace {
@@ -43,9 +44,20 @@ class step_maker {
           {counter_buffer, dtype::int64, 0, kept_layout(from.extents, *from.reduced_axes).strides},
           needs_resident_rows(graph_, from)};
     }
+    if (from.part)
+      work.mask = {counter_buffer, dtype::int64, 0,
+                   distance_layout(from.extents, *from.part).strides};
+    if (const auto found = graph_.structures.find(from.results[0].array.value_or(-1));
+        found != graph_.structures.end())
+      work.triangle = {found->second.form, access_for(found->second.stored),
+                       found->second.is_conjugated};
     if (from.scanned_axis) make_scan(work, *from.scanned_axis);
     if (from.product_read) attach(work, *from.product_read);
     plan_.steps.push_back(std::move(work));
+    for (const result& written : from.results) {
+      if (written.array && graph_[*written.array].kind == node_kind::solve)
+        add_solve(*written.array);
+    }
   }
 
   plan take() && { return std::move(plan_); }
@@ -75,6 +87,17 @@ class step_maker {
         return {instruction_kind::reduce, value.type, {}, value.payload, value.operands};
       default: return {instruction_kind::apply, value.type, value.code, 0, value.operands};
     }
+  }
+
+  void add_solve(node_id array) {
+    const node& solve = graph_[array];
+    const structure_payload payload = structure_payload::of(solve.payload);
+    const index_t rows = solve.where.extents[0];
+    const index_t columns = solve.where.extents.size() / rows;
+    plan_.steps.push_back({.extents = {2, {rows, columns}},
+                           .solve = {{access_for(solve.operands[1]), payload.form,
+                                      payload.is_conjugated, payload.bandwidth.value_or(rows - 1)}},
+                           .stores = {{{buffer_of_.at(array), solve.type, 0, {columns, 1}}}}});
   }
 
   void attach(step& work, node_id read) const {

@@ -53,7 +53,9 @@ void protect_overlapping_inputs(plan& result, const tape& source) {
       const layout where = normalized(packed_layout(extents));
       const access detour{result.add_temporary(written.to.type, where), written.to.type, 0,
                           where.strides};
-      order_axes(copies.emplace_back(copy_step(extents, detour, written.to, {})));
+      step& copy = copies.emplace_back(copy_step(extents, detour, written.to, {}));
+      copy.mask = work.mask;
+      order_axes(copy);
       written.to = detour;
       work.reason = overlap_reason;
     }

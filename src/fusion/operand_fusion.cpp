@@ -28,11 +28,14 @@ bool pays(const step& formula, index_t other_side, const step& user) {
 // The step with the axes (outer, depth), if it is elementwise and writes just that operand.
 std::optional<step> as_formula(step producer, const access& operand, index_t outer,
                                index_t outer_stride, index_t depth, index_t depth_stride) {
-  if (producer.product || producer.reducing || producer.scans || producer.stores.size() != 1 ||
-      producer.extents.rank != 2 || operand.offset != 0) {
+  if (producer.product || producer.reducing || producer.scans || producer.solve ||
+      producer.stores.size() != 1 || producer.extents.rank != 2 || operand.offset != 0) {
     return std::nullopt;
   }
-  if (producer.stores[0].to.strides[0] != outer_stride) select_axes(producer, {1, 0});
+  if (producer.stores[0].to.strides[0] != outer_stride) {
+    select_axes(producer, {1, 0});
+    if (producer.triangle) producer.triangle = producer.triangle->transposed();
+  }
   const bool matches = producer.extents == shape{2, {outer, depth}} &&
                        producer.stores[0].to.strides == per_axis{outer_stride, depth_stride};
   return matches ? std::optional(producer) : std::nullopt;
@@ -47,6 +50,7 @@ void fuse_operands(plan& result) {
     for_each_access(work, [&](const access& elements) {
       if (elements.buffer != counter_buffer) ++uses[elements.buffer];
     });
+    if (work.solve) ++uses[work.solve->matrix.buffer];
     for (const store& written : work.stores) writer[written.to.buffer] = &work;
   }
   for (step& work : result.steps) {
@@ -58,7 +62,9 @@ void fuse_operands(plan& result) {
       if (producer == nullptr || uses[elements.buffer] != 2 || operand.is_conjugated) return;
       auto found = as_formula(*producer, elements, work.extents[axis], elements.strides[axis],
                               term.depth, operand.depth_stride);
-      if (!found || !pays(*found, work.extents[1 - axis], work)) return;
+      // The back ends have their own ways with structured matrices.
+      if (!found || !(found->triangle || pays(*found, work.extents[1 - axis], work))) return;
+      operand.triangle = found->triangle;
       found->stores[0].to.buffer = elements.buffer = counter_buffer;
       operand.formula = std::make_shared<const step>(std::move(*found));
       producer->stores.clear();

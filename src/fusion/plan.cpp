@@ -20,6 +20,12 @@ int plan::alignment_of(const access& elements) const {
                                elements.offset * size_of(elements.type)));
 }
 
+stored_triangle stored_triangle::transposed() const {
+  stored_triangle turned{form.transposed(), elements, is_conjugated};
+  std::swap(turned.elements.strides[0], turned.elements.strides[1]);
+  return turned;
+}
+
 index_t step::kept_count() const { return span_of({extents, reducing->kept.strides}).last + 1; }
 
 int step::append(instruction next) {
@@ -54,6 +60,7 @@ std::vector<int> phases_of(const step& work) {
 }
 
 std::vector<access> operand_reads(const step& work) {
+  if (work.solve) return {work.solve->matrix};
   if (!work.product) return {};
   std::vector<access> reads{work.product->left.elements, work.product->right.elements};
   for (const auto& formula : {work.product->left.formula, work.product->right.formula}) {

@@ -70,6 +70,16 @@ struct reduction_axes {
 
 struct step;
 
+// The array that a structured matrix is made from.
+struct stored_triangle {
+  structure form;
+  access elements;  // with two strides
+  bool is_conjugated = false;
+
+  // Of the transposed matrix.
+  stored_triangle transposed() const;
+};
+
 // One operand of a product: at an index and a k, it is elements[index + k * depth_stride].
 struct factor {
   access elements;
@@ -79,6 +89,12 @@ struct factor {
   // rows or columns and the depth, with one store that has no buffer either. The product has
   // no batches.
   std::shared_ptr<const step> formula;
+  // What the formula amounts to, if it is a structured matrix. The axes are outer and depth.
+  std::optional<stored_triangle> triangle;
+
+  bool is_triangular() const {
+    return triangle && triangle->form.kind == structure_kind::triangular;
+  }
 };
 
 // The sum, over k below `depth`, of left times right. `left` is constant along the step's last
@@ -91,6 +107,7 @@ struct product_term {
 
   // The right operand's type can differ only within the 8-bit integers, or the fp8 types.
   dtype type() const { return left.elements.type; }
+  bool has_triangular() const { return left.is_triangular() || right.is_triangular(); }
   bool has_formula() const { return left.formula || right.formula; }
 };
 
@@ -99,6 +116,14 @@ constexpr dtype accumulator_type(dtype operand) {
   return operand == dtype::boolean ? dtype::int32 : compute_type(product_type(operand));
 }
 
+// Replaces the elements of a step's one store by the solution for them as the right side.
+struct solve_term {
+  access matrix;  // square, with as many rows as the step
+  structure form;
+  bool is_conjugated = false;
+  index_t bandwidth = 0;  // the diagonals beside the main one that count
+};
+
 // One fused group: the program runs once for each index. In a finished plan the rank is at least
 // 2, and the last two axes are called rows and columns.
 struct step {
@@ -106,6 +131,12 @@ struct step {
   std::optional<product_term> product;
   std::optional<reduction_axes> reducing;
   bool scans = false;  // stores running sums along the columns, and has no product or reduction
+  // Such a step has no program. Its store is contiguous along the columns.
+  std::optional<solve_term> solve;
+  // A counter. Nothing is stored where it is negative.
+  std::optional<access> mask;
+  // Set if the step writes out a structured matrix for a product.
+  std::optional<stored_triangle> triangle;
   std::vector<access> loads;
   std::vector<instruction> program;
   std::vector<store> stores;
@@ -133,11 +164,12 @@ void for_each_access(Step& work, Visitor visitor) {
     visitor(work.product->right.elements);
   }
   if (work.reducing) visitor(work.reducing->kept);
+  if (work.mask) visitor(*work.mask);
   for (auto& load : work.loads) visitor(load);
   for (auto& result : work.stores) visitor(result.to);
 }
 
-// What the step's product reads, which has index spaces of its own.
+// What the step's product or solve reads, which has index spaces of its own.
 std::vector<access> operand_reads(const step& work);
 
 // Temporaries start at multiples of this.

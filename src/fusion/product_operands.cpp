@@ -60,11 +60,13 @@ bool tensor_cores_take(dtype left, dtype right) {
 product_operand in_place_if_possible(graph& values, node_id value, dtype type) {
   product_operand rest = without_scalings(
       values, value, type, [](const layout& where) { return where.strides == per_axis{}; });
-  if (const node& top = values[rest.value];
-      top.kind == node_kind::apply && top.code == operation::conj) {
-    rest.is_conjugated = is_complex(top.type);
-    rest.value = top.operands[0];
+  if (values.structures.contains(rest.value)) {
+    rest.structured = rest.value;
+    rest.value = values.convert(rest.value, type);
+    return rest;
   }
+  rest.is_conjugated = values.unconjugated(rest.value) != rest.value;
+  rest.value = values.unconjugated(rest.value);
   rest.value = values.convert(rest.value, type);
   return values.is_in_memory(rest.value) ? rest : product_operand{values.convert(value, type)};
 }

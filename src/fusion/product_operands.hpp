@@ -14,7 +14,8 @@ struct product_operand {
 
   node_id value = 0;
   bool is_conjugated = false;
-  std::vector<scaling> scalings;  // the innermost first
+  std::vector<scaling> scalings;      // the innermost first
+  std::optional<node_id> structured;  // the value before its conversion, if it has a structure
 
   // The product of the given extents, with this operand's scalings.
   node_id scaled(graph& values, node_id product, const shape& extents) const;

@@ -37,7 +37,10 @@ void make_key(const tape& source, std::vector<std::int64_t>& key) {
     for (const auto& [follows, start, step] : map.sources) add(follows, start, step);
   }
   for (const array_facts& input : source.inputs) add_array(input, 0);
-  for (const tape::output& output : source.outputs) add_array(output.array, output.value);
+  for (const tape::output& output : source.outputs) {
+    add_array(output.array, output.value);
+    add(output.part ? 1 + int(*output.part) : 0);
+  }
   for (const overlap relation : source.overlaps) add(relation);
   key.resize(std::size_t(next - key.data()));
 }

@@ -6,6 +6,7 @@
 #include <gx/core/operations.hpp>
 #include <gx/core/precision.hpp>
 #include <gx/core/reductions.hpp>
+#include <gx/core/structure.hpp>
 
 #include <vector>
 
@@ -22,7 +23,26 @@ enum class entry_kind : std::uint8_t {
   reduction,    // `payload` is a reduction_payload
   take,         // of an array, at indices, with the address for faults; `payload` is the axis,
   // and `code` is fetch for the elements or add for their addresses
-  scan,  // running sums; `payload` is the axis
+  scan,       // running sums; `payload` is the axis
+  structure,  // `payload` is a structure_payload
+  solve,      // of a matrix and a right side; the same
+};
+
+struct structure_payload {
+  structure form;
+  std::optional<index_t> bandwidth;  // below 2^26, or the band would not fit any memory
+  bool is_conjugated = false;
+
+  int packed() const {
+    return int(form.kind) | int(form.part) << 2 | int(form.diagonal) << 3 |
+           int(is_conjugated) << 4 | int(bandwidth.value_or(-1) + 1) << 5;
+  }
+  static structure_payload of(int payload) {
+    return {{structure_kind(payload & 3), triangle_part(payload >> 2 & 1),
+             diagonal_kind(payload >> 3 & 1)},
+            payload >> 5 == 0 ? std::nullopt : std::optional<index_t>((payload >> 5) - 1),
+            (payload >> 4 & 1) != 0};
+  }
 };
 
 struct reduction_payload {
@@ -68,6 +88,7 @@ struct tape {
   struct output {
     array_facts array;
     int value = 0;
+    std::optional<triangle_part> part;  // if only that is written
   };
 
   std::vector<entry> entries;

@@ -72,8 +72,17 @@ void interpreter::worker::store(const region& block) const {
   for (const fusion::store& result : program_.step_.stores) {
     const strided_matrix to = locate(program_.step_, result.to, block, bound_.buffers);
     auto* const from = static_cast<std::byte*>(const_cast<void*>(values_[result.value]));
-    if (from != to.data)
-      copy(to, {from, to.element_bytes, block.columns, 1}, block.rows, block.columns);
+    const strided_matrix values{from, to.element_bytes, block.columns, 1};
+    if (!program_.step_.mask) {
+      if (from != to.data) copy(to, values, block.rows, block.columns);
+      continue;
+    }
+    for (index_t row = 0; row < block.rows; ++row) {
+      const region kept =
+          unmasked(program_.step_, {block.batch, block.row + row, block.column, 1, block.columns});
+      const index_t first = kept.column - block.column;
+      copy(to.from(row, first), values.from(row, first), 1, kept.columns);
+    }
   }
 }
 
@@ -109,8 +118,10 @@ const void* interpreter::worker::load(const fusion::access& elements, const regi
 }
 
 interpreter::interpreter(fusion::step work, const std::vector<int>& wanted)
-    : step_(std::move(work)), has_one_result_(step_.stores.size() == 1 && wanted.empty()) {
+    : step_(std::move(work)),
+      has_one_result_(step_.stores.size() == 1 && wanted.empty() && !step_.mask) {
   const std::vector<instruction>& program = step_.program;
+  if (program.empty()) return;  // as in a solve
   std::vector<std::size_t> last_use(program.size());
   for (std::size_t i = 0; i < program.size(); ++i) {
     for (const int operand : program[i].operands) last_use[operand] = i;
@@ -177,6 +188,7 @@ void interpreter::run(const bindings& bound, const region& where, index_t batche
     for (index_t number = blocks * thread / team; number < blocks * (thread + 1) / team; ++number) {
       const region block = grid.block(number / (grid.down * grid.across),
                                       number / grid.across % grid.down, number % grid.across);
+      if (unmasked(step_, block).columns == 0) continue;
       workers[thread].compute(block,
                               product.from(block.row - where.row, block.column - where.column));
       workers[thread].store(block);

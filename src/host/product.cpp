@@ -1,13 +1,12 @@
-// What CBLAS can read and write where it lies goes to it whole. Anything else passes through panels
-// of bounded size, converted to the type of the sum.
+// What the BLAS can read and write where it lies goes to it whole. Anything else passes through
+// panels of bounded size, converted to the type of the sum.
 #include "host/product.hpp"
-
-#include <cblas.h>
 
 #include <algorithm>
 #include <limits>
 
 #include "host/loop_template.hpp"
+#include "host/system_blas.hpp"
 
 namespace gx::detail::host {
 namespace {
@@ -44,15 +43,15 @@ struct panel_product {
   bool adds;
 };
 
-// The operands are never transposed, because integers always pass through panels.
+// The operands are never transposed, because without a BLAS they always pass through panels.
 template <class T>
-void multiply_integers(const panel_product& p) {
+void multiply_by_loops(const panel_product& p) {
   const auto* const left = reinterpret_cast<const T*>(p.left.data);
   const auto* const right = reinterpret_cast<const T*>(p.right.data);
 #pragma omp parallel for if (index_t{p.rows} * p.columns * p.depth > (1 << 20))
   for (index_t row = 0; row < p.rows; ++row) {
     T* const sums = reinterpret_cast<T*>(p.sum.data) + row * p.sum.pitch;
-    if (!p.adds) std::fill_n(sums, p.columns, T{0});
+    if (!p.adds) std::fill_n(sums, p.columns, T{});
     for (index_t k = 0; k < p.depth; ++k) {
       const T factor = left[row * p.left.pitch + k];
       for (index_t j = 0; j < p.columns; ++j)
@@ -61,35 +60,19 @@ void multiply_integers(const panel_product& p) {
   }
 }
 
-template <class T, class Gemm>
-void call_gemm(Gemm gemm, const panel_product& p) {
-  const T one = 1;
-  const T kept = p.adds ? 1 : 0;
-  const auto factor = [](const T& value) {
-    if constexpr (std::is_floating_point_v<T>) {
-      return value;
-    } else {
-      return &value;
-    }
-  };
-  const auto form = [](const blas_matrix& matrix) {
-    return matrix.transposed ? CblasTrans : CblasNoTrans;
-  };
-  gemm(CblasRowMajor, form(p.left), form(p.right), p.rows, p.columns, p.depth, factor(one),
-       reinterpret_cast<const T*>(p.left.data), p.left.pitch,
-       reinterpret_cast<const T*>(p.right.data), p.right.pitch, factor(kept),
-       reinterpret_cast<T*>(p.sum.data), p.sum.pitch);
-}
-
 void multiply(dtype type, const panel_product& p) {
-  switch (type) {
-    case dtype::float32: return call_gemm<float>(cblas_sgemm, p);
-    case dtype::float64: return call_gemm<double>(cblas_dgemm, p);
-    case dtype::complex64: return call_gemm<std::complex<float>>(cblas_cgemm, p);
-    case dtype::complex128: return call_gemm<std::complex<double>>(cblas_zgemm, p);
-    case dtype::int64: return multiply_integers<std::int64_t>(p);
-    default: return multiply_integers<std::int32_t>(p);
-  }
+  visit_dtype(type, [&]<class T>(std::type_identity<T>) {
+    if constexpr (fusion::accumulator_type(dtype_of<T>) == dtype_of<T>) {
+      gemm_function* const gemm = system_gemm(type);
+      if (gemm == nullptr) return multiply_by_loops<math_t<T>>(p);
+      const T one = 1;
+      const T kept = p.adds ? 1 : 0;
+      // Fortran is column-major, so it is given the transposed product.
+      gemm(p.right.transposed ? "T" : "N", p.left.transposed ? "T" : "N", &p.columns, &p.rows,
+           &p.depth, &one, p.right.data, &p.right.pitch, p.left.data, &p.left.pitch, &kept,
+           p.sum.data, &p.sum.pitch, 1, 1);
+    }
+  });
 }
 
 // One of the three matrices of a product, where it lies or through a panel.
@@ -174,14 +157,14 @@ class product_runner {
                            index_t rows, index_t columns) const {
     const dtype stored = operand.elements.type;
     return {stored, summed_,
-            matrix.data != nullptr && stored == summed_ && is_floating(stored) &&
+            matrix.data != nullptr && stored == summed_ && system_gemm(stored) != nullptr &&
                 !operand.is_conjugated && as_blas(matrix, rows, columns),
             operand.is_conjugated};
   }
 
   // Not if the epilogue still has to read what the destination holds.
   bool can_sum_in_place() const {
-    if (work_.reducing || work_.stores.size() != 1) return false;
+    if (work_.reducing || work_.mask || work_.stores.size() != 1) return false;
     const fusion::access& output = work_.stores[0].to;
     const strided_matrix result = locate(work_, output, {}, bound_.buffers);
     const auto form = as_blas(result, work_.rows(), work_.columns());
@@ -192,7 +175,7 @@ class product_runner {
            });
   }
 
-  // Fills a panel with part of an operand's formula, whose type is that of the sum.
+  // Fills a panel with part of an operand's formula.
   blas_matrix compute(fusion::step formula, matrix_port& port, const region& part,
                       bool is_right) const {
     const strided_matrix panel =
@@ -201,6 +184,7 @@ class product_runner {
     std::vector<void*> buffers(bound_.buffers.begin(), bound_.buffers.end());
     formula.stores[0].to = {int(buffers.size()), summed_,
                             -part.row * strides[0] - part.column * strides[1], strides};
+    formula.stores[0].value = formula.convert(formula.stores[0].value, summed_);
     buffers.push_back(panel.data);
     formula.product = term_;  // Like an epilogue, it runs between calls of the BLAS.
     interpreter(std::move(formula)).run({buffers, bound_.scalars}, part, 1, {});
@@ -208,11 +192,20 @@ class product_runner {
   }
 
   void run_region(const region& where, index_t depth_step) {
+    if (unmasked(work_, where).columns == 0) return;
+    index_t first = 0;
+    index_t last = term_.depth;
+    const auto skip_zeros = [&](const fusion::factor& operand, index_t outer, index_t count) {
+      if (!operand.is_triangular()) return;
+      operand.triangle->form.part == lower ? last = outer + count : first = outer;
+    };
+    term_.left.is_triangular() ? skip_zeros(term_.left, where.row, where.rows)
+                               : skip_zeros(term_.right, where.column, where.columns);
     const strided_matrix sums = sum_.is_direct()
                                     ? locate(work_, work_.stores[0].to, where, bound_.buffers)
                                     : sum_.panel(where.rows, where.columns);
-    for (index_t k = 0; k < term_.depth; k += depth_step) {
-      const index_t depth = std::min(depth_step, term_.depth - k);
+    for (index_t k = first; k < last; k += depth_step) {
+      const index_t depth = std::min(depth_step, last - k);
       multiply(summed_,
                {int(where.rows), int(where.columns), int(depth),
                 term_.left.formula ? compute(*term_.left.formula, left_,
@@ -221,7 +214,7 @@ class product_runner {
                 term_.right.formula ? compute(*term_.right.formula, right_,
                                               {0, where.column, k, where.columns, depth}, true)
                                     : right_.read(right_at(where).from(k, 0), depth, where.columns),
-                *as_blas(sums, where.rows, where.columns), k > 0});
+                *as_blas(sums, where.rows, where.columns), k > first});
     }
     if (!sum_.is_direct() || work_.program.size() > 1) epilogue_(where, sums);
   }

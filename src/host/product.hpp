@@ -1,4 +1,4 @@
-// Products on the CPU, through CBLAS.
+// Products on the CPU, through the system's BLAS.
 #pragma once
 
 #include <functional>

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "fusion/solve_steps.hpp"
 #include "host/product.hpp"
 #include "host/scan.hpp"
+#include "host/solve.hpp"
 
 namespace gx::detail::host {
 
@@ -133,6 +135,11 @@ class step_runner::fold_run {
 };
 
 step_runner::step_runner(const fusion::step& work, int buffer_count) {
+  if (work.solve) {
+    for (fusion::step& part : fusion::blocked_solve(work, solve_order))
+      passes_.push_back({interpreter(std::move(part))});
+    return;
+  }
   if (!work.reducing) {
     passes_.push_back({interpreter(work)});
     return;
@@ -223,7 +230,9 @@ void step_runner::run(const bindings& bound) const {
       folding ? folding->add(where, batches, product)
               : current.program.run(all, where, batches, product);
     };
-    if (work.product) {
+    if (work.solve) {
+      solve_in_place(work, all);
+    } else if (work.product) {
       run_product(work, all,
                   [&](const region& where, const strided_matrix& sums) { visit(where, 1, sums); });
     } else {

@@ -1,5 +1,6 @@
 #include "host/strided.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace gx::detail::host {
@@ -33,6 +34,22 @@ index_t offset_of(const fusion::step& work, const fusion::access& elements, cons
     batch /= work.extents[axis];
   }
   return offset;
+}
+
+region unmasked(const fusion::step& work, region where) {
+  if (!work.mask) return where;
+  // The mask changes by one from column to column. This is its highest value in the first.
+  const index_t highest =
+      offset_of(work, *work.mask, where) +
+      std::max<index_t>((where.rows - 1) * work.mask->strides[work.row_axis()], 0);
+  if (work.mask->strides[work.column_axis()] < 0) {
+    where.columns = std::clamp<index_t>(highest + 1, 0, where.columns);
+  } else {
+    const index_t skipped = std::clamp<index_t>(-highest, 0, where.columns);
+    where.column += skipped;
+    where.columns -= skipped;
+  }
+  return where;
 }
 
 strided_matrix locate(const fusion::step& work, const fusion::access& elements, const region& where,

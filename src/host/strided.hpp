@@ -36,6 +36,9 @@ struct strided_matrix {
 // The offset in elements of the region's first index.
 index_t offset_of(const fusion::step& work, const fusion::access& elements, const region& where);
 
+// The columns of a region in which the step's mask lets anything be stored.
+region unmasked(const fusion::step& work, region where);
+
 strided_matrix locate(const fusion::step& work, const fusion::access& elements, const region& where,
                       std::span<void* const> buffers);
 

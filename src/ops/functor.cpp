@@ -251,14 +251,14 @@ std::string functor_source(std::string_view name, const fusion::plan& whole,
   return fmt::format(R"(struct {} {{
   using index = {};
   static constexpr int rank = {}, input_count = {}, output_count = {}, scalar_count = {};
-  static constexpr bool is_light = {};
+  static constexpr bool is_light = {}, has_mask = {};
   using inputs = tuple<{}>;
   using outputs = tuple<{}>;
 {}
 {}}};
 )",
                      name, is_small ? "int" : "int64", work.extents.rank, inputs.size(),
-                     outputs.size(), scalars_of(work).size(), is_light(work),
+                     outputs.size(), scalars_of(work).size(), is_light(work), work.mask.has_value(),
                      fmt::join(inputs, ",\n                       "),
                      fmt::join(outputs, ",\n                        "), reduction_members(work),
                      apply_function(work));
@@ -269,14 +269,16 @@ void add_fused_arguments(argument_block& arguments, const fusion::step& work) {
   for (int axis = 0; axis < rank; ++axis) arguments.add(work.extents[axis]);
   for (const fusion::access& load : work.loads) arguments.add_operand(load, rank);
   for (const fusion::store& result : work.stores) arguments.add_operand(result.to, rank);
+  if (work.mask) arguments.add_operand(*work.mask, rank);
   const std::vector<int> scalars = scalars_of(work);
   for (const int number : scalars) arguments.add_scalar(number);
   if (scalars.empty()) arguments.add_zeros(sizeof(host_value::bytes));
 }
 
-void generate_kernel(launch& result, const fusion::plan& whole, std::span<const fusion::step> steps,
-                     const skeleton& chosen) {
-  const fusion::step& work = steps.front();
+namespace {
+
+void assemble_kernel(launch& result, const skeleton& chosen, const std::string& functor,
+                     const std::string& hint) {
   std::string definitions = fmt::format(
       R"({}struct config {{
 {}}};
@@ -286,20 +288,16 @@ using kernel = {};
 static_assert(kernel::threads == {} && kernel::shared_bytes == {} && sizeof(kernel::arguments) == {});
 static_assert(sizeof(kernel::arguments) <= {});
 )",
-      chosen.preamble, chosen.config, functor_source("fused", whole, steps, chosen.widths),
-      chosen.instantiation, result.shape.threads, result.shape.shared_bytes,
-      result.arguments.bytes(), argument_block::max_bytes);
+      chosen.preamble, chosen.config, functor, chosen.instantiation, result.shape.threads,
+      result.shape.shared_bytes, result.arguments.bytes(), argument_block::max_bytes);
   if (result.table) {
     definitions += fmt::format("static_assert(sizeof(*kernel::arguments().members) == {});\n",
                                result.table->members.front().bytes());
   }
 
   kernel_source& kernel = result.kernel;
-  kernel.name =
-      fmt::format("gx_{}{}_{:016x}", chosen.family, name_hint(work), fingerprint(definitions));
+  kernel.name = fmt::format("gx_{}{}_{:016x}", chosen.family, hint, fingerprint(definitions));
   kernel.headers = chosen.headers;
-  if (uses_complex(work))
-    kernel.headers.insert(kernel.headers.begin(), "gx/core/complex_functions.hpp");
   kernel.body = fmt::format(R"(
 namespace gx::detail::device::{0}_parts {{
 
@@ -309,6 +307,20 @@ namespace gx::detail::device::{0}_parts {{
 GX_KERNEL({0}, gx::detail::device::{0}_parts::kernel)
 )",
                             kernel.name, definitions);
+}
+
+}  // namespace
+
+void generate_kernel(launch& result, const skeleton& chosen) {
+  assemble_kernel(result, chosen, "", "");
+}
+
+void generate_kernel(launch& result, const fusion::plan& whole, std::span<const fusion::step> steps,
+                     const skeleton& chosen) {
+  assemble_kernel(result, chosen, functor_source("fused", whole, steps, chosen.widths),
+                  name_hint(steps.front()));
+  std::vector<std::string_view>& headers = result.kernel.headers;
+  if (uses_complex(steps.front())) headers.insert(headers.begin(), "gx/core/complex_functions.hpp");
 }
 
 }  // namespace gx::detail::ops

@@ -59,5 +59,7 @@ inline void generate_kernel(launch& result, const fusion::plan& whole, const fus
                             const skeleton& chosen) {
   generate_kernel(result, whole, {&work, 1}, chosen);
 }
+// For a skeleton that takes no functor.
+void generate_kernel(launch& result, const skeleton& chosen);
 
 }  // namespace gx::detail::ops

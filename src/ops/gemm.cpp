@@ -109,6 +109,20 @@ index_t gemm_job::set_arguments(
   return checked_block_count(table.first_tiles.back());
 }
 
+std::string gemm_job::depth_config() const {
+  const auto& [left, right] = std::tie(product().left, product().right);
+  const gemm_tile& tile = algorithm.tile;
+  if (!left.is_triangular() && !right.is_triangular())
+    return "  static constexpr int triangular_side = 0;\n  static constexpr bool is_lower = "
+           "false;\n";
+  return fmt::format(
+      "  static constexpr int triangular_side = {}, triangle_step = {};\n  static constexpr bool "
+      "is_lower = {};\n",
+      left.is_triangular() ? 1 : 2,
+      left.is_triangular() ? tile.rows * tile.cluster_rows : tile.columns * tile.cluster_columns,
+      (left.is_triangular() ? left : right).triangle->form.part == lower);
+}
+
 void gemm_job::add_depth(argument_block& arguments, const fusion::step& work) const {
   arguments.add(work.product->depth);
   arguments.add(algorithm.slice_depth);

@@ -116,6 +116,8 @@ struct gemm_job : gemm_problem {
   index_t set_arguments(launch& result,
                         const std::function<argument_block(const fusion::step&)>& arguments_of,
                         const std::function<index_t(const fusion::step&)>& tiles_of) const;
+  // What device/depth_range.cuh wants in the config.
+  std::string depth_config() const;
   // Appends a depth_argument.
   void add_depth(argument_block& arguments, const fusion::step& work) const;
 };

@@ -89,7 +89,7 @@ std::optional<gemm_algorithm> with_tail(const gemm_algorithm& whole,
                                         const gemm_problem& problem) {
   const fusion::step& work = problem.first();
   if (problem.is_group() || whole.slices > 1 || work.extents.rank > 2 || work.reducing ||
-      work.product->has_formula())
+      work.mask || work.product->has_formula() || work.product->has_triangular())
     return std::nullopt;
   const gemm_tile& tile = whole.tile;
   const index_t height = tile.rows * tile.cluster_rows;

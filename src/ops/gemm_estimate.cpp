@@ -69,7 +69,9 @@ struct workload {
     const index_t rows = tile.rows * tile.cluster_rows;
     const index_t columns = tile.columns * tile.cluster_columns;
     for (const fusion::step& work : problem.members) {
-      const index_t own = tile_count(work, int(rows), int(columns));
+      index_t own = tile_count(work, int(rows), int(columns));
+      if (work.mask)
+        own = std::min(own, divide_up(own + divide_up(work.rows(), std::min(rows, columns)), 2));
       const auto depth = double(padded_depth(algorithm, work.product->depth));
       const double line_bytes =
           double(own * (std::min(rows, work.rows()) + std::min(columns, work.columns()))) *
@@ -98,6 +100,7 @@ double multiplying_nanoseconds(const gemm_algorithm& algorithm, const gemm_probl
 
   // Blocks that share a multiprocessor hide each other's starts and epilogues.
   double multiply_adds = total.multiply_adds / double(total.clusters * tile.cluster_size());
+  if (work.product->has_triangular() && clusters > places) multiply_adds /= 2;
   if (algorithm.slices > 1)
     multiply_adds = double(algorithm.slice_depth) * tile.rows * tile.columns;
   const double epilogue =

@@ -23,9 +23,9 @@ std::vector<gemm_tile> fp64_tensor_tiles(dtype type) {
               {32, 32, 32, 0.70, 2, 2, 4, 8},     {16, 128, 32, 0.55, 1, 4, 4, 8, 2},
               {128, 16, 32, 0.55, 4, 1, 4, 8, 2}, {16, 16, 32, 0.30, 1, 1, 4, 8, 8}};
     default:
-      return {{128, 64, 16, 0.94, 4, 2, 3, 4},
-              {64, 64, 16, 0.96, 2, 2, 3, 4, 2},
-              {32, 32, 16, 0.80, 2, 2, 3, 4, 2}};
+      return {{64, 64, 16, 0.96, 4, 1, 3, 4, 2}, {64, 32, 16, 0.95, 4, 1, 3, 4, 3},
+              {64, 64, 32, 0.95, 4, 2, 3, 4, 1}, {128, 64, 16, 0.94, 8, 1, 3, 4},
+              {32, 64, 16, 0.94, 2, 2, 3, 4, 3}, {32, 32, 16, 0.94, 2, 2, 3, 4, 2}};
   }
 }
 
@@ -240,6 +240,7 @@ launch pipelined_launch(const gemm_job& job) {
                         size_of(job.product().type()) == 4 && is_light(work) && !work.reducing &&
                         work.loads.size() <= 2;
   skeleton chosen = loop_skeleton(job);
+  chosen.config += job.depth_config();
   for (const side which : both_sides)
     chosen.config += format_of(job, which, chosen.preamble).source(which);
   chosen.config += fmt::format(

@@ -11,6 +11,12 @@ namespace {
 
 using fusion::instruction_kind;
 
+// Part of a triangle is none.
+void forget_triangles(fusion::step& work) {
+  work.product->left.triangle.reset();
+  work.product->right.triangle.reset();
+}
+
 void add_slice_axis(fusion::step& work, index_t slices) {
   const auto prepend = [](per_axis& values, index_t first) {
     std::shift_right(values.begin(), values.end(), 1);
@@ -56,12 +62,28 @@ fusion::step sum_slices(fusion::step work, dtype type, index_t slices, int buffe
 
 }  // namespace
 
+std::vector<fusion::step> write_out_structures(fusion::plan& whole, fusion::step& work,
+                                               std::optional<side> kept) {
+  std::vector<fusion::step> steps;
+  for (const side which : both_sides) {
+    fusion::factor& operand = which == side::left ? work.product->left : work.product->right;
+    if (!operand.formula || (kept ? which == kept : !operand.triangle)) continue;
+    fusion::step& writing = steps.emplace_back(*std::exchange(operand.formula, nullptr));
+    fusion::access& written = writing.stores[0].to;
+    written.buffer = operand.elements.buffer =
+        whole.add_temporary(written.type, {writing.extents, written.strides});
+    fusion::order_axes(writing);
+  }
+  return steps;
+}
+
 std::vector<fusion::step> cut_into_panels(const fusion::step& work, const shape& panel) {
   std::vector<fusion::step> panels{work};
   for (int axis = 0; axis < panel.rank; ++axis) {
     for (const fusion::step& wide : std::exchange(panels, {})) {
       for (index_t first = 0; first < wide.extents[axis]; first += panel[axis]) {
         fusion::step& part = panels.emplace_back(wide);
+        if (panel != work.extents) forget_triangles(part);
         part.extents[axis] = std::min(panel[axis], wide.extents[axis] - first);
         for_each_access(part, [&](fusion::access& elements) {
           elements.offset += first * elements.strides[axis];
@@ -117,6 +139,8 @@ fusion::step storing_slices(const fusion::step& work, index_t slices, int buffer
   fusion::step bare{.extents = work.extents,
                     .product = work.product,
                     .program = {{instruction_kind::product, type}}};
+  bare.mask = work.mask;
+  forget_triangles(bare);
   add_slice_axis(bare, slices);
   bare.stores = {{packed_access(buffer, type, bare.extents), 0}};
   return bare;

@@ -6,6 +6,12 @@
 
 namespace gx::detail::ops {
 
+// The steps that write the product's structured operands to temporaries, from which it then reads
+// them. That costs a few hundredths of a large product, and lets it use any main loop. If one side
+// is `kept`, the other is written out, whatever its formula.
+std::vector<fusion::step> write_out_structures(fusion::plan& whole, fusion::step& work,
+                                               std::optional<side> kept = {});
+
 // Parts of the step, with at most the given extents, that together cover it.
 std::vector<fusion::step> cut_into_panels(const fusion::step& work, const shape& panel);
 

@@ -63,7 +63,7 @@ epilogue_routes route_epilogue(const gemm_job& job, bool may_hold) {
   // TMA clips stores in units of 16 bytes, so it would write past a row that ends within one.
   const int output_size = size_of(work.stores[0].to.type);
   routes.stages_output =
-      !work.stores[0].is_reduced && job.all_members([&](const fusion::step& member) {
+      !work.stores[0].is_reduced && !work.mask && job.all_members([&](const fusion::step& member) {
         return can_stage(member, member.stores[0].to) && member.columns() * output_size % 16 == 0;
       });
   // Holding gains nothing where the inputs keep the memory busy anyway.
@@ -132,6 +132,9 @@ int pieces_of(const gemm_job& job) {
 int band_height(const gemm_job& job, const fusion::step& work) {
   constexpr index_t cached_bytes = index_t{12} << 20;
   const gemm_tile& tile = job.algorithm.tile;
+  // Tiles of equal depth go together, which deals them out evenly.
+  if (work.product->left.is_triangular()) return 1;
+  if (work.product->right.is_triangular()) return 1 << 30;
   const int band_rows = tile.columns > 128 ? 2048 : 1536;
   const int size = pieces_of(job) * size_of(work.product->type());
   return work.columns() * work.product->depth * size <= cached_bytes
@@ -293,7 +296,7 @@ launch wgmma_launch(const gemm_job& job) {
   generate_kernel(result, job.whole, job.members,
                   {pieces > 1 ? "gemm_split_float" : "gemm_wgmma",
                    {"ops/device/hopper/gemm_wgmma.cuh"},
-                   config,
+                   job.depth_config() + config,
                    "hopper::wgmma_gemm<config, fused>",
                    {1, job.store_width(2)}});
   return result;

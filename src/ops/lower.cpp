@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "fusion/passes.hpp"
+#include "fusion/solve_steps.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gemm_loops.hpp"
 #include "ops/gemm_steps.hpp"
 #include "ops/scan.hpp"
+#include "ops/triangular.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -62,6 +64,8 @@ class lowering {
     const std::size_t first = result_.launches.back().size();
     if (work.product) {
       lower_product(work);
+    } else if (work.solve) {
+      lower_solve(work);
     } else if (work.reducing) {
       lower_reduction(work);
     } else if (work.scans) {
@@ -85,7 +89,7 @@ class lowering {
   // One that needs no workspace is always among them.
   gemm_algorithm choose(const gemm_problem& problem) const {
     const std::vector<gemm_algorithm> all = gemm_algorithms(problem);
-    const bool is_largest = problem.first().extents == largest_->extents &&
+    const bool is_largest = largest_ != nullptr && problem.first().extents == largest_->extents &&
                             problem.product().depth == largest_->product->depth;
     for (const gemm_algorithm& candidate : all) {
       if (is_largest && !choice_.preferred.empty() && candidate.name() == choice_.preferred)
@@ -106,7 +110,16 @@ class lowering {
     add({.stores = {{{table}}}}, std::move(multiplying));
   }
 
-  void lower_product(const fusion::step& work) {
+  void lower_product(fusion::step work) {
+    const std::optional<side> triangle = triangle_beside_vector(work);
+    for (const fusion::step& writing : write_out_structures(result_.expanded, work, triangle))
+      lower_step(writing, "writes out an operand; ");
+    if (triangle) {
+      const int sums = add_slice_buffer(result_.expanded, work, triangle_slices(work));
+      add({.product = work.product, .stores = {{{sums}}}},
+          triangle_vector_launch(result_.expanded, work, *triangle, sums));
+      return sum_slices(work, triangle_slices(work), sums);
+    }
     const gemm_algorithm algorithm = choose({result_.expanded, {&work, 1}, target_});
     latest_copies_ = {};
     for (const fusion::step& panel : cut_into_panels(work, algorithm.panel))
@@ -125,8 +138,12 @@ class lowering {
     const int sums = add_slice_buffer(result_.expanded, panel, algorithm.slices);
     multiply(storing_slices(ready, algorithm.slices, sums),
              storing_slices(panel, algorithm.slices, sums), algorithm);
+    sum_slices(panel, algorithm.slices, sums);
+  }
+
+  void sum_slices(const fusion::step& work, index_t slices, int buffer) {
     std::string_view purpose = "adds up the slices; ";
-    for (const fusion::step& rest : summing_steps(result_.expanded, panel, algorithm.slices, sums))
+    for (const fusion::step& rest : summing_steps(result_.expanded, work, slices, buffer))
       lower_step(rest, std::exchange(purpose, {}));
   }
 
@@ -160,6 +177,20 @@ class lowering {
     if (algorithm.loop != main_loop::split_float) return;
     for (const fusion::access& read : operand_reads(uncopied))
       result_.expanded.steps.back().loads.push_back(read);
+  }
+
+  void lower_solve(const fusion::step& work) {
+    const int order = solve_order(work.solve->matrix.type, target_);
+    if (work.columns() > 1 || work.rows() <= order) {
+      for (const fusion::step& part : fusion::blocked_solve(work, order))
+        part.solve ? add(part, block_solve_launch(part, target_)) : lower_product(part);
+      return;
+    }
+    const fusion::access counters{result_.expanded.add_temporary(dtype::int64, {}), dtype::int64};
+    lower_step(fusion::copy_step({2, {1, 1}}, {fusion::counter_buffer, dtype::int64}, counters, {}),
+               "clears the counters; ");
+    add(work, chained_solve_launch(work, target_, counters.buffer));
+    result_.expanded.steps.back().loads.push_back(counters);
   }
 
   void lower_reduction(const fusion::step& work) {
@@ -204,10 +235,13 @@ gpu_plan lower(const fusion::plan& source, const architecture& target,
 
 std::vector<std::string> algorithm_names(const fusion::plan& source, const architecture& target) {
   std::vector<std::string> names;
-  if (const fusion::step* const largest = largest_product(source)) {
-    for (const gemm_algorithm& algorithm : gemm_algorithms({source, {largest, 1}, target}))
-      names.push_back(algorithm.name());
-  }
+  const fusion::step* const largest = largest_product(source);
+  if (largest == nullptr || triangle_beside_vector(*largest)) return names;
+  fusion::plan whole{source.buffers};
+  fusion::step work = *largest;
+  write_out_structures(whole, work);
+  for (const gemm_algorithm& algorithm : gemm_algorithms({whole, {&work, 1}, target}))
+    names.push_back(algorithm.name());
   return names;
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view header = "ops/device/reduction.cuh";
 constexpr int block_threads = 256;
+constexpr index_t min_narrow_results = 1024;
 
 // The least power of two that is at least `value`, up to `limit`.
 int power_of_two(index_t value, int limit) {
@@ -45,6 +46,7 @@ struct streaming_shape {
   int team;
   index_t blocks;   // without splitting
   index_t patches;  // for each result
+  bool is_narrow;
 };
 
 streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step& work) {
@@ -52,16 +54,21 @@ streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step
   const int width = pack_width(whole, work);
   const index_t packs = work.columns() / width;
   const index_t spread = along_row ? packs : work.rows();
-  // Teams of four read whole sectors, so short rows are not unrolled below that.
-  const int most = std::clamp(most_elements_per_thread(work) / width, 1, width > 1 ? 4 : 8);
-  const int unroll = power_of_two(spread / 4, int(std::bit_floor(unsigned(most))));
   const index_t results = along_row ? work.kept_count() : work.kept_count() / width;
+  // Blocks that are one line of the cache wide can fill the GPU without sharing their results.
+  const bool is_narrow = !along_row && width > 1 && results >= min_narrow_results;
+  const int most =
+      std::clamp(most_elements_per_thread(work) / width, 1, width > 1 && !is_narrow ? 4 : 8);
+  // Teams of four read whole sectors, so short rows are not unrolled below that.
+  const int unroll =
+      power_of_two(along_row ? spread / 4 : spread, int(std::bit_floor(unsigned(most))));
   const index_t patches =
       work.extents.size() / width / results / spread * divide_up(spread, unroll);
-  const int team =
-      along_row ? power_of_two(patches, block_threads)
-                : power_of_two(divide_up(patches, 4), block_threads / power_of_two(results, 32));
-  return {width, unroll, team, divide_up(results, block_threads / team), patches};
+  const int team = along_row
+                       ? power_of_two(patches, block_threads)
+                       : power_of_two(divide_up(patches, 4),
+                                      block_threads / power_of_two(results, is_narrow ? 8 : 32));
+  return {width, unroll, team, divide_up(results, block_threads / team), patches, is_narrow};
 }
 
 launch streaming_launch(const fusion::plan& whole, const fusion::step& work,
@@ -144,6 +151,7 @@ index_t reduction_splits(const fusion::plan& whole, const fusion::step& work,
   const int blocks_per_multiprocessor = work.is_reduced(work.column_axis()) ? 16 : 8;
   constexpr int min_patches_per_thread = 4;
   const streaming_shape chosen = streaming_shape_of(whole, work);
+  if (chosen.is_narrow) return 1;
   return std::max<index_t>(
       1, std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks,
                   chosen.patches / (min_patches_per_thread * chosen.team)));

@@ -65,6 +65,7 @@ class backend {
   virtual void release_now(void* memory, stream& queue) noexcept = 0;
   virtual bool can_reach(const void* pointer) = 0;
   virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
+  virtual void upload(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
   virtual stream_work make_graph(stream_work work) = 0;
 
  private:

@@ -2,6 +2,7 @@
 #include <gx/compound_assignment.hpp>
 #include <gx/core/error.hpp>
 #include <gx/indexing.hpp>
+#include <gx/structure.hpp>
 
 #include <fmt/format.h>
 
@@ -47,6 +48,20 @@ void check_dot(const shape& x, const shape& y) {
   if (x == y) return;
   throw shape_error(fmt::format(
       "dot: the vectors have {} and {} elements; they must be equally long", x[0], y[0]));
+}
+
+void check_square(std::string_view operation, const shape& extents) {
+  if (extents[0] == extents[1]) return;
+  throw shape_error(
+      fmt::format("{}: the matrix is {}; it must be square", operation, to_string(extents)));
+}
+
+void check_solve(const shape& matrix, const shape& right_side) {
+  check_square("solve", matrix);
+  if (matrix[0] == right_side[0]) return;
+  throw shape_error(
+      fmt::format("solve: the matrix is {}, and the right side is {}; they must have as many rows",
+                  to_string(matrix), to_string(right_side)));
 }
 
 shape taken_shape(const shape& source, index_t along, index_t count) {

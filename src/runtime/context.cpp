@@ -1,6 +1,7 @@
 #include "runtime/context.hpp"
 
 #include <gx/core/error.hpp>
+#include <gx/detail/offload.hpp>
 
 #include <fmt/format.h>
 
@@ -44,10 +45,13 @@ context choose_default() {
   }
 }
 
-const context& current() {
-  if (scoped_context != nullptr) return *scoped_context;
+const context& started_default_context() {
   static const context* const chosen = started_default = &immortal<context>(choose_default());
   return *chosen;
+}
+
+const context& current() {
+  return scoped_context != nullptr ? *scoped_context : started_default_context();
 }
 
 const context_state* current_if_started() {
@@ -56,6 +60,8 @@ const context_state* current_if_started() {
 }
 
 }  // namespace
+
+context default_context() { return started_default_context(); }
 
 backend_options backend_options::from_environment() {
   const std::string fusion = environment_variable("GX_FUSION").value_or("on");

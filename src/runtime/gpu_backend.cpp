@@ -98,6 +98,9 @@ class gpu_backend final : public backend {
   void copy(void* to, const void* from, std::size_t bytes, stream& queue) override {
     device_.copy(to, from, bytes, queue);
   }
+  void upload(void* to, const void* from, std::size_t bytes, stream& queue) override {
+    device_.upload(to, from, bytes, queue);
+  }
   stream_work make_graph(stream_work work) override { return device_.make_graph(work); }
 
  private:

@@ -23,6 +23,9 @@ class host_backend : public backend {
   void release_now(void* memory, stream& /*queue*/) noexcept override { release(memory, {}); }
   bool can_reach(const void* pointer) override;
   void copy(void* to, const void* from, std::size_t bytes, stream& queue) override;
+  void upload(void* to, const void* from, std::size_t bytes, stream& queue) override {
+    copy(to, from, bytes, queue);
+  }
   stream_work make_graph(stream_work work) override { return work; }
 
  private:

@@ -49,4 +49,8 @@ fusion::overlap overlap_of(const window& a, const window& b) {
   return interleave(a, b) || interleave(b, a) ? fusion::overlap::none : fusion::overlap::possible;
 }
 
+bool may_overlap(const window& a, const window& b) {
+  return overlap_of(a, b) != fusion::overlap::none;
+}
+
 }  // namespace gx::detail

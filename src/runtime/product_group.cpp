@@ -1,5 +1,6 @@
 #include <gx/core/error.hpp>
 #include <gx/detail/product_group.hpp>
+#include <gx/expression_interface.hpp>
 
 #include <fmt/format.h>
 
@@ -72,8 +73,8 @@ void multiply_zeros(grouped_product& member) {
 
 }  // namespace
 
-void multiply_group(std::string_view name, const blas::coefficient& alpha,
-                    std::vector<grouped_product> members, const blas::coefficient& beta) {
+void multiply_group(std::string_view name, const group_coefficient& alpha,
+                    std::vector<grouped_product> members, const group_coefficient& beta) {
   std::vector<recording::operand> operands{{alpha.on_device}, {beta.on_device}};
   backend* device = nullptr;
   for (const recording::operand& factor : operands) include_device(device, factor.elements);
@@ -99,8 +100,8 @@ void multiply_group(std::string_view name, const blas::coefficient& alpha,
                      facts_of(*targets[i])});
   }
 
-  const auto source_of = [](const blas::coefficient& factor) {
-    return factor.is_on_device() ? coefficient_source::device : coefficient_source::host;
+  const auto source_of = [](const group_coefficient& factor) {
+    return factor.on_device.owner ? coefficient_source::device : coefficient_source::host;
   };
   fusion::plan plan = fusion::make_group_plan(
       facts, alpha.value.type, source_of(alpha),

@@ -185,6 +185,27 @@ value_id record_scan(recording& out, dtype type, int axis, value_id operand) {
   return out.add({entry_kind::scan, {}, type, 1, axis, {operand}, out.extents_of(operand)});
 }
 
+value_id record_structure(recording& out, structure form, dtype type, value_id source) {
+  return out.add({entry_kind::structure,
+                  {},
+                  type,
+                  1,
+                  fusion::structure_payload{form}.packed(),
+                  {source},
+                  out.extents_of(source)});
+}
+
+value_id record_solve(recording& out, structure form, std::optional<index_t> bandwidth, dtype type,
+                      value_id matrix, value_id right_side) {
+  return out.add({entry_kind::solve,
+                  {},
+                  compute_type(type),
+                  2,
+                  fusion::structure_payload{form, bandwidth}.packed(),
+                  {matrix, right_side},
+                  out.extents_of(right_side)});
+}
+
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live) {
   return out.add_part(part, live);
 }

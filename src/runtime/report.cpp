@@ -31,10 +31,14 @@ std::string report_state::text() const {
     if (!plan.steps[i].reason.empty())
       lines += fmt::format("\n     stored because {}", plan.steps[i].reason);
     if (!lowered) continue;
-    for (const ops::launch& next : lowered->launches[i]) {
+    constexpr std::size_t max_listed = 8;
+    const std::span all = lowered->launches[i];
+    for (const ops::launch& next : all.first(std::min(all.size(), max_listed))) {
       lines += fmt::format("\n     kernel: {}; {} x {} threads", next.summary, next.shape.blocks,
                            next.shape.threads);
     }
+    if (all.size() > max_listed)
+      lines += fmt::format("\n     and {} more kernels", all.size() - max_listed);
   }
   return lines;
 }

@@ -1,6 +1,7 @@
 #include "runtime/statement.hpp"
 
 #include <gx/core/error.hpp>
+#include <gx/detail/offload.hpp>
 #include <gx/prepare.hpp>
 
 #include <fmt/format.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 
 #include "runtime/capture.hpp"
+#include "runtime/offload.hpp"
 #include "runtime/overlap.hpp"
 #include "runtime/prepared.hpp"
 
@@ -151,7 +153,7 @@ void statement::choose_targets(std::span<const destination> destinations) {
 }
 
 // Completes the tape with the facts about its outputs.
-void statement::describe_targets() {
+void statement::describe_targets(std::span<const destination> destinations) {
   recording& recorded = space_->recorded;
   for (std::size_t i = 0; i < space_->targets.size(); ++i) {
     const window& target = *space_->targets[i];
@@ -163,16 +165,15 @@ void statement::describe_targets() {
     if (!target.owner && target.where.extents.size() > 0)
       throw argument_error("assignment: the destination was moved from");
     check_writable(target.where);
-    recorded.tape.outputs.push_back({facts_of(target), value});
+    recorded.tape.outputs.push_back({facts_of(target), value, destinations[i].part});
     for (const recording::operand& operand : recorded.operands)
       recorded.tape.overlaps.push_back(overlap_of(operand.elements, target));
   }
 }
 
 plan_arguments statement::bind(std::span<const destination> destinations) {
-  choose_targets(destinations);
   describe_operands();
-  describe_targets();
+  describe_targets(destinations);
   recording& recorded = space_->recorded;
   for (host_value& scalar : recorded.scalars) {
     if (scalar.identity != fault_address_identity || device_ == nullptr) continue;
@@ -189,15 +190,27 @@ void statement::hand_over_storage(std::span<const destination> destinations) con
   }
 }
 
+bool statement::is_offloaded(std::span<const destination> destinations) const {
+  if (offload_scope::current() == nullptr || device_->architecture() != nullptr) return false;
+  std::vector<destination> targets;
+  for (std::size_t i = 0; i < destinations.size(); ++i)
+    targets.push_back({const_cast<window*>(space_->targets[i]), false, destinations[i].part});
+  return try_offload(space_->recorded, space_->values, targets);
+}
+
 void statement::run(std::span<const destination> destinations) {
-  const plan_arguments arguments = bind(destinations);
-  if (device_ == nullptr) return;  // Only views of empty tensors get here.
-  fusion::make_key(space_->recorded.tape, space_->key);
-  run_tape(*device_, space_->recorded.tape, space_->key, arguments);
+  choose_targets(destinations);
+  if (device_ == nullptr || !is_offloaded(destinations)) {
+    const plan_arguments arguments = bind(destinations);
+    if (device_ == nullptr) return;  // Only views of empty tensors get here.
+    fusion::make_key(space_->recorded.tape, space_->key);
+    run_tape(*device_, space_->recorded.tape, space_->key, arguments);
+  }
   hand_over_storage(destinations);
 }
 
 std::shared_ptr<prepared_state> statement::prepare(std::span<const destination> destinations) {
+  choose_targets(destinations);
   const plan_arguments arguments = bind(destinations);
   auto prepared = std::make_shared<prepared_state>(*placement_for(device_).device,
                                                    space_->recorded.tape, arguments);

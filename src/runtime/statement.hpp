@@ -31,7 +31,8 @@ class statement {
   void hand_over_storage(std::span<const destination> destinations) const;
   void choose_targets(std::span<const destination> destinations);
   void describe_operands();
-  void describe_targets();
+  void describe_targets(std::span<const destination> destinations);
+  bool is_offloaded(std::span<const destination> destinations) const;
 
   // Borrowed from the thread, so that a warm assignment allocates nothing.
   std::unique_ptr<workspace> space_;

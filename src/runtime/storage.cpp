@@ -1,11 +1,32 @@
 #include "runtime/storage.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "core/counters.hpp"
+#include "core/environment.hpp"
 #include "runtime/capture.hpp"
 
 namespace gx::detail {
+namespace {
+
+// Where the tensors are, so that a bare pointer into one is checked and ordered like the tensor.
+struct tensor_directory {
+  struct entry {
+    std::weak_ptr<storage> owner;
+    std::size_t bytes;
+  };
+
+  std::mutex mutex;
+  std::map<const std::byte*, entry> by_address;
+};
+
+tensor_directory& directory() {
+  static auto& all = immortal<tensor_directory>();
+  return all;
+}
+
+}  // namespace
 
 storage::storage(const placement& where)
     : device_(*where.device), users_{where.queue}, sole_user_(where.queue.get()) {}
@@ -23,6 +44,10 @@ storage::~storage() {
   if (is_transient_) {
     device_.release_now(memory_, *users_.front());
   } else {
+    {
+      const std::lock_guard lock(directory().mutex);
+      directory().by_address.erase(memory_);
+    }
     device_.release(memory_, {users_.data(), users_.size()});
   }
   counters.bytes_in_use.add(-std::int64_t(bytes_));
@@ -56,11 +81,28 @@ void storage::begin_write(const stream_pointer& queue) {
 }
 
 window allocate_on(const placement& where, dtype type, const layout& elements) {
-  auto owner =
-      std::make_shared<storage>(where, std::size_t(elements.extents.size()) * size_of(type));
+  const std::size_t bytes = std::size_t(elements.extents.size()) * size_of(type);
+  auto owner = std::make_shared<storage>(where, bytes);
   if (captured_work* const capture = captured_work::in_progress()) capture->note_new(*owner);
   std::byte* const base = owner->memory();
+  if (base != nullptr) {
+    const std::lock_guard lock(directory().mutex);
+    directory().by_address[base] = {owner, bytes};
+  }
   return {std::move(owner), base, type, elements};
+}
+
+std::optional<window> rest_of_tensor(const void* address, dtype type) {
+  auto* const first = static_cast<std::byte*>(const_cast<void*>(address));
+  const std::lock_guard lock(directory().mutex);
+  const auto after = directory().by_address.upper_bound(first);
+  if (after == directory().by_address.begin()) return std::nullopt;
+  const auto& [start, found] = *std::prev(after);
+  const index_t bytes = index_t(found.bytes) - (first - start);
+  if (bytes <= 0 || (first - start) % size_of(real_type(type)) != 0) return std::nullopt;
+  std::shared_ptr<storage> owner = found.owner.lock();
+  if (!owner) return std::nullopt;
+  return window{std::move(owner), first, type, packed_layout({1, {bytes / size_of(type)}})};
 }
 
 }  // namespace gx::detail

@@ -9,13 +9,6 @@
 namespace gx::detail {
 namespace {
 
-formula formula_of(const window& source) {
-  return {&source, [](const void* erased, recording& out) {
-            const auto& elements = *static_cast<const window*>(erased);
-            return record_input(out, elements, version_of(elements));
-          }};
-}
-
 std::size_t bytes_of(const window& elements) {
   return std::size_t(elements.where.extents.size()) * size_of(elements.type);
 }
@@ -68,6 +61,13 @@ void check_span(const layout& where, dtype type) {
 }
 
 }  // namespace
+
+formula formula_of(const window& source) {
+  return {&source, [](const void* erased, recording& out) {
+            const auto& elements = *static_cast<const window*>(erased);
+            return record_input(out, elements, version_of(elements));
+          }};
+}
 
 window allocate(dtype type, const shape& extents, storage_order order) {
   return allocate_on(placement_for(nullptr), type, packed_layout(extents, order));

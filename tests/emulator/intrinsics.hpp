@@ -109,6 +109,18 @@ static inline unsigned shuffle_word(unsigned word, int lane) {
   return result;
 }
 
+static inline bool in_any_lane(bool condition) {
+  bool any = false;
+  exchange(condition, [&](auto of_lane) {
+    for (int lane = 0; lane < 32; ++lane) any |= of_lane(lane);
+  });
+  return any;
+}
+
+static inline unsigned increment(unsigned* counter) { return (*counter)++; }
+static inline unsigned load_acquiring(const unsigned* counter) { return *counter; }
+static inline void store_releasing(unsigned* counter, unsigned value) { *counter = value; }
+
 template <class T>
 static unsigned round_pair(float low, float high) {
   return T(low).bits | unsigned(T(high).bits) << 16;

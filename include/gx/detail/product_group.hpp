@@ -1,7 +1,10 @@
 // Many independent products as one launch.
 #pragma once
 
-#include <gx/detail/blas_arguments.hpp>
+#include <gx/core/host_value.hpp>
+#include <gx/detail/window.hpp>
+
+#include <vector>
 
 namespace gx::detail {
 
@@ -9,9 +12,15 @@ struct grouped_product {
   window left, right, result;
 };
 
+struct group_coefficient {
+  host_value value;  // Its type counts for one on the device too.
+  bool is_zero = false;
+  window on_device;  // if it has an owner
+};
+
 // result = alpha * left * right + beta * result for each member, from the old values of all. Their
 // shapes agree, and no result is empty.
-void multiply_group(std::string_view name, const blas::coefficient& alpha,
-                    std::vector<grouped_product> members, const blas::coefficient& beta);
+void multiply_group(std::string_view name, const group_coefficient& alpha,
+                    std::vector<grouped_product> members, const group_coefficient& beta);
 
 }  // namespace gx::detail

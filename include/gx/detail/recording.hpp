@@ -5,6 +5,7 @@
 #include <gx/core/operations.hpp>
 #include <gx/core/precision.hpp>
 #include <gx/core/reductions.hpp>
+#include <gx/core/structure.hpp>
 #include <gx/detail/window.hpp>
 
 #include <optional>
@@ -29,9 +30,14 @@ value_id record_product(recording& out, dtype type, std::optional<precision> req
                         const shape& extents, value_id left, value_id right);
 value_id record_reduction(recording& out, reduction kind, dtype type, axis_set axes,
                           const shape& extents, value_id operand);
+// A vector takes indices of any rank.
 value_id record_take(recording& out, int axis, bool finds_addresses, const shape& extents,
                      value_id source, value_id indices);
 value_id record_scan(recording& out, dtype type, int axis, value_id operand);
+value_id record_structure(recording& out, structure form, dtype type, value_id source);
+// Of the matrix, only the diagonals within the bandwidth are read.
+value_id record_solve(recording& out, structure form, std::optional<index_t> bandwidth, dtype type,
+                      value_id matrix, value_id right_side);
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live);
 
 // Refers to any expression for the length of a call.
@@ -39,6 +45,8 @@ struct formula {
   const void* expression;
   value_id (*record)(const void* expression, recording& out);
 };
+
+formula formula_of(const window& source);
 
 // A recording that outlives its expression, and that other recordings can refer to.
 std::shared_ptr<const recording> share(formula source);
@@ -55,6 +63,8 @@ struct typed_formula {
 struct destination {
   window* elements;
   bool is_tensor;
+  // If set, only this triangle of a square is written, and it is the only destination.
+  std::optional<triangle_part> part = std::nullopt;
 };
 
 // As one plan, in which every source sees the old values.

@@ -32,6 +32,8 @@ window allocate(dtype type, const shape& extents, storage_order order);
 // Uninitialised and row-major, on the device of `model`.
 window allocate_beside(const window& model, dtype type, const shape& extents);
 window wrap_memory(const void* pointer, dtype type, const layout& where);
+// If the address lies in a tensor, that tensor's memory from there on, as a vector.
+std::optional<window> rest_of_tensor(const void* address, dtype type);
 layout matrix_layout(const shape& extents, storage_order order, index_t leading_dimension);
 
 // Deep copies that keep a column-major layout: on the same device, and on the given one.
@@ -42,6 +44,9 @@ window transfer(const window& source, const context& destination);
 void copy_from_host(const window& destination, const void* host, std::size_t count);
 void copy_to_host(const window& source, void* host, std::size_t count);
 void print(std::ostream& stream, const window& source);
+
+// Errs only toward true.
+bool may_overlap(const window& a, const window& b);
 
 // A tensor is about to give up this storage, which a capture in progress could not replay.
 void note_rebinding(const window& elements) noexcept;

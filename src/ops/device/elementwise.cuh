@@ -10,6 +10,9 @@ namespace gx::detail::device {
 template <class Fused, class Patch>
 GX_INLINE void run_ragged_patch(const fused_arguments<Fused>& arguments, const Patch& where) {
   using index = typename Fused::index;
+  if (is_masked_out(arguments, where.first, where.rows_to(Patch::size - 1) + 1,
+                    where.columns_to(Patch::size - 1) + 1))
+    return;
   const index rows_left = arguments.rows() - where.first.row;
   bool splits_a_pack = rows_left > 0 && rows_left < Patch::rows;
   GX_UNROLL

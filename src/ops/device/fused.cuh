@@ -6,6 +6,7 @@
 //   rank                         batch axes, then rows, then columns
 //   inputs, outputs              tuples of operand<...>
 //   input_count, output_count, scalar_count, reduction_count (see reducing.cuh)
+//   has_mask                     whether a last operand, a counter, forbids stores where negative
 //   is_light                     whether its code is small enough to repeat for a whole tile
 //   apply(scalars, inputs..., [product]), which returns a tuple with a value for each output
 #pragma once
@@ -53,7 +54,8 @@ struct scalar_argument {
 template <class Fused>
 struct fused_arguments {
   int64 extents[Fused::rank];
-  operand_argument<Fused::rank> operands[Fused::input_count + Fused::output_count];
+  operand_argument<Fused::rank>
+      operands[Fused::input_count + Fused::output_count + Fused::has_mask];
   scalar_argument scalars[larger<Fused::scalar_count, 1>];
 
   GX_INLINE typename Fused::index rows() const { return extents[Fused::rank - 2]; }
@@ -201,6 +203,25 @@ GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where)
   return values;
 }
 
+template <class Fused, class Patch>
+GX_INLINE auto mask_of(const fused_arguments<Fused>& arguments, const Patch& where) {
+  return locator<operand<int64, stride::any, stride::any>, Fused, Patch>(
+      arguments, Fused::input_count + Fused::output_count, where);
+}
+
+// Whether nothing in a rectangle may be stored. The mask is linear, so its corners tell.
+template <class Fused>
+GX_INLINE bool is_masked_out(const fused_arguments<Fused>& arguments, const position<Fused>& first,
+                             typename Fused::index rows, typename Fused::index columns) {
+  if constexpr (Fused::has_mask) {
+    const patch<Fused, 2, 2, 1> corners{first, rows - 1, columns - 1};
+    const auto mask = mask_of(arguments, corners);
+    return (mask.count(0) & mask.count(1) & mask.count(2) & mask.count(3)) < 0;
+  } else {
+    return false;
+  }
+}
+
 template <int Output, class Fused, class Patch, class T>
 GX_INLINE void store(const fused_arguments<Fused>& arguments, const Patch& where,
                      const array<T, Patch::size>& values) {
@@ -210,6 +231,16 @@ GX_INLINE void store(const fused_arguments<Fused>& arguments, const Patch& where
   GX_UNROLL
   for (int element = 0; element < Patch::size; element += width) {
     if (!at.in_step(element)) continue;
+    if constexpr (Fused::has_mask) {
+      const auto mask = mask_of(arguments, where);
+      if ((mask.count(element) | mask.count(element + width - 1)) < 0) {
+        GX_UNROLL
+        for (int i = element; width > 1 && i < element + width; ++i) {
+          if (mask.count(i) >= 0) *at.address(i) = values[i];
+        }
+        continue;
+      }
+    }
     if constexpr (width > 1) {
       array<T, width> pack;
       GX_UNROLL

@@ -46,7 +46,7 @@ struct pipelined_gemm {
                                       Loop& loop) {
     auto* const lefts = reinterpret_cast<left_element*>(shared_memory());
     auto* const rights = reinterpret_cast<right_element*>(shared_memory()) + right_offset;
-    const depth_range<index> depth = all.depth.of(tile);
+    const depth_range<index> depth = all.depth.template of<Config>(tile);
     auto left = loader<typename Loop::left_tile>(all.left, tile, tile.row, all.fused.rows(), depth);
     auto right =
         loader<typename Loop::right_tile>(all.right, tile, tile.column, all.fused.columns(), depth);
@@ -100,8 +100,15 @@ struct pipelined_gemm {
   static GX_INLINE void run(const arguments& all) { run_tile(all, block_index()); }
 
   static GX_INLINE void run_tile(const arguments& all, uint32 tile_number) {
-    const tile_schedule<Fused, Config::tile_rows, Config::tile_columns> schedule(all.fused, band);
+    // A triangle's deepest tiles go first, so that the shallow ones fill the gaps at the end.
+    constexpr int side = Config::triangular_side;
+    const tile_schedule<Fused, Config::tile_rows, Config::tile_columns> schedule(
+        all.fused, side == 0   ? band
+                   : side == 1 ? 1
+                               : 1 << 30);
+    if (side != 0 && Config::is_lower) tile_number = block_count() - 1 - tile_number;
     const position<Fused> tile = schedule.origin(tile_number);
+    if (is_masked_out(all.fused, tile, Config::tile_rows, Config::tile_columns)) return;
     Loop loop;
     multiply_tile(all, tile, loop);
     // Any earlier, and the next kernel's blocks would crowd onto the multiprocessors left idle.

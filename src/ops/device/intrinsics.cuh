@@ -30,6 +30,21 @@ GX_INLINE void synchronize_warp() { __syncwarp(); }
 
 GX_INLINE uint32 shuffle_word(uint32 word, int lane) { return __shfl_sync(~0U, word, lane); }
 
+GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) != 0; }
+
+// For counters in global memory by which blocks signal each other. This returns the old value.
+GX_INLINE uint32 increment(uint32* counter) { return atomicAdd(counter, 1U); }
+
+GX_INLINE uint32 load_acquiring(const uint32* counter) {
+  uint32 value;
+  asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+  return value;
+}
+
+GX_INLINE void store_releasing(uint32* counter, uint32 value) {
+  asm volatile("st.release.gpu.u32 [%0], %1;" ::"l"(counter), "r"(value) : "memory");
+}
+
 // Aligned for the widest swizzle pattern.
 GX_INLINE char* shared_memory() {
   extern __shared__ __align__(1024) char bytes[];

@@ -46,7 +46,6 @@ class cluster_walk {
   static GX_INLINE uint32 rank_across() {
     return block_index() % cluster_size / Config::cluster_rows;
   }
-  GX_INLINE bool is_first() const { return tile_ == block_index() / cluster_size; }
 
  protected:
   using schedule = tile_schedule<Fused, Config::tile_rows * Config::cluster_rows,
@@ -67,16 +66,29 @@ class tile_walk : public cluster_walk<Config, Fused> {
  public:
   using arguments = product_arguments<Config, Fused>;
 
-  GX_INLINE explicit tile_walk(const arguments& all) : all_(all), order_(all.fused, all.band) {}
+  GX_INLINE explicit tile_walk(const arguments& all) : all_(all), order_(all.fused, all.band) {
+    skip_masked();
+  }
 
   GX_INLINE bool has_tile() const {
     return this->tile_ < order_.tiles_per_batch() * uint32(all_.fused.batches());
   }
-  GX_INLINE void advance() { this->step(); }
+  GX_INLINE void advance() {
+    this->step();
+    skip_masked();
+  }
   GX_INLINE const arguments& product() const { return all_; }
   GX_INLINE position<Fused> origin() const { return this->own_part(order_.origin(this->tile_)); }
 
  private:
+  GX_INLINE void skip_masked() {
+    while (Fused::has_mask && has_tile() &&
+           is_masked_out(all_.fused, order_.origin(this->tile_),
+                         Config::tile_rows * Config::cluster_rows,
+                         Config::tile_columns * Config::cluster_columns))
+      this->step();
+  }
+
   const arguments& all_;
   typename cluster_walk<Config, Fused>::schedule order_;
 };

@@ -83,7 +83,7 @@ struct wgmma_gemm {
   }
 
   static GX_INLINE int block_count_of(const member& all, const position<Fused>& tile) {
-    return divide_up<uint32>(all.depth.of(tile).length(), Config::tile_depth);
+    return divide_up<uint32>(all.depth.template of<Config>(tile).length(), Config::tile_depth);
   }
 
   // Sums the whole depth in the tensor cores, with two stages' instructions in flight.

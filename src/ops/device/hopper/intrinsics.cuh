@@ -26,8 +26,6 @@ GX_INLINE bool elect_one() {
   return elected != 0;
 }
 
-GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) != 0; }
-
 template <int Registers>
 GX_INLINE void give_up_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));

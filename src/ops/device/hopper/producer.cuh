@@ -30,14 +30,15 @@ class producer {
   static GX_INLINE void run(const typename walk_type::arguments& arguments,
                             typename layout::ring_type stages) {
     if constexpr (Config::is_group) wait_for_previous_kernel();
-    for (walk_type walk(arguments); walk.has_tile(); walk.advance()) {
+    bool is_first = true;
+    for (walk_type walk(arguments); walk.has_tile(); walk.advance(), is_first = false) {
       const product& all = walk.product();
       const position<Fused> tile = walk.origin();
       if constexpr (Config::is_group) {
         for_each_index<product::map_count>([&](auto map) {
           if constexpr (map.value != output_map) acquire_map(all.maps[map.value]);
         });
-      } else if (walk.is_first()) {
+      } else if (is_first) {
         wait_for_previous_kernel();
       }
       load_operands(all, tile, stages);
@@ -80,7 +81,7 @@ class producer {
                                << (walk_type::rank_across() * Config::cluster_rows);
     const int left_plane = all.plane(left_map, tile);
     const int right_plane = all.plane(right_map, tile);
-    const auto depth = all.depth.of(tile);
+    const auto depth = all.depth.template of<Config>(tile);
 
     GX_NO_UNROLL
     for (int k = depth.first; k < int(depth.last); k += Config::tile_depth, stages.advance()) {

@@ -16,7 +16,7 @@ template <class Config, class Fused, int Size>
 GX_INLINE void multiply_unsplit(const product_arguments<Config, Fused>& all,
                                 const position<Fused>& first, array<float, Size>& sums) {
   constexpr int rank = Fused::rank;
-  const auto depth = all.depth.of(first);
+  const auto depth = all.depth.template of<Config>(first);
   // What lies past an edge is never stored, so the last line stands in for it.
   const auto line = [&](const operand_argument<rank>& source, int outer, int extent) {
     return static_cast<const float*>(source.origin) + first.batch_offset(source) +

@@ -1,0 +1,158 @@
+// Level 3 on views.
+#include <gx/blas/level3.hpp>
+
+#include "blas/routine.hpp"
+
+namespace gx::blas {
+namespace {
+
+using namespace detail::blas;
+using detail::shape, detail::structure;
+using enum detail::structure_kind;
+
+void multiply_and_add(std::string_view name, const coefficient& alpha, const term& a, const term& b,
+                      const coefficient& beta, const detail::window& c) {
+  const routine call(name, {a.type(), b.type(), c.type});
+  const shape& extents = c.where.extents;
+  const int rows = extents.rank - 2;
+  const auto has_batches = [&](const term& operand) {
+    return rows == 0 || operand.extent(0) == 1 || operand.extent(0) == extents[0];
+  };
+  call.require(a.extent(rows) == extents[rows] && a.extent(rows + 1) == b.extent(rows) &&
+                   b.extent(rows + 1) == extents[rows + 1] && has_batches(a) && has_batches(b),
+               {{"A", a.extents()}, {"B", b.extents()}, {"C", extents}},
+               rows == 0
+                   ? "they must be m x k, k x n and m x n"
+                   : "they must be m x k, k x n and m x n, with as many of each, or one A or B");
+  const scale first = call.scale_of(alpha);
+  const scale second = call.scale_of(beta);
+  const bool adds_nothing = first.is_zero || b.extent(rows) == 0;
+  if (adds_nothing && second.is_one) return;
+  call.assign(c, adds_nothing ? second.times(c) : combination(first, matmul(a, b), second, c));
+}
+
+void require_side(const routine& call, matrix_side side, const term& a, const term& b) {
+  const index_t order = b.extent(side == left ? 0 : 1);
+  call.require(a.extents() == shape{2, {order, order}}, {{"A", a.extents()}, {"B", b.extents()}},
+               side == left ? "A must be square, with as many rows as B"
+                            : "A must be square, with as many columns as B");
+}
+
+void multiply_mirrored(std::string_view name, matrix_side side, structure form,
+                       const coefficient& alpha, const input<2>& a, const input<2>& b,
+                       const coefficient& beta, const output<2>& c) {
+  require_side(begin(name, a), side, a, b);
+  const term whole = structured(a, form);
+  multiply_and_add(name, alpha, side == left ? whole : b, side == left ? b : whole, beta, c.value);
+}
+
+// Of rank k without a B, and otherwise of rank 2k.
+void update_triangle(std::string_view name, structure form, const coefficient& alpha,
+                     const input<2>& a, const input<2>* b, const coefficient& beta,
+                     const output<2>& c) {
+  term first = a;
+  term second = b != nullptr ? *b : first;
+  const routine call(name, {first.type(), second.type(), c.value.type});
+  const shape& extents = c.value.where.extents;
+  call.require(first.extents() == second.extents(),
+               {{"A", first.extents()}, {"B", second.extents()}}, "they must have one shape");
+  call.require(extents == shape{2, {first.extent(0), first.extent(0)}},
+               {{"A", first.extents()}, {"C", extents}},
+               "C must be square, with as many rows as A");
+  const bool is_hermitian = form.kind == hermitian;
+  const scale added =
+      is_hermitian && b == nullptr ? call.real_scale_of(alpha) : call.scale_of(alpha);
+  const scale kept = is_hermitian ? call.real_scale_of(beta) : call.scale_of(beta);
+  const auto tidy = [&](const term& matrix) {
+    return is_hermitian ? with_real_diagonal(matrix) : matrix;
+  };
+  const auto outer = [&](const term& x, const term& y) {
+    return matmul(x, is_hermitian ? conj(y.t()) : y.t());
+  };
+  if (added.is_zero || first.extent(1) == 0) {
+    if (!kept.is_one) call.assign(c.value, tidy(kept.times(tidy(c))), form.part);
+    return;
+  }
+  if (b == nullptr)
+    return call.assign(c.value, tidy(combination(added, outer(first, first), kept, tidy(c))),
+                       form.part);
+
+  // A kernel has one product, so C itself holds the sum in between. The second product must not see
+  // what the first one wrote.
+  const auto unchanging = [&](const detail::blas_argument& given, const term& value) -> term {
+    if (given.formula || may_overlap(given.elements, c.value)) return evaluate(value, value.type());
+    return value;
+  };
+  first = unchanging(a.value, first);
+  second = unchanging(b->value, second);
+  scale mirrored = is_hermitian ? added.conjugated() : added;
+  if (!added.on_host) mirrored.value = evaluate(mirrored.value, call.type());
+  call.assign(c.value, tidy(combination(added, outer(first, second), kept, tidy(c))), form.part);
+  call.assign(c.value, tidy(mirrored.times(outer(second, first)) + c), form.part);
+}
+
+}  // namespace
+
+void gemm(const coefficient& alpha, const input<2>& a, const input<2>& b, const coefficient& beta,
+          const output<2>& c) {
+  multiply_and_add("gemm", alpha, a, b, beta, c.value);
+}
+
+void strided_gemm(const coefficient& alpha, const input<3>& a, const input<3>& b,
+                  const coefficient& beta, const output<3>& c) {
+  multiply_and_add("strided_gemm", alpha, a, b, beta, c.value);
+}
+
+void symm(matrix_side side, triangle_part part, const coefficient& alpha, const input<2>& a,
+          const input<2>& b, const coefficient& beta, const output<2>& c) {
+  multiply_mirrored("symm", side, {symmetric, part}, alpha, a, b, beta, c);
+}
+
+void hemm(matrix_side side, triangle_part part, const coefficient& alpha, const input<2>& a,
+          const input<2>& b, const coefficient& beta, const output<2>& c) {
+  multiply_mirrored("hemm", side, {hermitian, part}, alpha, a, b, beta, c);
+}
+
+void syrk(triangle_part part, const coefficient& alpha, const input<2>& a, const coefficient& beta,
+          const output<2>& c) {
+  update_triangle("syrk", {symmetric, part}, alpha, a, nullptr, beta, c);
+}
+
+void herk(triangle_part part, const coefficient& alpha, const input<2>& a, const coefficient& beta,
+          const output<2>& c) {
+  update_triangle("herk", {hermitian, part}, alpha, a, nullptr, beta, c);
+}
+
+void syr2k(triangle_part part, const coefficient& alpha, const input<2>& a, const input<2>& b,
+           const coefficient& beta, const output<2>& c) {
+  update_triangle("syr2k", {symmetric, part}, alpha, a, &b, beta, c);
+}
+
+void her2k(triangle_part part, const coefficient& alpha, const input<2>& a, const input<2>& b,
+           const coefficient& beta, const output<2>& c) {
+  update_triangle("her2k", {hermitian, part}, alpha, a, &b, beta, c);
+}
+
+void trmm(matrix_side side, triangle_part part, diagonal_kind diagonal, const coefficient& alpha,
+          const input<2>& a, const output<2>& b) {
+  const routine call = begin("trmm", a, b);
+  require_side(call, side, a, b);
+  const term matrix = structured(a, {triangular, part, diagonal});
+  call.assign(b.value,
+              call.scale_of(alpha).times(side == left ? matmul(matrix, b) : matmul(b, matrix)));
+}
+
+void trsm(matrix_side side, triangle_part part, diagonal_kind diagonal, const coefficient& alpha,
+          const input<2>& a, const output<2>& b) {
+  const routine call = begin("trsm", a, b);
+  require_side(call, side, a, b);
+  const scale factor = call.scale_of(alpha);
+  if (factor.is_zero) return call.assign(b.value, factor.value);
+  const structure form{triangular, part, diagonal};
+  const term scaled = factor.times(b);
+  const term x =
+      side == left ? solve(a, form, scaled) : solve(term(a).t(), form.transposed(), scaled.t()).t();
+  call.assign(b.value, factor.on_host ? x : where(factor.value, x, factor.value));
+}
+
+}  // namespace gx::blas
