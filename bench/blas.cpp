@@ -134,10 +134,14 @@ void level2(benchmark::State& state, const std::string& name) {
     run(
         a, [&](int) { blas::syr(gx::lower, one, x, a); },
         [&](int) { CUBLAS(syr, lower, n, &one, x.data(), 1, a.data(), n); }, 1);
-  if (name == "symv") {
+  if (name == "symv_lower" || name == "symv_upper") {
+    const bool is_lower = name == "symv_lower";
     run(
-        y, [&](int) { blas::symv(gx::lower, one, a, x, half, y); },
-        [&](int) { CUBLAS(symv, lower, n, &one, a.data(), n, x.data(), 1, &half, y.data(), 1); },
+        y, [&](int) { blas::symv(is_lower ? gx::lower : gx::upper, one, a, x, half, y); },
+        [&](int) {
+          CUBLAS(symv, is_lower ? lower : CUBLAS_FILL_MODE_UPPER, n, &one, a.data(), n, x.data(), 1,
+                 &half, y.data(), 1);
+        },
         0.5);
   }
   if (name == "trmv") {
@@ -205,12 +209,14 @@ void level3(benchmark::State& state, const std::string& name) {
 
 template <class T>
 void add_routines(const std::string& type) {
+  const std::string prefix = "blas/" + type + "/";
   const auto add_level = [&](auto level, std::initializer_list<const char*> names) {
     for (const std::string name : names)
-      add("blas/" + type + "/" + name, [=](benchmark::State& state) { level(state, name); });
+      add(prefix + name, [=](benchmark::State& state) { level(state, name); });
   };
   add_level(level1<T>, {"axpy", "scal", "copy", "swap", "dot", "nrm2", "asum", "iamax"});
-  add_level(level2<T>, {"gemv_n", "gemv_t", "ger", "syr", "symv", "trmv", "trsv"});
+  add_level(level2<T>,
+            {"gemv_n", "gemv_t", "ger", "syr", "symv_lower", "symv_upper", "trmv", "trsv"});
   add_level(level3<T>, {"symm", "syrk", "syr2k", "trmm", "trsm"});
 }
 

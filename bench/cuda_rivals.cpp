@@ -105,7 +105,8 @@ class cublas_product {
  private:
   template <class T>
   void set(cublasLtMatmulDescAttributes_t attribute, T value) {
-    check(cublasLtMatmulDescSetAttribute(operation_, attribute, &value, sizeof(value)));
+    check(cublasLtMatmulDescSetAttribute(operation_, attribute, static_cast<const void*>(&value),
+                                         sizeof(value)));
   }
 
   cublasLtMatrixLayout_t make_layout(cudaDataType type, int rows, int columns,
@@ -206,7 +207,8 @@ call best_cublas_group(const std::vector<product_form>& forms,
   void* memory = nullptr;
   check(cudaMalloc(&memory, addresses.size() * sizeof(void*)));
   const std::shared_ptr<void*> table(static_cast<void**>(memory), cudaFree);
-  check(cudaMemcpy(memory, addresses.data(), addresses.size() * sizeof(void*), cudaMemcpyDefault));
+  check(cudaMemcpy(memory, static_cast<const void*>(addresses.data()),
+                   addresses.size() * sizeof(void*), cudaMemcpyDefault));
 
   const std::vector<cublasOperation_t> plain(count, CUBLAS_OP_N);
   const std::vector<int> ns(count, forms[0].n), ks(count, forms[0].k), sizes(count, 1);

@@ -2,8 +2,10 @@
 #include <gx/gx.hpp>
 
 #include <cblas.h>
+#include <unistd.h>
 
 #include <Eigen/Core>
+#include <filesystem>
 
 #include "comparison.hpp"
 
@@ -65,6 +67,24 @@ void elementwise(benchmark::State& state) {
   report(state, pair, host_seconds);
 }
 
+// Two million entries at random places, with every digit of a double.
+void load_matrix_market(benchmark::State& state) {
+  const gx::context_scope scope(gx::context::host());
+  using sparse = gx::csr_matrix<double>;
+  constexpr int n = 200'000, entries = 2'000'000;
+  gx::rng rng(3);
+  const auto places = [&] { return rng.integers<int>({entries}, 0, n).to_host(); };
+  const sparse saved =
+      sparse::from_triplets(n, n, places(), places(), rng.normal<double>({entries}).to_host());
+  const auto path =
+      std::filesystem::temp_directory_path() / ("gx_bench_" + std::to_string(getpid()) + ".mtx");
+  gx::save(path, saved.t());
+  check_close(doubles(gx::load<sparse>(path).values()), doubles(sparse(saved.t()).values()), 0);
+  report(state, {.gx = [&](int) { gx::load<sparse>(path); }, .bytes = double(file_size(path))},
+         host_seconds);
+  remove(path);
+}
+
 }  // namespace
 
 void add_host_benchmarks() {
@@ -72,6 +92,7 @@ void add_host_benchmarks() {
                                                  std::to_string(EIGEN_MAJOR_VERSION));
   add("host/dense_layer", dense_layer);
   add("host/elementwise", elementwise);
+  add("host/load_mtx", load_matrix_market);
 }
 
 }  // namespace bench

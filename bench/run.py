@@ -46,12 +46,15 @@ def to_row(result: dict[str, Any]) -> Row:
         rate = result["tflops"]
         rates.append(f"{rate:,.0f} TFLOP/s" if rate >= 100 else f"{rate:.3g} TFLOP/s")
     if "gigabytes_per_second" in result:
-        rates.append(f"{result['gigabytes_per_second']:,.0f} GB/s")
+        rate = result["gigabytes_per_second"]
+        rates.append(f"{rate:,.0f} GB/s" if rate >= 1 else f"{1e3 * rate:.0f} MB/s")
     rival = result.get("label", ""), result.get("rival_us", 0)
     return Row(name, result["real_time"], *rival, ", ".join(rates))
 
 
-def run_benchmarks(programs: Path, names: list[str], **variables: str) -> tuple[dict[str, Any], list[Row]]:
+def run_benchmarks(
+    programs: Path, names: list[str], **variables: str
+) -> tuple[dict[str, Any], list[Row]]:
     pattern = "^(" + "|".join(names) + ")/iterations"
     options = f"--benchmark_filter={pattern}", "--benchmark_format=json"
     report = json.loads(output_of(programs / "gx_bench", *options, **variables))

@@ -3,7 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/setup.sh clang-format clang-tidy libomp-dev python3 python3-venv
+# Older versions of clang-tidy also check the system's headers, which takes most of their time.
+scripts/setup.sh clang-format clang-tidy-22 libomp-22-dev python3 python3-venv
 tools=build/python-tools
 if [[ ! -x $tools/bin/mypy ]]; then
   python3 -m venv "$tools"
@@ -18,7 +19,7 @@ git ls-files -z '*.cpp' '*.hpp' '*.cuh' | xargs -0 clang-format --dry-run --Werr
 
 # Headers are checked through the files that include them. No such file includes the kernels, so
 # they are checked as CUDA, each on its own.
-tidy() { xargs -P "$(nproc)" -I{} clang-tidy --quiet {} "$@" 2> >(grep -v 'warnings\? generated' >&2); }
+tidy() { xargs -P "$(nproc)" -I{} clang-tidy-22 --quiet {} "$@" 2> >(grep -v 'warnings\? generated' >&2); }
 sed -n "s|^ *\"file\": \"$PWD/\(.*\)\",\?$|\1|p" build/release/compile_commands.json |
   grep -v '^build/' | sort -u | tidy -p build/release
 echo src/jit/without_cuda.cpp tests/emulator/intrinsics.hpp | tr ' ' '\n' |

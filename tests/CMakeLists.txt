@@ -34,6 +34,8 @@ add_emulated_test(Products sm_86 Product.Batch*:Product.OfEvery*)
 add_emulated_test(Reductions sm_75 All/ReductionShapes.*/0:All/ReductionShapes.*/2)
 add_emulated_test(ReducedProducts sm_75 ProductReductions/0.*)
 add_emulated_test(Indexing sm_75 Take.ABad*:Roll.*:ScatterAdd.ABad*:Cumsum.Along*)
+add_emulated_test(Triangles sm_80 Structure.Ignores*:Solve.IsAnExpression:Solve.IsBackward*)
+add_emulated_test(Sparse sm_75 SparseShapes.UnevenRows:All/SparseBlocks.*/6)
 add_emulated_test(RandomGraphs sm_75 Seeds/*/0)
 
 if(GX_HAS_CUDA)
@@ -106,9 +108,18 @@ if(GX_BUILD_EXAMPLES)
   add_example_test(Example.DenseLayer "" "float.*1 step.*bfloat16.*TFLOP/s" dense_layer)
   add_example_test(Example.Digits "" "right: 1753 of 1797.*bfloat16.*right:" dense_layer ${data}/digits)
   set_tests_properties(Example.Digits PROPERTIES SKIP_REGULAR_EXPRESSION "X.npy: No such file")
-  foreach(name cholesky heat_equation kernel_regression kmeans train_network)
+  foreach(name cholesky conjugate_gradient heat_equation kernel_regression kmeans train_network)
     add_test(NAME Example.${name} COMMAND ${name})
     set_tests_properties(Example.${name} PROPERTIES ENVIRONMENT ${cache})
+  endforeach()
+  # Within a tenth of the iterations that SciPy takes: 161, 382 and 995.
+  set(matrices bcsstk08 bcsstk14 ginkgo_1138_bus)
+  set(counts "1(45|[56].|7[0-5])" "(345|3[5-9].|4[01].|420)" "(9..|10[0-8].|1090)")
+  foreach(matrix count IN ZIP_LISTS matrices counts)
+    add_example_test(Example.conjugate_gradient_on_${matrix} "" "converged in ${count} iterations.*e-1[01]"
+                     conjugate_gradient ${data}/mtx/${matrix}.mtx)
+    set_tests_properties(Example.conjugate_gradient_on_${matrix} PROPERTIES
+                         SKIP_REGULAR_EXPRESSION "mtx: No such file")
   endforeach()
   add_test(NAME Example.kmeans_on_digits COMMAND kmeans ${data}/digits)
   set_tests_properties(Example.kmeans_on_digits PROPERTIES ENVIRONMENT ${cache}

@@ -73,7 +73,7 @@ TEST(Npy, ABadFileNamesItselfAndTheCause) {
                     elements);
   };
   EXPECT_TRUE(fails(scratch_folder() / "absent.npy", "No such file"));
-  EXPECT_TRUE(fails(scratch_folder(), "no .npy file"));
+  EXPECT_TRUE(fails(scratch_folder(), "Is a directory"));
   EXPECT_TRUE(fails(write_file(""), "no .npy file"));
   EXPECT_TRUE(fails(write_file("PK\3\4 archive"), "zip"));
   EXPECT_TRUE(fails(write_file("\x93NUMPY\1\0\x50\0{"s), "ends within its header"));

@@ -90,8 +90,10 @@ TEST(Tune, IsRememberedForTheModelOfGpu) {
     return action(prepare(d, a * b), explain(a * b));
   };
   const std::string best =
-      layer([](const prepared_plan& plan, auto) { return plan.tune().name(); });
-  EXPECT_NE(layer([](auto, const plan_report& report) { return text_of(report); }).find(best + ';'),
+      layer([](const prepared_plan& plan, const auto&) { return plan.tune().name(); });
+  EXPECT_NE(layer([](const auto&, const plan_report& report) {
+              return text_of(report);
+            }).find(best + ';'),
             std::string::npos);
 }
 

@@ -11,6 +11,18 @@ class captured_step;
 namespace detail {
 class captured_work;
 captured_step capture(void* body, void (*call)(void* body));
+
+// While it lasts, work runs at once instead of being recorded.
+class capture_pause {
+ public:
+  capture_pause();
+  ~capture_pause();
+  capture_pause(const capture_pause&) = delete;
+  capture_pause& operator=(const capture_pause&) = delete;
+
+ private:
+  captured_work* paused_;
+};
 }  // namespace detail
 
 /// Keeps the storage of every tensor that it uses alive, and is never stale.

@@ -19,6 +19,7 @@
 #include <gx/results.hpp>
 #include <gx/scatter.hpp>
 #include <gx/sources.hpp>
+#include <gx/sparse.hpp>
 #include <gx/structure.hpp>
 #include <gx/tensor.hpp>
 #include <gx/view.hpp>

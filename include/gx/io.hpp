@@ -1,7 +1,8 @@
-// Loading and saving NumPy's .npy files.
+// Loading and saving NumPy's .npy and Matrix Market's .mtx files.
 #pragma once
 
 #include <gx/expr.hpp>
+#include <gx/sparse/matrices.hpp>
 #include <gx/tensor.hpp>
 
 #include <string>
@@ -11,6 +12,8 @@ namespace detail {
 
 window load_array(const std::string& path, dtype type, int rank);
 void save_array(const std::string& path, const window& source);
+sparse_matrix load_sparse(const std::string& path, const sparse_format& format);
+void save_sparse(const std::string& path, const sparse_matrix& source);
 
 }  // namespace detail
 
@@ -22,8 +25,15 @@ requires detail::is_tensor<Tensor> Tensor load(const std::string& path) {
       detail::load_array(path, detail::element_dtype<Tensor>(), Tensor::rank));
 }
 
-/// Replaces the file only once the new one is complete. bfloat16 and fp8, which NumPy lacks, are
-/// saved as float.
+/// A csr_matrix, or with a block size, a bsr_matrix.
+template <detail::sparse_operand Sparse, std::integral... BlockSize>
+Sparse load(const std::string& path, BlockSize... block_size) {
+  return detail::access::make<Sparse>(
+      detail::load_sparse(path, detail::access::format_of<Sparse>(block_size...)));
+}
+
+/// The name's ending chooses the format. Replaces the file only once the new one is complete.
+/// bfloat16 and fp8, which NumPy lacks, are saved as float.
 template <expression E>
 void save(const std::string& path, const E& source) {
   using T = typename E::value_type;
@@ -32,6 +42,12 @@ void save(const std::string& path, const E& source) {
   } else {
     detail::save_array(path, detail::materialized(source));
   }
+}
+
+/// As .npy, it is written out with its zeros.
+template <class T>
+void save(const std::string& path, const sparse_view<T>& source) {
+  detail::save_sparse(path, detail::access::parts_of(source));
 }
 
 }  // namespace gx

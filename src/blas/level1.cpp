@@ -68,7 +68,7 @@ void copy(const input<1>& x, const output<1>& y) {
   call.assign(y.value, x);
 }
 
-void swap(const output<1>& x, const output<1>& y) {
+void swap(const output<1>& x, const output<1>& y) {  // NOLINT(performance-noexcept-swap)
   const routine call = begin("swap", x, y);
   require_equal_lengths(call, x, y);
   // Pivoting codes swap a row with itself.

@@ -38,7 +38,7 @@ banded_matrix band_of(const detail::blas_argument& a, triangle_part part) {
 
 // The matrix of a structure that is not banded.
 term dense(scheme stored, const term& a, structure& form, op transposes, index_t order) {
-  const term all = stored == scheme::packed ? unpacked(a, form.part, order) : a;
+  term all = stored == scheme::packed ? unpacked(a, form.part, order) : a;
   if (transposes == op::none) return all;
   form = form.transposed();
   return transposes == op::transpose ? all.t() : conj(all.t());

@@ -177,7 +177,7 @@ void make_scan(step& work, int axis) {
 }
 
 void order_axes(step& work) {
-  if (work.scans || work.solve) return;
+  if (work.scans || work.solve || work.sparse) return;
   // Formulas for operands have indices of their own, which would not turn round with the step.
   const bool has_formula = work.product && work.product->has_formula();
   if (!work.reducing && !has_formula) write_forwards(work);

@@ -16,6 +16,7 @@ constexpr std::string_view operand = "this product is faster reading its operand
 constexpr std::string_view vector = "a matrix times a vector would compute it again for every row";
 constexpr std::string_view taken = "take reads its operand from memory";
 constexpr std::string_view solved = "solve reads its matrix from memory";
+constexpr std::string_view gathered = "a sparse product gathers rows of its operand from memory";
 constexpr std::string_view reshape = "no strides express the reshape of this layout";
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
@@ -53,6 +54,8 @@ class builder {
       case entry_kind::scan: return lower_scan(item);
       case entry_kind::structure: return lower_structure(item);
       case entry_kind::solve: return lower_solve(item);
+      case entry_kind::bundle: return {};
+      case entry_kind::sparse_product: return lower_sparse_product(item);
     }
     __builtin_unreachable();
   }
@@ -187,6 +190,31 @@ class builder {
         where);
   }
 
+  node_id lower_sparse_product(const entry& item) {
+    std::vector<node_id> arrays;
+    for (const int bundle : {item.operands[0], item.operands[1]}) {
+      for (const int input : tape_.entries[bundle].used()) arrays.push_back(value_of_[input]);
+    }
+    if (graph_[arrays.back()].where.extents.size() == 0 || item.extents.size() == 0)
+      return graph_.convert(graph_.count(layout{item.extents}), item.type);
+
+    shape extents = tape_.entries[item.operands[2]].extents;
+    node_id dense = graph_.convert(value_of_[item.operands[2]], item.type);
+    if (extents.rank == 1) {
+      dense = graph_.mapped(dense, expand_map(extents, 1));
+      extents.append(1);
+    }
+    // Neighbouring threads take neighbouring columns.
+    const per_axis strides = graph_[dense].where.strides;
+    if (!graph_.is_in_memory(dense) || std::abs(strides[1]) > std::abs(strides[0]))
+      dense = graph_.store(dense, packed_layout(extents), reasons::gathered);
+    arrays.push_back(dense);
+    const layout where = packed_layout({2, {item.extents[0], extents[1]}});
+    return graph_.read(
+        graph_.add({node_kind::sparse_product, item.type, {}, item.payload, arrays, where}),
+        packed_layout(item.extents));
+  }
+
   // Returns a read of the results, in row-major order under `extents`.
   node_id reduce(reduction kind, node_id value, const shape& domain, axis_set axes,
                  const shape& extents) {
@@ -253,8 +281,7 @@ class builder {
     constexpr int max_cost = 4;
     int cost = 0;
     for (const node_id id : graph_.values_under({value})) {
-      if (graph_.reads(id, node_kind::product) || graph_.reads(id, node_kind::reduction))
-        return id == value;
+      if (graph_.is_costly_read(id)) return id == value;
       if (graph_[id].kind == node_kind::read) ++cost;
       if (graph_[id].kind == node_kind::apply) cost += properties_of(graph_[id].code).cost;
     }

@@ -63,6 +63,11 @@ std::string describe(const plan& whole, const step& work) {
         text = fmt::format("an operand by {} as it is loaded; {}",
                            formula->program.size() > 1 ? list_operations(*formula) : "copy", text);
     }
+  } else if (const auto& term = work.sparse) {
+    text = fmt::format("sparse product {}, {} {}, of {}{}{}", to_string(work.extents),
+                       term->blocks.count,
+                       term->block == 1 ? "entries" : fmt::format("blocks of {}", term->block),
+                       name_of(term->type()), operations.empty() ? "" : "; then ", operations);
   } else if (work.solve) {
     text = fmt::format("triangular solve for {}, of {}", to_string(work.extents),
                        name_of(work.solve->matrix.type));

@@ -13,9 +13,10 @@ using node_id = int;
 
 enum class node_kind : std::uint8_t {
   // Arrays, which only reads refer to.
-  input,      // `payload` indexes tape::inputs
-  counter,    // holds each element's own offset
-  product,    // of two reads, as if stored with the layout `where`; see product_payload
+  input,           // `payload` indexes tape::inputs
+  counter,         // holds each element's own offset
+  product,         // of two reads, as if stored with the layout `where`; see product_payload
+  sparse_product,  // the same, of the reads that make a sparse_term; `payload` as on the tape
   reduction,  // of values over `where`, whose strides lead to the results; `payload` is the kind
   stored,     // a value, written to a temporary with the layout `where`
   scan,       // the same, but summed up along the axis `payload`
@@ -84,6 +85,13 @@ class graph {
   bool fit_one_kernel(const std::vector<node_id>& roots) const;
   bool reads(node_id value, node_kind array) const {
     return nodes_[value].kind == node_kind::read && array_of(value).kind == array;
+  }
+  bool reads_product(node_id value) const {
+    return reads(value, node_kind::product) || reads(value, node_kind::sparse_product);
+  }
+  // Whether it reads what its user could compute instead.
+  bool is_costly_read(node_id value) const {
+    return reads_product(value) || reads(value, node_kind::reduction);
   }
   bool is_in_memory(node_id value) const {
     return reads(value, node_kind::input) || reads(value, node_kind::stored) ||

@@ -10,6 +10,7 @@
 
 #include "fusion/product_fusion.hpp"
 #include "fusion/reduction_fusion.hpp"
+#include "fusion/sparse_fusion.hpp"
 
 namespace gx::detail::fusion {
 namespace {
@@ -21,6 +22,8 @@ constexpr std::string_view second = "a kernel has one product, and its user has 
 constexpr std::string_view rows = "its user's reductions need more than one pass over the product";
 constexpr std::string_view reduction =
     "its user runs along other axes, or its rows do not fit on chip";
+constexpr std::string_view sparse =
+    "its user takes only a part of the sparse product, or reduces along one axis";
 constexpr std::string_view scan = "running sums take a step of their own";
 constexpr std::string_view solve = "a solve works in place on its right side";
 constexpr std::string_view unfused = "GX_FUSION is off";
@@ -51,9 +54,8 @@ class grouper {
  private:
   bool has_costly_read(node_id value) const {
     const std::vector<node_id> all = graph_.values_under({value});
-    return std::any_of(all.begin(), all.end(), [&](node_id id) {
-      return graph_.reads(id, node_kind::product) || graph_.reads(id, node_kind::reduction);
-    });
+    return std::any_of(all.begin(), all.end(),
+                       [&](node_id id) { return graph_.is_costly_read(id); });
   }
 
   // Operands come before their users.
@@ -75,9 +77,8 @@ class grouper {
     while (!pending.empty()) {
       const auto [array, reason] = *pending.rbegin();
       const layout where = graph_.storage_layout(array);
-      const bool is_value =
-          graph_[array].kind != node_kind::product && graph_[array].kind != node_kind::reduction;
-      add({is_value ? graph_[array].operands[0] : graph_.read(array, where), array, 0, where},
+      const node_id read = graph_.read(array, where);
+      add({graph_.is_costly_read(read) ? read : graph_[array].operands[0], array, 0, where},
           reason);
       pending.erase(array);
     }
@@ -113,6 +114,8 @@ class grouper {
     if (!fuse_) return reasons::unfused;
     if (must_store_.contains(array)) return reasons::shared;
     if (graph_[array].kind == node_kind::reduction) return reasons::reduction;
+    if (graph_[array].kind == node_kind::sparse_product && !user.product_read)
+      return reasons::sparse;
     if (!as_slice_of_product(graph_[read].where, graph_[array].where)) return reasons::no_slice;
     return user.product_read ? reasons::second : reasons::rows;
   }
@@ -150,13 +153,16 @@ class grouper {
   void choose_product(group& work, const std::function<bool(node_id)>& may_inline) const {
     index_t deepest = 0;
     for (const node_id id : graph_.values_under(work.roots())) {
-      if (!graph_.reads(id, node_kind::product) || !may_inline(graph_[id].operands[0])) continue;
+      if (!graph_.reads_product(id) || !may_inline(graph_[id].operands[0])) continue;
       const node& product = graph_.array_of(id);
       const std::optional<index_map> slice = as_slice_of_product(graph_[id].where, product.where);
       if (!slice || depth_of(graph_, product) < deepest) continue;
-      if (work.reduced_axes &&
-          !epilogue_can_reduce(*slice, product.where.extents.rank, *work.reduced_axes))
-        continue;
+      const bool fits =
+          product.kind == node_kind::sparse_product
+              ? can_take_sparse_product(*slice, product.where, work.reduced_axes)
+              : !work.reduced_axes ||
+                    epilogue_can_reduce(*slice, product.where.extents.rank, *work.reduced_axes);
+      if (!fits) continue;
       deepest = depth_of(graph_, product);
       work.product_read = id;
     }

@@ -4,6 +4,7 @@
 #include "fusion/passes.hpp"
 #include "fusion/product_fusion.hpp"
 #include "fusion/reduction_fusion.hpp"
+#include "fusion/sparse_fusion.hpp"
 #include "fusion/structures.hpp"
 
 namespace gx::detail::fusion {
@@ -102,6 +103,12 @@ class step_maker {
 
   void attach(step& work, node_id read) const {
     const node& product = graph_.array_of(read);
+    if (product.kind == node_kind::sparse_product) {
+      std::vector<access> operands(product.operands.size());
+      std::transform(product.operands.begin(), product.operands.end(), operands.begin(),
+                     [&](node_id operand) { return access_for(operand); });
+      return attach_sparse_product(work, graph_, read, operands);
+    }
     const int rank = product.where.extents.rank;
     const product_payload payload = product_payload::of(product.payload);
     const auto factor_at = [&](int side) {

@@ -28,8 +28,9 @@ bool pays(const step& formula, index_t other_side, const step& user) {
 // The step with the axes (outer, depth), if it is elementwise and writes just that operand.
 std::optional<step> as_formula(step producer, const access& operand, index_t outer,
                                index_t outer_stride, index_t depth, index_t depth_stride) {
-  if (producer.product || producer.reducing || producer.scans || producer.solve ||
-      producer.stores.size() != 1 || producer.extents.rank != 2 || operand.offset != 0) {
+  if (producer.product || producer.sparse || producer.reducing || producer.scans ||
+      producer.solve || producer.stores.size() != 1 || producer.extents.rank != 2 ||
+      operand.offset != 0) {
     return std::nullopt;
   }
   if (producer.stores[0].to.strides[0] != outer_stride) {
@@ -51,6 +52,7 @@ void fuse_operands(plan& result) {
       if (elements.buffer != counter_buffer) ++uses[elements.buffer];
     });
     if (work.solve) ++uses[work.solve->matrix.buffer];
+    if (work.sparse) ++uses[work.sparse->dense.buffer];
     for (const store& written : work.stores) writer[written.to.buffer] = &work;
   }
   for (step& work : result.steps) {

@@ -61,6 +61,10 @@ std::vector<int> phases_of(const step& work) {
 
 std::vector<access> operand_reads(const step& work) {
   if (work.solve) return {work.solve->matrix};
+  if (const auto& term = work.sparse) {
+    return {term->offsets.first, term->columns.first, term->tiles.first, term->pieces.first,
+            term->order.first,   term->blocks.first,  term->dense};
+  }
   if (!work.product) return {};
   std::vector<access> reads{work.product->left.elements, work.product->right.elements};
   for (const auto& formula : {work.product->left.formula, work.product->right.formula}) {

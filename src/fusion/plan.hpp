@@ -39,7 +39,7 @@ struct access {
 enum class instruction_kind : std::uint8_t {
   load,     // `source` indexes step::loads
   scalar,   // `source` numbers the host scalar
-  product,  // the element of step::product
+  product,  // the element of step::product or step::sparse
   apply,    // `code` on earlier instructions
   reduce,   // `source` is the reduction, of a value and, if it finds one, an index
 };
@@ -116,6 +116,27 @@ constexpr dtype accumulator_type(dtype operand) {
   return operand == dtype::boolean ? dtype::int32 : compute_type(product_type(operand));
 }
 
+// A contiguous array.
+struct sparse_array {
+  access first;
+  index_t count = 0;
+};
+
+// A matrix of square blocks in compressed rows, times a dense one. The step has the two axes of the
+// product, and if it reduces, then along both.
+struct sparse_term {
+  sparse_array offsets, columns;
+  sparse_array tiles, pieces;  // see core/sparse_schedule.hpp
+  sparse_array order;          // if the matrix is transposed: the block of each entry
+  sparse_array blocks;         // with three strides
+  access dense;                // with two, and of the product's type
+  int block = 1;
+  bool is_conjugated = false;
+
+  dtype type() const { return dense.type; }
+  bool is_transposed() const { return order.count > 0; }
+};
+
 // Replaces the elements of a step's one store by the solution for them as the right side.
 struct solve_term {
   access matrix;  // square, with as many rows as the step
@@ -129,6 +150,7 @@ struct solve_term {
 struct step {
   shape extents;
   std::optional<product_term> product;
+  std::optional<sparse_term> sparse;  // instead
   std::optional<reduction_axes> reducing;
   bool scans = false;  // stores running sums along the columns, and has no product or reduction
   // Such a step has no program. Its store is contiguous along the columns.

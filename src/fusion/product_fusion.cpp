@@ -38,6 +38,7 @@ bool epilogue_can_reduce(const index_map& slice, int product_rank, axis_set redu
 }
 
 index_t depth_of(const graph& values, const node& product) {
+  if (product.kind == node_kind::sparse_product) return 1;  // the cheaper one to store
   const shape& left = values[product.operands[0]].where.extents;
   return left[left.rank - 1];
 }

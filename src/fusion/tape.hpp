@@ -23,9 +23,11 @@ enum class entry_kind : std::uint8_t {
   reduction,    // `payload` is a reduction_payload
   take,         // of an array, at indices, with the address for faults; `payload` is the axis,
   // and `code` is fetch for the elements or add for their addresses
-  scan,       // running sums; `payload` is the axis
-  structure,  // `payload` is a structure_payload
-  solve,      // of a matrix and a right side; the same
+  scan,            // running sums; `payload` is the axis
+  structure,       // `payload` is a structure_payload
+  solve,           // of a matrix and a right side; the same
+  bundle,          // no value: only more operands for its user
+  sparse_product,  // of two bundles of inputs, and a dense operand; `payload` says if it conjugates
 };
 
 struct structure_payload {

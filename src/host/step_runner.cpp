@@ -8,6 +8,7 @@
 #include "host/product.hpp"
 #include "host/scan.hpp"
 #include "host/solve.hpp"
+#include "host/sparse.hpp"
 
 namespace gx::detail::host {
 
@@ -167,6 +168,7 @@ step_runner::step_runner(const fusion::step& work, int buffer_count) {
   if (reduced.empty()) return;
   fusion::step results_only = work;
   results_only.product.reset();
+  results_only.sparse.reset();
   for (int axis = 0; axis < work.extents.rank; ++axis) {
     if (work.is_reduced(axis)) results_only.extents[axis] = 1;
   }
@@ -183,7 +185,10 @@ void step_runner::add_pass(const fusion::step& work, const std::vector<int>& red
     return buffer_count +
            int(std::count_if(work.program.begin(), work.program.begin() + index, is_reduce));
   };
-  fusion::step part{.extents = work.extents, .product = work.product, .reducing = work.reducing};
+  fusion::step part{.extents = work.extents,
+                    .product = work.product,
+                    .sparse = work.sparse,
+                    .reducing = work.reducing};
   std::vector<int> position(work.program.size(), -1);
   const auto copy = [&](const auto& self, int index) -> int {
     if (position[index] >= 0) return position[index];
@@ -230,11 +235,15 @@ void step_runner::run(const bindings& bound) const {
       folding ? folding->add(where, batches, product)
               : current.program.run(all, where, batches, product);
     };
+    const auto epilogue = [&](const region& where, const strided_matrix& sums) {
+      visit(where, 1, sums);
+    };
     if (work.solve) {
       solve_in_place(work, all);
     } else if (work.product) {
-      run_product(work, all,
-                  [&](const region& where, const strided_matrix& sums) { visit(where, 1, sums); });
+      run_product(work, all, epilogue);
+    } else if (work.sparse) {
+      run_sparse_product(work, all, epilogue);
     } else {
       visit({.rows = work.rows(), .columns = work.columns()}, work.batches(), {});
     }

@@ -1,15 +1,14 @@
-// gx::load and gx::save.
+#include "io/npy.hpp"
+
 #include <gx/core/error.hpp>
-#include <gx/io.hpp>
+#include <gx/detail/node.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
-#include <fstream>
+#include <istream>
 
-#include "core/atomic_file.hpp"
 #include "io/npy_header.hpp"
 
 namespace gx::detail {
@@ -93,7 +92,17 @@ std::vector<std::byte> read_elements(std::istream& file, const npy::header& desc
   return bytes;
 }
 
-window read_array(std::istream& file, dtype type, int rank) {
+npy::header header_for(const window& source) {
+  constexpr std::string_view kinds = "bifc";
+  const shape& extents = source.where.extents;
+  return {.kind = source.type == dtype::uint8 ? 'u' : kinds[std::size_t(kind_of(source.type))],
+          .element_bytes = size_of(source.type),
+          .extents = {extents.extents.begin(), extents.extents.begin() + extents.rank}};
+}
+
+}  // namespace
+
+window npy::read(std::istream& file, dtype type, int rank) {
   const npy::header described = npy::read_header(file);
   if (std::ssize(described.extents) != rank) {
     throw io_error(
@@ -112,44 +121,12 @@ window read_array(std::istream& file, dtype type, int rank) {
   return result;
 }
 
-npy::header header_for(const window& source) {
-  constexpr std::string_view kinds = "bifc";
-  const shape& extents = source.where.extents;
-  return {.kind = source.type == dtype::uint8 ? 'u' : kinds[std::size_t(kind_of(source.type))],
-          .element_bytes = size_of(source.type),
-          .extents = {extents.extents.begin(), extents.extents.begin() + extents.rank}};
-}
-
-}  // namespace
-
-window load_array(const std::string& path, dtype type, int rank) {
-  const auto failure = [&](std::string_view cause) {
-    return io_error(fmt::format("cannot load {}: {}", path, cause));
-  };
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw failure(std::strerror(errno));
-  try {
-    return read_array(file, type, rank);
-  } catch (const io_error& cause) {
-    throw failure(cause.what());
-  } catch (const shape_error& cause) {
-    throw failure(cause.what());
-  }
-}
-
-void save_array(const std::string& path, const window& source) {
-  if (std::filesystem::path(path).extension() != ".npy") {
-    throw io_error(
-        fmt::format("cannot save {}: the name's ending chooses the format; use .npy", path));
-  }
+file_contents npy::format(const window& source) {
   const auto count = std::size_t(source.where.extents.size());
-  std::string bytes(count * size_of(source.type), '\0');
-  copy_to_host(source, bytes.data(), count);
-  try {
-    replace_file(path, {npy::format_header(header_for(source)), bytes}, true);
-  } catch (const std::system_error& cause) {
-    throw io_error(fmt::format("cannot save {}: {}", path, cause.code().message()));
-  }
+  file_contents file{format_header(header_for(source)),
+                     std::string(count * size_of(source.type), '\0')};
+  copy_to_host(source, file.body.data(), count);
+  return file;
 }
 
 }  // namespace gx::detail

@@ -44,7 +44,7 @@ std::vector<std::filesystem::path> candidate_libraries() {
 
 struct nvrtc_library {
 #define GX_ROW(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
-  GX_NVRTC_FUNCTIONS(GX_ROW)
+  GX_NVRTC_FUNCTIONS(GX_ROW)                            // NOLINT(readability-identifier-naming)
 #undef GX_ROW
   int major = 0;
   int minor = 0;

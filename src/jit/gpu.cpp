@@ -136,7 +136,7 @@ class cuda_gpu final : public gpu {
       for (const auto& user : users) wait_for(release_stream_, *user);
       GX_DRIVER(cuMemFreeAsync, address_of(memory), release_stream_);
     } catch (const std::exception&) {
-      // The driver has shut down or the context is lost, and the memory has gone with it.
+      return;  // The driver has shut down or the context is lost, and the memory has gone with it.
     }
   }
 
@@ -145,7 +145,7 @@ class cuda_gpu final : public gpu {
       const current_context scope(context_);
       GX_DRIVER(cuMemFreeAsync, address_of(memory), handle_of(queue));
     } catch (const std::exception&) {
-      // As above.
+      return;  // As above.
     }
   }
 

@@ -25,7 +25,7 @@ struct launch_shape {
   int shared_bytes = 0;
   int cluster_size = 1;
   // The kernel itself waits for the one before it, so the driver need not.
-  bool starts_early = false;
+  bool starts_early = true;
 };
 
 // A stack of matrices that TMA moves in boxes of 128-byte lines, with the 128-byte swizzle.

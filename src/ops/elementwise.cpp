@@ -48,16 +48,19 @@ skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& res
     runs = std::min(width, 4);
     width = 1;
   }
-  const index_t lines = work.batches() * work.rows();
+  // Half of a triangle's blocks have nothing to do, so fewer and larger ones cost less.
+  const int rows =
+      work.mask ? std::clamp(most_elements_per_thread(work) / (runs * width), 1, 4) : 1;
+  const index_t lines = work.batches() * divide_up(work.rows(), rows);
   result.shape.threads = 256;
   result.shape.blocks = checked_block_count(
       divide_up(lines * divide_up(work.columns(), index_t{runs} * width), result.shape.threads));
-  result.summary = fmt::format("linear, {} elements a thread", runs * width);
+  result.summary = fmt::format("linear, {} elements a thread", rows * runs * width);
   return {"elementwise",
           {header},
-          fmt::format("  static constexpr int threads = {}, runs = {}, width = {};\n"
+          fmt::format("  static constexpr int threads = {}, rows = {}, runs = {}, width = {};\n"
                       "  static constexpr bool single_row = {};\n",
-                      result.shape.threads, runs, width, lines == 1),
+                      result.shape.threads, rows, runs, width, lines == 1),
           "linear_kernel<config, fused>",
           {1, width}};
 }

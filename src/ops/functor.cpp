@@ -76,6 +76,8 @@ std::string apply_function(const fusion::step& work) {
   if (work.product) {
     parameters.push_back(fmt::format(
         "{} product = {{}}", device_type_name(fusion::accumulator_type(work.product->type()))));
+  } else if (work.sparse) {
+    parameters.push_back(fmt::format("{} product = {{}}", device_type_name(work.sparse->type())));
   }
 
   std::vector<std::string> names;
@@ -166,6 +168,11 @@ std::string name_hint(const fusion::step& work) {
 std::string_view device_type_name(dtype type) {
   if (!is_complex(type)) return name_of(type);
   return type == dtype::complex64 ? "math::complex<float>" : "math::complex<double>";
+}
+
+std::vector<std::string_view> headers_for(dtype type, std::string_view skeleton) {
+  if (!is_complex(type)) return {skeleton};
+  return {"gx/core/complex_functions.hpp", skeleton};
 }
 
 std::string constants(const std::vector<int>& values) {

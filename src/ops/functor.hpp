@@ -13,6 +13,9 @@ struct pack_widths {
 
 std::string_view device_type_name(dtype type);
 
+// The skeleton's header, and what it needs to compute with the type.
+std::vector<std::string_view> headers_for(dtype type, std::string_view skeleton);
+
 // As the device's tuple<constant<...>...>.
 std::string constants(const std::vector<int>& values);
 

@@ -9,6 +9,7 @@
 #include "ops/gemm_loops.hpp"
 #include "ops/gemm_steps.hpp"
 #include "ops/scan.hpp"
+#include "ops/sparse.hpp"
 #include "ops/triangular.hpp"
 
 namespace gx::detail::ops {
@@ -64,6 +65,8 @@ class lowering {
     const std::size_t first = result_.launches.back().size();
     if (work.product) {
       lower_product(work);
+    } else if (work.sparse) {
+      lower_sparse(work);
     } else if (work.solve) {
       lower_solve(work);
     } else if (work.reducing) {
@@ -82,7 +85,7 @@ class lowering {
   }
 
   void add_launch(launch next) {
-    next.shape.starts_early = target_.has_early_start();
+    next.shape.starts_early &= target_.has_early_start();
     result_.launches.back().push_back(std::move(next));
   }
 
@@ -179,10 +182,20 @@ class lowering {
       result_.expanded.steps.back().loads.push_back(read);
   }
 
+  void lower_sparse(const fusion::step& work) {
+    const std::optional<fusion::access> piece_sums = allocate_piece_sums(result_.expanded, work);
+    if (piece_sums)
+      add({.sparse = work.sparse, .stores = {{*piece_sums}}},
+          sparse_pieces_launch(result_.expanded, work, *piece_sums));
+    partial_states partials;
+    launch multiplying = sparse_launch(result_.expanded, work, target_, piece_sums, partials);
+    add_and_finish(work, std::move(multiplying), partials);
+    if (piece_sums) result_.expanded.steps.back().loads.push_back(*piece_sums);
+  }
+
   void lower_solve(const fusion::step& work) {
-    const int order = solve_order(work.solve->matrix.type, target_);
-    if (work.columns() > 1 || work.rows() <= order) {
-      for (const fusion::step& part : fusion::blocked_solve(work, order))
+    if (work.columns() > 1 || work.rows() <= block_solve_order) {
+      for (const fusion::step& part : fusion::blocked_solve(work, block_solve_order))
         part.solve ? add(part, block_solve_launch(part, target_)) : lower_product(part);
       return;
     }

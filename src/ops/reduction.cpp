@@ -13,21 +13,11 @@ namespace {
 constexpr std::string_view header = "ops/device/reduction.cuh";
 constexpr int block_threads = 256;
 constexpr index_t min_narrow_results = 1024;
+constexpr int max_narrow_state_bytes = 64;
 
 // The least power of two that is at least `value`, up to `limit`.
 int power_of_two(index_t value, int limit) {
   return int(std::bit_ceil(std::uint64_t(std::min<index_t>(value, limit))));
-}
-
-// At least the size of the tuple of states, whose empty end takes a word of its own.
-int state_bytes(const fusion::step& work) {
-  int bytes = 8;
-  for (const fusion::instruction& item : work.program) {
-    if (item.kind != fusion::instruction_kind::reduce) continue;
-    const int widest = std::max(size_of(item.type), size_of(work.program[item.operands[0]].type));
-    bytes += round_up(properties_of(reduction(item.source)).state_values * widest, 8);
-  }
-  return bytes;
 }
 
 // A pack must not cross the end of a row, and is of no use unless the main input moves in packs.
@@ -47,6 +37,7 @@ struct streaming_shape {
   index_t blocks;   // without splitting
   index_t patches;  // for each result
   bool is_narrow;
+  int threads;
 };
 
 streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step& work) {
@@ -56,7 +47,9 @@ streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step
   const index_t spread = along_row ? packs : work.rows();
   const index_t results = along_row ? work.kept_count() : work.kept_count() / width;
   // Blocks that are one line of the cache wide can fill the GPU without sharing their results.
-  const bool is_narrow = !along_row && width > 1 && results >= min_narrow_results;
+  const bool is_narrow = !along_row && width > 1 && results >= min_narrow_results &&
+                         state_bytes(work) <= max_narrow_state_bytes;
+  const int threads = is_narrow ? 2 * block_threads : block_threads;
   const int most =
       std::clamp(most_elements_per_thread(work) / width, 1, width > 1 && !is_narrow ? 4 : 8);
   // Teams of four read whole sectors, so short rows are not unrolled below that.
@@ -64,34 +57,33 @@ streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step
       power_of_two(along_row ? spread / 4 : spread, int(std::bit_floor(unsigned(most))));
   const index_t patches =
       work.extents.size() / width / results / spread * divide_up(spread, unroll);
-  const int team = along_row
-                       ? power_of_two(patches, block_threads)
-                       : power_of_two(divide_up(patches, 4),
-                                      block_threads / power_of_two(results, is_narrow ? 8 : 32));
-  return {width, unroll, team, divide_up(results, block_threads / team), patches, is_narrow};
+  const int team = along_row ? power_of_two(patches, threads)
+                             : power_of_two(divide_up(patches, 4),
+                                            threads / power_of_two(results, is_narrow ? 8 : 32));
+  return {width, unroll, team, divide_up(results, threads / team), patches, is_narrow, threads};
 }
 
 launch streaming_launch(const fusion::plan& whole, const fusion::step& work,
                         const partial_states& partials) {
   const streaming_shape chosen = streaming_shape_of(whole, work);
-  const bool is_spaced = !work.is_reduced(work.column_axis()) && chosen.team < block_threads;
+  const bool is_spaced = !work.is_reduced(work.column_axis()) && chosen.team < chosen.threads;
   launch result{
       .shape = {checked_block_count(chosen.blocks * std::max<index_t>(partials.per_result, 1)),
-                block_threads,
-                (is_spaced ? block_threads : block_threads / 32) * state_bytes(work)},
+                chosen.threads,
+                (is_spaced ? chosen.threads : chosen.threads / 32) * state_bytes(work)},
       .summary = fmt::format("streaming, teams of {}", chosen.team)};
   add_fused_arguments(result.arguments, work);
   partials.add_to(result.arguments);
-  generate_kernel(
-      result, whole, work,
-      {"reduce",
-       {header},
-       fmt::format("  static constexpr int team = {}, width = {}, unroll = {}, state_bytes = {};\n"
-                   "  static constexpr bool is_split = {};\n",
-                   chosen.team, chosen.width, chosen.unroll, state_bytes(work),
-                   partials.per_result > 0),
-       "streaming_reduction<config, fused>",
-       {1, chosen.width}});
+  generate_kernel(result, whole, work,
+                  {"reduce",
+                   {header},
+                   fmt::format("  static constexpr int threads = {}, team = {}, width = {}, unroll "
+                               "= {}, state_bytes = {};\n"
+                               "  static constexpr bool is_split = {};\n",
+                               chosen.threads, chosen.team, chosen.width, chosen.unroll,
+                               state_bytes(work), partials.per_result > 0),
+                   "streaming_reduction<config, fused>",
+                   {1, chosen.width}});
   return result;
 }
 
@@ -128,6 +120,16 @@ launch resident_launch(const fusion::plan& whole, const fusion::step& work) {
 }
 
 }  // namespace
+
+int state_bytes(const fusion::step& work) {
+  int bytes = 8;
+  for (const fusion::instruction& item : work.program) {
+    if (item.kind != fusion::instruction_kind::reduce) continue;
+    const int widest = std::max(size_of(item.type), size_of(work.program[item.operands[0]].type));
+    bytes += round_up(properties_of(reduction(item.source)).state_values * widest, 8);
+  }
+  return bytes;
+}
 
 partial_states partial_states::allocate(fusion::plan& whole, const fusion::step& work,
                                         index_t per_result) {

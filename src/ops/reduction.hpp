@@ -6,6 +6,9 @@
 
 namespace gx::detail::ops {
 
+// At least the size of the tuple of states, whose empty end takes a word of its own.
+int state_bytes(const fusion::step& work);
+
 // The states that a kernel leaves for finishing_launch when several of its blocks share a result.
 struct partial_states {
   fusion::access buffer;

@@ -10,11 +10,6 @@ namespace {
 
 constexpr int tile_side = 128;
 
-std::vector<std::string_view> headers_for(dtype type, std::string_view skeleton) {
-  if (!is_complex(type)) return {skeleton};
-  return {"gx/core/complex_functions.hpp", skeleton};
-}
-
 int triangle_elements(int order) { return order * (order + 1) / 2 + order; }
 
 bool has_contiguous_rows(const fusion::access& matrix) {
@@ -31,17 +26,16 @@ argument_block solve_arguments(const fusion::step& work) {
   return arguments;
 }
 
-void generate_solver(launch& result, const fusion::step& work, int order, std::string_view kernel,
-                     std::string_view further_config = {}) {
+void generate_solver(launch& result, const fusion::step& work, int order, int team,
+                     std::string_view kernel) {
   const fusion::solve_term& term = *work.solve;
   const std::string config = fmt::format(
       R"(  using element = {};
-  static constexpr int order = {}, threads = {};
+  static constexpr int order = {}, team = {}, threads = {}, unrolled = {};
   static constexpr bool depth_is_inner = {}, is_conjugated = {}, has_unit_diagonal = {};
-{})",
-      device_type_name(term.matrix.type), order, result.shape.threads,
-      has_contiguous_rows(term.matrix), term.is_conjugated, term.form.diagonal == unit_diagonal,
-      further_config);
+)",
+      device_type_name(term.matrix.type), order, team, result.shape.threads, team == 32 ? 8 : 2,
+      has_contiguous_rows(term.matrix), term.is_conjugated, term.form.diagonal == unit_diagonal);
   generate_kernel(result, {kernel, headers_for(term.matrix.type, "ops/device/triangular_solve.cuh"),
                            config, fmt::format("{}_kernel<config>", kernel)});
 }
@@ -104,29 +98,26 @@ launch triangle_vector_launch(const fusion::plan& whole, const fusion::step& wor
   return result;
 }
 
-int solve_order(dtype type, const architecture& target) {
-  constexpr int needed_bytes = 96 << 10;
-  return size_of(type) <= 8 && target.shared_bytes_per_block >= needed_bytes ? 128 : 64;
-}
-
 launch block_solve_launch(const fusion::step& work, const architecture& target) {
   constexpr int warps = 8;
   const dtype type = work.solve->matrix.type;
-  const int order = solve_order(type, target);
-  // Several columns share a warp's reads of the triangle, once every multiprocessor has a block.
-  const int columns = work.columns() > 2 * warps * target.multiprocessors ? 4 : 1;
-  launch result{.shape = {checked_block_count(divide_up(work.columns(), warps * columns)),
+  constexpr int order = block_solve_order;
+  // Small teams share a warp's reads of the triangle, once every multiprocessor has a block.
+  const int team = work.columns() > 2 * warps * target.multiprocessors ? 8 : 32;
+  launch result{.shape = {checked_block_count(divide_up(work.columns(), 32 * warps / team)),
                           32 * warps, triangle_elements(order) * size_of(type)},
                 .arguments = solve_arguments(work),
                 .summary = fmt::format("substitution in {} rows", work.rows())};
-  generate_solver(result, work, order, "block_solve",
-                  fmt::format("  static constexpr int columns_per_warp = {};\n", columns));
+  // Blocks that started early would crowd onto the multiprocessors that come free first.
+  result.shape.starts_early = false;
+  generate_solver(result, work, order, team, "block_solve");
   return result;
 }
 
 launch chained_solve_launch(const fusion::step& work, const architecture& target, int counters) {
   const dtype type = work.solve->matrix.type;
-  const int order = solve_order(type, target);
+  constexpr int needed_bytes = 96 << 10;
+  const int order = size_of(type) <= 8 && target.shared_bytes_per_block >= needed_bytes ? 128 : 64;
   const int warps = order / 8;
   const int peers = has_contiguous_rows(work.solve->matrix) ? 1 : warps;
   launch result{.shape = {checked_block_count(divide_up(work.rows(), order)), 32 * warps,
@@ -134,7 +125,7 @@ launch chained_solve_launch(const fusion::step& work, const architecture& target
                 .arguments = solve_arguments(work),
                 .summary = fmt::format("substitution by a chain of blocks of {} rows", order)};
   result.arguments.add_operand({counters, dtype::int32}, 0);
-  generate_solver(result, work, order, "chained_solve");
+  generate_solver(result, work, order, 32, "chained_solve");
   return result;
 }
 

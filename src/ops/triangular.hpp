@@ -13,7 +13,7 @@ launch triangle_vector_launch(const fusion::plan& whole, const fusion::step& wor
                               int slices);
 
 // The most rows that one block solves.
-int solve_order(dtype type, const architecture& target);
+inline constexpr int block_solve_order = 64;
 launch block_solve_launch(const fusion::step& work, const architecture& target);
 // For one column. The buffer holds two 32-bit zeros.
 launch chained_solve_launch(const fusion::step& work, const architecture& target, int counters);

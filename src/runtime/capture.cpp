@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace gx {
 namespace detail {
@@ -73,6 +74,9 @@ void captured_work::replay() {
     writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
   graph_(*where.queue);
 }
+
+capture_pause::capture_pause() : paused_(std::exchange(recording_into, nullptr)) {}
+capture_pause::~capture_pause() { recording_into = paused_; }
 
 void note_rebinding(const window& elements) noexcept {
   if (recording_into != nullptr) recording_into->note_rebinding(elements.owner.get());

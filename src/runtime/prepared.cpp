@@ -156,7 +156,7 @@ prepared_state::algorithm_pointer prepared_state::tune() const {
   const auto try_out = [&](const algorithm_pointer& candidate) {
     execute(device_, candidate->program, {operands_, targets, scalars_});
   };
-  const algorithm_pointer favourite = candidates[0];
+  algorithm_pointer favourite = candidates[0];
   std::erase_if(candidates, [&](const algorithm_pointer& candidate) {
     try {
       try_out(candidate);

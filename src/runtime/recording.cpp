@@ -206,6 +206,22 @@ value_id record_solve(recording& out, structure form, std::optional<index_t> ban
                   out.extents_of(right_side)});
 }
 
+value_id record_sparse_product(recording& out, dtype type, bool conjugates, const shape& extents,
+                               const std::array<value_id, 6>& arrays, value_id dense) {
+  const auto bundle = [&](int first) {
+    return out.add({.kind = entry_kind::bundle,
+                    .arity = 3,
+                    .operands = {arrays[first], arrays[first + 1], arrays[first + 2]}});
+  };
+  return out.add({entry_kind::sparse_product,
+                  {},
+                  type,
+                  3,
+                  int(conjugates),
+                  {bundle(0), bundle(3), dense},
+                  extents});
+}
+
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live) {
   return out.add_part(part, live);
 }

@@ -78,6 +78,13 @@ window allocate_beside(const window& model, dtype type, const shape& extents) {
                      packed_layout(extents));
 }
 
+window host_zeros(dtype type, const shape& extents) {
+  window result =
+      allocate_on(context_access::state_of(context::host()).where, type, packed_layout(extents));
+  std::fill_n(result.base, bytes_of(result), std::byte{});
+  return result;
+}
+
 window wrap_memory(const void* pointer, dtype type, const layout& where) {
   check_span(where, type);
   const placement current = placement_for(nullptr);

@@ -37,6 +37,7 @@ emulated_kernel build(const ops::kernel_source& kernel) {
         "-fsanitize=alignment,bounds "
         "-fsanitize-undefined-trap-on-error '{1}.cpp' -o '{1}'",
         GX_EMULATOR_COMPILER, own);
+    // NOLINTNEXTLINE(bugprone-command-processor): the build chose every part of it
     if (std::system(command.c_str()) != 0) throw compile_error("this failed: " + command);
     std::filesystem::rename(own, library);
     std::filesystem::remove(own + ".cpp");

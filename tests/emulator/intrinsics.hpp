@@ -72,6 +72,11 @@ static inline int thread_index() { return state->thread; }
 static inline unsigned block_index() { return state->block; }
 static inline unsigned block_count() { return state->blocks; }
 static inline unsigned opaque_zero() { return 0; }
+template <class T>
+static T load_once(const T* from) {
+  return *from;
+}
+
 static inline char* shared_memory() { return state->shared; }
 static inline void let_next_kernel_start() {}
 static inline void wait_for_previous_kernel() {}

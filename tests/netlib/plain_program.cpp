@@ -17,7 +17,7 @@ void dgemm_(const char* transposes_a, const char* transposes_b, const int* m, co
 
 int main(int argc, char** argv) {
   constexpr int row_major = 101, no_transpose = 111;
-  const int n = argc > 1 ? std::atoi(argv[1]) : 600;
+  const int n = argc > 1 ? int(std::strtol(argv[1], nullptr, 10)) : 600;
   const std::vector<double> a(std::size_t(n) * n, 2);
   std::vector<double> c(a.size(), 1);
   cblas_dgemm(row_major, no_transpose, no_transpose, n, n, n, 1, a.data(), n, a.data(), n, 1,

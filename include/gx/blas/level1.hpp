@@ -43,7 +43,7 @@ void scal(index_t n, const coefficient& alpha, pointer x, index_t incx);
 void copy(const input<1>& x, const output<1>& y);
 void copy(index_t n, const_pointer x, index_t incx, pointer y, index_t incy);
 
-void swap(const output<1>& x, const output<1>& y);
+void swap(const output<1>& x, const output<1>& y);  // NOLINT(performance-noexcept-swap)
 void swap(index_t n, pointer x, index_t incx, pointer y, index_t incy);
 
 /// x, y = c x + s y, c y - conj(s) x.

@@ -6,6 +6,7 @@
 #include <limits>
 
 template <class Format>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): a specialisation that the standard allows
 class std::numeric_limits<gx::detail::small_float<Format>> {
   using type = gx::detail::small_float<Format>;
 

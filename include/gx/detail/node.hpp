@@ -30,6 +30,14 @@ struct access {
   static const auto& recording_of(const E& shared) {
     return shared.recording_;
   }
+  template <class S>
+  static const auto& parts_of(const S& sparse) {
+    return sparse.parts_;
+  }
+  template <class S>
+  static auto format_of(auto... block_size) {
+    return S::format(block_size...);
+  }
   template <class E, class... Parts>
   static E make(Parts&&... parts) {
     return E(access{}, std::forward<Parts>(parts)...);

@@ -38,6 +38,9 @@ value_id record_structure(recording& out, structure form, dtype type, value_id s
 // Of the matrix, only the diagonals within the bandwidth are read.
 value_id record_solve(recording& out, structure form, std::optional<index_t> bandwidth, dtype type,
                       value_id matrix, value_id right_side);
+// The arrays are those of fusion::sparse_term, in its order.
+value_id record_sparse_product(recording& out, dtype type, bool conjugates, const shape& extents,
+                               const std::array<value_id, 6>& arrays, value_id dense);
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live);
 
 // Refers to any expression for the length of a call.

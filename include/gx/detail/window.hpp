@@ -31,6 +31,8 @@ struct window {
 window allocate(dtype type, const shape& extents, storage_order order);
 // Uninitialised and row-major, on the device of `model`.
 window allocate_beside(const window& model, dtype type, const shape& extents);
+// Row-major and on the host, at once even inside a capture.
+window host_zeros(dtype type, const shape& extents);
 window wrap_memory(const void* pointer, dtype type, const layout& where);
 // If the address lies in a tensor, that tensor's memory from there on, as a vector.
 std::optional<window> rest_of_tensor(const void* address, dtype type);

@@ -135,13 +135,14 @@ GX_INLINE auto unpack_sums(const array<T, Size>& sums) {
 // The value that another lane of the warp holds. All lanes take part.
 template <class T>
 GX_INLINE T shuffle(const T& value, int lane) {
-  union {
-    T whole;
-    uint32 words[(sizeof(T) + 3) / 4];
-  } parts{value};
+  // A union would go through local memory.
+  struct alignas(larger<alignof(T), 4>) padded {
+    T value;
+  };
+  auto words = bit_cast<array<uint32, sizeof(padded) / 4>>(padded{value});
   GX_UNROLL
-  for (uint32& word : parts.words) word = shuffle_word(word, lane);
-  return parts.whole;
+  for (int i = 0; i < int(sizeof(padded) / 4); ++i) words[i] = shuffle_word(words[i], lane);
+  return bit_cast<padded>(words).value;
 }
 
 }  // namespace gx::detail::device

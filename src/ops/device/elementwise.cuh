@@ -33,7 +33,8 @@ GX_INLINE void run_ragged_patch(const fused_arguments<Fused>& arguments, const P
 // Consecutive threads take consecutive packs of a row, and go on into the next row, so that short
 // rows leave no thread idle.
 //
-// Config: threads, runs, width, and single_row, which saves a division.
+// Config: threads, rows (more than 1 only without batches), runs, width, and single_row, which
+// saves a division.
 template <class Config, class Fused>
 struct linear_kernel {
   using arguments = fused_arguments<Fused>;
@@ -46,14 +47,14 @@ struct linear_kernel {
     const index per_row = divide_up<index>(fused.columns(), Config::runs * Config::width);
     const index thread = index(block_index()) * threads + thread_index();
     const index line = Config::single_row ? index(thread >= per_row) : thread / per_row;
-    patch<Fused, 1, Config::runs, Config::width> where{{}, 1, per_row * Config::width};
+    patch<Fused, Config::rows, Config::runs, Config::width> where{{}, 1, per_row * Config::width};
     where.first.column = (thread - line * per_row) * Config::width;
-    where.first.row = line;
+    where.first.row = line * Config::rows;
     if constexpr (Fused::rank > 2) {
       where.first.row = line % fused.rows();
       where.first.set_batch(fused, line / fused.rows());
     }
-    const index outermost = Fused::rank > 2 ? where.first.batch[0] : line;
+    const index outermost = Fused::rank > 2 ? where.first.batch[0] : where.first.row;
     let_next_kernel_start();
     wait_for_previous_kernel();
     if (outermost < index(fused.extents[0])) run_ragged_patch(fused, where);

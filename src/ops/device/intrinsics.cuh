@@ -45,6 +45,22 @@ GX_INLINE void store_releasing(uint32* counter, uint32 value) {
   asm volatile("st.release.gpu.u32 [%0], %1;" ::"l"(counter), "r"(value) : "memory");
 }
 
+// For what is read only once, and so should not push anything else out of the caches.
+template <class T>
+GX_INLINE T load_once(const T* from) {
+  if constexpr (sizeof(T) == 4) {
+    uint32 word;
+    asm volatile("ld.global.cs.b32 %0, [%1];" : "=r"(word) : "l"(from));
+    return bit_cast<T>(word);
+  } else if constexpr (sizeof(T) == 8 && alignof(T) == 8) {
+    uint64 word;
+    asm volatile("ld.global.cs.b64 %0, [%1];" : "=l"(word) : "l"(from));
+    return bit_cast<T>(word);
+  } else {
+    return *from;
+  }
+}
+
 // Aligned for the widest swizzle pattern.
 GX_INLINE char* shared_memory() {
   extern __shared__ __align__(1024) char bytes[];

@@ -9,11 +9,11 @@ namespace gx::detail::device {
 // neighbouring packs of a row: they are one team if the columns are reduced, and if the columns are
 // kept, each works for the results of its pack.
 //
-// Config: team, width, unroll (loads in flight for each input), is_split, state_bytes.
+// Config: threads, team, width, unroll (loads in flight for each input), is_split, state_bytes.
 template <class Config, class Fused>
 struct streaming_reduction {
   using index = typename Fused::index;
-  static constexpr int threads = 256;
+  static constexpr int threads = Config::threads;
   static constexpr int min_blocks = 1;
   static constexpr bool along_row = (Fused::reduced_axes >> (Fused::rank - 1) & 1) != 0;
   static constexpr int teams = threads / Config::team;

@@ -1,7 +1,7 @@
-// Forward substitution with a lower triangle in shared memory, by single warps.
+// Forward substitution with a lower triangle in shared memory, by teams of lanes.
 //
-// Config: element, order, threads, depth_is_inner (whether the rows are contiguous), is_conjugated,
-// has_unit_diagonal.
+// Config: element, order, team, threads, unrolled, depth_is_inner (whether the rows are
+// contiguous), is_conjugated, has_unit_diagonal.
 #pragma once
 
 #include "ops/device/fused.cuh"
@@ -21,8 +21,9 @@ class shared_triangle {
   static constexpr int order = Config::order;
 
  public:
-  // Lane l of a warp has the rows l, l + 32, and so on.
-  static constexpr int rows_per_lane = order / warp_size;
+  // A team has one column of unknowns, and its member m the rows m, m + team, and so on.
+  static constexpr int team = Config::team;
+  using share = array<T, order / team>;
   // The columns, packed, and then the reciprocals of the diagonal.
   static constexpr int size = order * (order + 1) / 2 + order;
 
@@ -69,15 +70,13 @@ class shared_triangle {
   // A division takes several times as long as a corrected product with the reciprocal, and each row
   // waits for the one before. The product goes wrong only where a reciprocal or a result is not
   // finite, and then all is done again with divisions.
-  template <int Columns>
-  GX_INLINE void solve(array<array<T, Columns>, rows_per_lane>& x) const {
-    const auto right_side = x;
+  GX_INLINE void solve(share& x) const {
+    const share right_side = x;
     substitute<false>(x);
     if constexpr (!Config::has_unit_diagonal) {
       bool is_finite = true;
       GX_UNROLL
-      for (int i = 0; i < rows_per_lane * Columns; ++i)
-        is_finite &= math::isfinite(x[i / Columns][i % Columns]);
+      for (const T& unknown : x.items) is_finite &= math::isfinite(unknown);
       if (!in_any_lane(!is_finite)) return;
       x = right_side;
       substitute<true>(x);
@@ -103,29 +102,29 @@ class shared_triangle {
     }
   }
 
-  template <bool Divides, int Columns>
-  GX_INLINE void substitute(array<array<T, Columns>, rows_per_lane>& x) const {
-    constexpr int unrolled = Divides ? 1 : 8 / Columns;
+  template <bool Divides>
+  GX_INLINE void substitute(share& x) const {
+    constexpr int unrolled = Divides ? 1 : Config::unrolled;
     const int lane = uint32(thread_index()) % warp_size;
-    GX_UNROLL
-    for (int group = 0; group < rows_per_lane; ++group) {
-      const int count = math::minimum(rows_ - group * warp_size, warp_size);
+    const int member = lane % team;
+    for_each_index<order / team>([&](auto group) {
+      const int count = math::minimum(rows_ - group.value * team, team);
+      T& own = x[group.value];
       GX_UNROLL_BY(unrolled)
       for (int owner = 0; owner < count; ++owner) {
-        const int k = group * warp_size + owner;
+        const int k = group.value * team + owner;
         const T* const column = column_at(k);
+        const T known =
+            quotient<Divides>(shuffle(own, lane - member + owner), column[k], reciprocals()[k]);
+        const auto rest = [&](int i) {
+          return math::fma(math::negate(column[i * team + member]), known, x[i]);
+        };
+        const T updated = rest(group.value);
+        own = member > owner ? updated : member == owner ? known : own;
         GX_UNROLL
-        for (int j = 0; j < Columns; ++j) {
-          const T known =
-              quotient<Divides>(shuffle(x[group][j], owner), column[k], reciprocals()[k]);
-          GX_UNROLL
-          for (int i = group; i < rows_per_lane; ++i) {
-            const T rest = math::fma(math::negate(column[i * warp_size + lane]), known, x[i][j]);
-            x[i][j] = i > group || lane > owner ? rest : lane == owner ? known : x[i][j];
-          }
-        }
+        for (int i = group.value + 1; i < order / team; ++i) x[i] = rest(i);
       }
-    }
+    });
   }
 
   T* memory_;

@@ -6,9 +6,7 @@
 
 namespace gx::detail::device {
 
-// For at most `order` rows and any number of columns, of which each warp takes a few.
-//
-// Config, besides the triangle's: columns_per_warp.
+// For at most `order` rows and any number of columns.
 template <class Config>
 struct block_solve_kernel {
   using T = typename Config::element;
@@ -17,28 +15,27 @@ struct block_solve_kernel {
   static constexpr int threads = Config::threads;
   static constexpr int min_blocks = 1;
   static constexpr int shared_bytes = triangle::size * sizeof(T);
-  static constexpr int columns = Config::columns_per_warp;
 
   static GX_INLINE void run(const arguments& all) {
-    const int64 first = (int64(block_index()) * threads + thread_index()) / warp_size * columns;
-    const auto for_each_unknown = [&](auto visit) {
-      GX_UNROLL
-      for (int i = 0; i < triangle::rows_per_lane * columns; ++i) {
-        const int row = i / columns * warp_size + uint32(thread_index()) % warp_size;
-        if (row >= all.rows || first + i % columns >= all.columns) continue;
-        visit(i / columns, i % columns,
-              static_cast<T*>(
-                  all.unknowns.origin)[row * all.unknowns.strides[0] + first + i % columns]);
-      }
-    };
+    const int64 column = (int64(block_index()) * threads + thread_index()) / triangle::team;
+    const int member = uint32(thread_index()) % triangle::team;
+    const int rows = column < all.columns ? all.rows : 0;
+    T* const first =
+        static_cast<T*>(all.unknowns.origin) + member * all.unknowns.strides[0] + column;
+    const int64 stride = triangle::team * all.unknowns.strides[0];
     let_next_kernel_start();
     wait_for_previous_kernel();
-    array<array<T, columns>, triangle::rows_per_lane> x{};
-    for_each_unknown([&](int i, int j, const T& stored) { x[i][j] = stored; });
+    typename triangle::share x;
+    GX_UNROLL
+    for (int i = 0; i < Config::order / triangle::team; ++i)
+      x[i] = i * triangle::team + member < rows ? first[i * stride] : T{};
     const triangle matrix(all, 0);
-    if (first >= all.columns) return;
+    if (!in_any_lane(rows > 0)) return;
     matrix.solve(x);
-    for_each_unknown([&](int i, int j, T& stored) { stored = x[i][j]; });
+    GX_UNROLL
+    for (int i = 0; i < Config::order / triangle::team; ++i) {
+      if (i * triangle::team + member < rows) first[i * stride] = x[i];
+    }
   }
 };
 
@@ -128,11 +125,11 @@ struct chained_solve_kernel {
     wait_for_previous_kernel();
     const uint32 own = for_the_block([&] { return increment(&all.blocks->started); });
     const int64 first_row = int64(own) * order + thread_index();
-    array<array<T, 1>, places> x{};
+    typename triangle::share x{};
     GX_UNROLL
     for (int i = 0; i < places; ++i) {
       if (thread_index() < warp_size && first_row + i * warp_size < all.rows)
-        x[i][0] = unknown(all, first_row + i * warp_size);
+        x[i] = unknown(all, first_row + i * warp_size);
     }
     const triangle matrix(all, int64(own) * order);
     T* const totals = reinterpret_cast<T*>(shared_memory()) + triangle::size;
@@ -142,13 +139,13 @@ struct chained_solve_kernel {
 
     GX_UNROLL
     for (int i = 0; i < places * peers; ++i) {
-      T& rest = x[i % places][0];
+      T& rest = x[i % places];
       rest = math::subtract(rest, totals[i * warp_size + thread_index()]);
     }
     matrix.solve(x);
     GX_UNROLL
     for (int i = 0; i < places; ++i) {
-      if (first_row + i * warp_size < all.rows) unknown(all, first_row + i * warp_size) = x[i][0];
+      if (first_row + i * warp_size < all.rows) unknown(all, first_row + i * warp_size) = x[i];
     }
     synchronize_warp();
     if (thread_index() == 0) store_releasing(&all.blocks->finished, own + 1);

@@ -1,0 +1,63 @@
+// The untyped heart of sparse matrices. CSR is BSR with blocks of one element.
+#pragma once
+
+#include <gx/detail/recording.hpp>
+
+#include <span>
+
+namespace gx::detail {
+
+struct sparse_pattern;
+
+// What a new matrix is to be. Errors begin with the name.
+struct sparse_format {
+  std::string_view name;
+  dtype value_type;
+  dtype index_type;
+  index_t block = 1;
+};
+
+// Elements in host memory, of the format's value type.
+struct host_elements {
+  const void* first;
+  std::size_t count;
+};
+
+namespace isolated {
+
+struct sparse_matrix {
+  std::shared_ptr<const sparse_pattern> pattern;  // null for 0 x 0
+  window values;                                  // a contiguous vector
+  bool is_conjugated = false;
+
+  static sparse_matrix from_arrays(const sparse_format& format, index_t rows, index_t columns,
+                                   std::span<const index_t> offsets,
+                                   std::span<const index_t> indices, host_elements values);
+  static sparse_matrix from_triplets(const sparse_format& format, index_t rows, index_t columns,
+                                     std::span<const index_t> row_indices,
+                                     std::span<const index_t> column_indices, host_elements values);
+  static sparse_matrix from_dense(const sparse_format& format, const window& dense);
+  static sparse_matrix wrap(const sparse_format& format, index_t rows, index_t columns,
+                            const window& offsets, const window& indices, const window& values);
+
+  shape extents() const;
+  index_t block() const;
+  window offsets(dtype index_type) const;
+  window indices(dtype index_type) const;
+
+  // Shares the values.
+  sparse_matrix transposed() const;
+  sparse_matrix converted(const sparse_format& format) const;
+  sparse_matrix cloned() const { return {pattern, clone(values), is_conjugated}; }
+  sparse_matrix transferred(const context& destination) const;
+  window to_dense() const;
+  window diagonal() const;
+
+  // Checks the shapes.
+  shape product_extents(const shape& dense, bool dense_is_left) const;
+  value_id record_product(recording& out, std::uint64_t version, dtype type, const shape& result,
+                          value_id dense) const;
+};
+
+}  // namespace isolated
+}  // namespace gx::detail

@@ -1,0 +1,106 @@
+// Products of a sparse matrix and a dense vector or matrix. They are expressions like any other.
+#pragma once
+
+#include <gx/blas/parameters.hpp>
+#include <gx/product.hpp>
+#include <gx/sparse/matrices.hpp>
+
+namespace gx {
+namespace detail {
+
+void update_with_product(const gx::blas::coefficient& alpha, const blas_argument& product,
+                         const gx::blas::coefficient& beta, const window& result);
+
+namespace isolated {
+
+template <class T, int Rank>
+struct sparse_product_tag : typed<T, Rank> {
+  sparse_matrix left;
+  std::uint64_t version;
+
+  value_id record(recording& out, const shape& extents, value_ids operands) const {
+    return left.record_product(out, version, dtype_of<T>, extents, *operands.begin());
+  }
+};
+
+// What `alpha * S` is, until a dense operand follows.
+template <class Scalar, class T>
+struct scaled_sparse {
+  Scalar scale;
+  sparse_view<T> unscaled;
+
+  template <expression E>
+  friend auto operator*(const scaled_sparse& left, const E& right) {
+    return mul(left.scale, matmul(left.unscaled, right));
+  }
+};
+
+}  // namespace isolated
+
+template <class E>
+concept vector_or_matrix = expression<E> && rank_of<E> >
+0;
+
+template <class E>
+concept number = expression_or_scalar<E> && rank_of<E>
+== 0;
+
+}  // namespace detail
+
+template <class T, detail::vector_or_matrix E>
+auto matmul(const sparse_view<T>& left, const E& right) {
+  static_assert(E::rank <= 2, "a sparse matrix multiplies a vector or a matrix");
+  using result = detail::type_of<promote(detail::dtype_of<T>, detail::element_dtype<E>())>;
+  const detail::sparse_matrix& parts = detail::access::parts_of(left);
+  return detail::make_node(
+      detail::sparse_product_tag<result, E::rank>{{}, parts, version_of(parts.values)},
+      parts.product_extents(detail::access::shape_of(right), false), right);
+}
+
+template <class T, detail::vector_or_matrix E>
+auto matmul(const E& left, const sparse_view<T>& right) {
+  detail::access::parts_of(right).product_extents(detail::access::shape_of(left), true);
+  if constexpr (E::rank == 1) {
+    return matmul(right.t(), left);
+  } else {
+    return transpose(matmul(right.t(), transpose(left)));
+  }
+}
+
+template <class T, detail::vector_or_matrix E>
+auto operator*(const sparse_view<T>& left, const E& right) {
+  return matmul(left, right);
+}
+
+template <class T, detail::vector_or_matrix E>
+auto operator*(const E& left, const sparse_view<T>& right) {
+  return matmul(left, right);
+}
+
+/// For `alpha * S * x`. To scale the matrix itself, write `S.values() *= alpha`.
+template <class T, detail::number Scalar>
+auto operator*(const Scalar& scale, const sparse_view<T>& source) {
+  if constexpr (expression<Scalar>) {
+    using node = std::remove_cvref_t<decltype(detail::to_node(scale))>;
+    return detail::scaled_sparse<node, T>{detail::to_node(scale), source};
+  } else {
+    return detail::scaled_sparse<Scalar, T>{scale, source};
+  }
+}
+
+template <class T>
+auto operator-(const sparse_view<T>& source) {
+  return -1 * source;
+}
+
+namespace sparse {
+
+/// y = alpha S x + beta y, for vectors or matrices. If beta is 0, y is not read.
+template <class T, detail::vector_or_matrix E>
+void spmv(const blas::coefficient& alpha, const sparse_view<T>& matrix, const E& x,
+          const blas::coefficient& beta, const blas::output<E::rank>& y) {
+  detail::update_with_product(alpha, detail::blas_argument(matmul(matrix, x)), beta, y.value);
+}
+
+}  // namespace sparse
+}  // namespace gx

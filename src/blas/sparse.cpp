@@ -1,0 +1,16 @@
+#include <gx/sparse/products.hpp>
+
+#include "blas/routine.hpp"
+
+namespace gx::detail {
+
+void update_with_product(const gx::blas::coefficient& alpha, const blas_argument& product,
+                         const gx::blas::coefficient& beta, const window& result) {
+  const blas::routine call("spmv", {product.elements.type, result.type});
+  const shape& extents = product.elements.where.extents;
+  call.require(extents == result.where.extents, {{"S x", extents}, {"y", result.where.extents}},
+               "they must agree");
+  call.assign(result, combination(call.scale_of(alpha), product, call.scale_of(beta), result));
+}
+
+}  // namespace gx::detail

@@ -1,0 +1,124 @@
+#include "io/text_lines.hpp"
+
+#include <gx/core/error.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace gx::detail::matrix_market {
+namespace {
+
+bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
+bool ends_line(char letter) { return letter == '\n' || letter == '\r'; }
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+template <class Number>
+std::errc parse(std::string_view word, Number& value) {
+  if (word.size() > 1 && word[0] == '+' && word[1] != '-') word.remove_prefix(1);
+  const auto [end, status] = std::from_chars(word.data(), word.data() + word.size(), value);
+  return end == word.data() + word.size() ? status : std::errc::invalid_argument;
+}
+
+// Fortran writes 1.0D+05, and leaves the letter out of a long exponent: 1.0-300.
+std::string from_fortran(std::string_view word) {
+  std::string text(word);
+  const std::size_t sign = text.find_first_of("+-", 1);
+  if (const std::size_t letter = text.find_first_of("dD"); letter != std::string::npos) {
+    text[letter] = 'e';
+  } else if (sign != std::string::npos && is_digit(text[sign - 1]) && text.size() - sign == 4) {
+    text.insert(text.begin() + std::ptrdiff_t(sign), 'e');
+  }
+  return text;
+}
+
+}  // namespace
+
+text_lines::text_lines(std::string_view text) : next_(text.data()), end_(next_ + text.size()) {
+  if (text.starts_with("\x1f\x8b"))
+    throw io_error("it is compressed with gzip; unpack it first, with gunzip or tar xf");
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    throw io_error("it is UTF-16 text; save it as ASCII or UTF-8");
+  if (constexpr std::string_view mark = "\xef\xbb\xbf"; text.starts_with(mark))
+    next_ += mark.size();
+}
+
+bool text_lines::find_content(bool skips_comments) {
+  while (next_ != end_) {
+    if (*next_ == '%' && skips_comments) {
+      next_ = std::find_if(next_, end_, ends_line);
+    } else if (is_blank(*next_) || ends_line(*next_)) {
+      const char letter = *next_++;
+      // The last line's ending starts no other.
+      if (next_ != end_ && (letter == '\n' || (letter == '\r' && *next_ != '\n'))) ++line_;
+    } else {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::string_view text_lines::word() {
+  while (next_ != end_ && is_blank(*next_)) ++next_;
+  const char* const first = next_;
+  while (next_ != end_ && !is_blank(*next_) && !ends_line(*next_)) ++next_;
+  return {first, next_};
+}
+
+std::string_view text_lines::required_word(std::string_view what) {
+  const std::string_view found = word();
+  if (found.empty()) fail(fmt::format("{} is missing", what));
+  return found;
+}
+
+index_t text_lines::integer(std::string_view what) {
+  const std::string_view found = required_word(what);
+  index_t value = 0;
+  const std::errc status = parse(found, value);
+  if (status == std::errc{}) return value;
+  // MATLAB and NumPy write whole numbers as 3.000e+00 unless they are told otherwise.
+  if (double number = 0; parse(found, number) == std::errc{} && std::abs(number) < 0x1p53 &&
+                         number == std::trunc(number))
+    return index_t(number);
+  fail(fmt::format(
+      "{} {} {}", what, quoted(found),
+      status == std::errc::result_out_of_range ? "does not fit 64 bits" : "is not a whole number"));
+}
+
+double text_lines::real(std::string_view what) {
+  const std::string_view found = required_word(what);
+  double value = 0;
+  if (parse(found, value) == std::errc{}) return value;
+  const std::string plain = from_fortran(found);
+  const std::errc status = parse(plain, value);
+  if (status == std::errc{}) return value;
+  if (status != std::errc::result_out_of_range)
+    fail(fmt::format("{} {} is not a number", what, quoted(found)));
+  if (long double wide = 0; parse(plain, wide) == std::errc{} && std::abs(wide) < 1)
+    return double(wide);
+  fail(fmt::format("{} {} is beyond the range of double", what, quoted(found)));
+}
+
+void text_lines::end_line(std::string_view after) {
+  const std::string_view more = word();
+  if (more.empty()) return;
+  if (more[0] != '%')
+    fail(fmt::format("{} follows {}, which should end the line", quoted(more), after));
+  next_ = more.data();
+}
+
+void text_lines::fail(std::string_view cause) const {
+  throw io_error(fmt::format("line {}: {}", line_, cause));
+}
+
+std::string quoted(std::string_view word) {
+  constexpr std::size_t longest = 40;
+  std::string shown(word.substr(0, longest));
+  std::replace_if(
+      shown.begin(), shown.end(), [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return fmt::format("'{}{}'", shown, word.size() > longest ? "..." : "");
+}
+
+}  // namespace gx::detail::matrix_market

@@ -1,0 +1,131 @@
+#include "sparse/pattern.hpp"
+
+#include <gx/capture.hpp>
+#include <gx/core/error.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/sparse_schedule.hpp"
+
+namespace gx::detail {
+namespace {
+
+window upload_indices(const window& model, dtype type, std::span<const index_t> indices) {
+  const shape extents{1, {std::ssize(indices)}};
+  if (type == dtype::int64) return upload_elements(model, type, extents, indices.data());
+  const std::vector<std::int32_t> narrowed(indices.begin(), indices.end());
+  return upload_elements(model, type, extents, narrowed.data());
+}
+
+// A counting sort, which keeps the entries of each column in the order of their rows.
+std::unique_ptr<sparse_pattern> sorted_by_columns(const sparse_pattern& source) {
+  check_sparse_extents({"transpose", {}, source.offsets.type, source.block}, source.columns,
+                       source.rows);
+  const std::vector<index_t> offsets = download_indices(source.offsets);
+  const std::vector<index_t> indices = download_indices(source.indices);
+  std::vector<index_t> starts(source.columns / source.block + 1);
+  for (const index_t column : indices) ++starts[column];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<index_t> rows(indices.size());
+  std::vector<index_t> order(indices.size());
+  for (index_t row = std::ssize(offsets) - 2; row >= 0; --row) {
+    for (index_t entry = offsets[row + 1] - 1; entry >= offsets[row]; --entry) {
+      const index_t place = --starts[indices[entry]];
+      rows[place] = row;
+      order[place] = entry;
+    }
+  }
+  auto result = std::make_unique<sparse_pattern>(
+      host_pattern{source.columns, source.rows, source.block, starts, rows}, source.offsets.type,
+      source.offsets, order);
+  result->origin = &source;
+  return result;
+}
+
+std::unique_ptr<sparse_pattern> selecting_the_diagonal(const sparse_pattern& source) {
+  const std::vector<index_t> offsets = download_indices(source.offsets);
+  const std::vector<index_t> indices = download_indices(source.indices);
+  const index_t block = source.block;
+  const index_t length = std::min(source.rows, source.columns);
+  std::vector<index_t> starts{0};
+  std::vector<index_t> places;
+  for (index_t row = 0; row < length; ++row) {
+    for (index_t entry = offsets[row / block]; entry < offsets[row / block + 1]; ++entry) {
+      if (indices[entry] == row / block)
+        places.push_back(entry * block * block + row % block * (block + 1));
+    }
+    starts.push_back(std::ssize(places));
+  }
+  return std::make_unique<sparse_pattern>(
+      host_pattern{length, std::ssize(indices) * block * block, 1, starts, places}, dtype::int64,
+      source.offsets);
+}
+
+}  // namespace
+
+sparse_pattern::sparse_pattern(const host_pattern& source, dtype index_type, const window& model,
+                               std::span<const index_t> value_order, const window* given_offsets,
+                               const window* given_indices)
+    : rows(source.rows),
+      columns(source.columns),
+      block(source.block),
+      offsets(given_offsets ? *given_offsets : upload_indices(model, index_type, source.offsets)),
+      indices(given_indices ? *given_indices : upload_indices(model, index_type, source.indices)),
+      order(upload_indices(offsets, index_type, value_order)),
+      offsets_version(version_of(offsets)),
+      indices_version(version_of(indices)) {
+  const sparse_schedule schedule(source.offsets);
+  tiles = upload_indices(offsets, index_type, schedule.tiles);
+  pieces = upload_indices(offsets, index_type, schedule.pieces);
+}
+
+void sparse_pattern::check_unchanged() const {
+  if (version_of(offsets) == offsets_version && version_of(indices) == indices_version) return;
+  throw stale_expression(
+      "the tensor with this sparse matrix's offsets or columns was written after it was wrapped; "
+      "wrap it again");
+}
+
+const sparse_pattern& sparse_pattern::transposed() const {
+  if (origin != nullptr) return *origin;
+  check_unchanged();
+  const std::lock_guard lock(mutex_);
+  if (!transposed_) {
+    const capture_pause not_replayed;
+    transposed_ = sorted_by_columns(*this);
+  }
+  return *transposed_;
+}
+
+const sparse_pattern& sparse_pattern::diagonal_selector() const {
+  if (origin != nullptr) return origin->diagonal_selector();
+  check_unchanged();
+  const std::lock_guard lock(mutex_);
+  if (!diagonal_selector_) {
+    const capture_pause not_replayed;
+    diagonal_selector_ = selecting_the_diagonal(*this);
+  }
+  return *diagonal_selector_;
+}
+
+std::vector<index_t> download_indices(const window& source) {
+  const auto download = [&]<class Index>(std::vector<Index> indices) {
+    indices.resize(source.where.extents.size());
+    copy_to_host(source, indices.data(), indices.size());
+    return indices;
+  };
+  if (source.type == dtype::int64) return download(std::vector<index_t>());
+  const std::vector<std::int32_t> narrow = download(std::vector<std::int32_t>());
+  return {narrow.begin(), narrow.end()};
+}
+
+window upload_elements(const window& model, dtype type, const shape& extents, const void* host) {
+  // What is new needs no replaying, and a pattern must be complete before any kernel can read it.
+  const capture_pause not_replayed;
+  window result = allocate_beside(model, type, extents);
+  copy_from_host(result, host, std::size_t(extents.size()));
+  return result;
+}
+
+}  // namespace gx::detail
