@@ -230,7 +230,7 @@ void cublas_saxpy(int n, float alpha, const float* x, float* y) {
 }
 
 void device_copy(void* to, const void* from, std::size_t bytes) {
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice));
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault));
 }
 
 }  // namespace bench

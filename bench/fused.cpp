@@ -23,6 +23,22 @@ void copy(benchmark::State& state) {
          gpu_seconds);
 }
 
+void transfer(benchmark::State& state, bool uploads) {
+  constexpr gx::index_t n = 1 << 27;
+  gx::vector<float> x = gx::rng(1).uniform<float>({n});
+  std::vector<float> host = x.to_host();
+  check_close({host.end() - 999, host.end()}, doubles(x(range(end - 999, end))), 0);
+  const auto rival = [&](int) {
+    device_copy(uploads ? x.data() : host.data(), uploads ? host.data() : x.data(),
+                n * sizeof(float));
+    gx::synchronize();
+  };
+  report(state,
+         {[&](int) { uploads ? x.copy_from(host) : x.copy_to(host); }, rival, "cudaMemcpy", 0,
+          double(n) * sizeof(float)},
+         host_seconds);
+}
+
 void gated(benchmark::State& state) {
   using T = gx::bfloat16;
   constexpr gx::index_t n = 8192, k = 512;
@@ -119,6 +135,8 @@ void tiny(benchmark::State& state) {
 
 void add_fused_benchmarks() {
   add("copy", copy);
+  add("transfer/to_gpu", [](auto& state) { transfer(state, true); });
+  add("transfer/to_host", [](auto& state) { transfer(state, false); });
   add("gated", gated);
   for (const int n : {32, 64}) {
     add("computed_operand/" + std::to_string(n), [n](auto& state) { computed_operand(state, n); });

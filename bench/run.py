@@ -14,6 +14,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import chart
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "performance.md"
 OLDER_KERNELS = "product/bfloat16/4096"
@@ -166,6 +168,7 @@ def main() -> None:
         if arguments.write:
             before, start, rest = PAGE.read_text().partition(f"<!-- {section} -->\n")
             PAGE.write_text(before + start + text + rest[rest.index("<!-- end -->") :])
+            chart.draw()
 
 
 if __name__ == "__main__":

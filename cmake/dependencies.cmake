@@ -15,12 +15,14 @@ find_package(OpenMP QUIET COMPONENTS CXX)
 gx_require(OpenMP_CXX_FOUND libomp-dev)
 find_package(Threads REQUIRED)
 
-# BLA_VENDOR chooses another BLAS, which must take 32-bit integers.
+# BLA_VENDOR chooses another BLAS and LAPACK, which must take 32-bit integers.
 if(NOT DEFINED BLA_VENDOR)
   set(BLA_VENDOR OpenBLAS)
 endif()
 find_package(BLAS QUIET)
 gx_require(BLAS_FOUND libopenblas-dev)
+find_package(LAPACK QUIET)
+gx_require(LAPACK_FOUND liblapack-dev)
 
 # Only the toolkit's headers are needed: the driver and NVRTC are loaded when a program runs.
 if(GX_WITH_CUDA)

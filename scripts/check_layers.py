@@ -22,6 +22,8 @@ ALLOWED = {
     "src/io": ("gx/", "core/", "io/", "sparse/triplets.hpp"),
     "src/sparse": ("gx/", "core/", "sparse/"),
     "src/blas": ("gx/", "blas/"),
+    "src/linalg": ("gx/", "core/", "blas/term.hpp", "linalg/"),
+    "tools": ("gx/",),
     "src/drop_in": ("gx/", "core/", "blas/pointer_call.hpp", "drop_in/"),
     "examples": ("gx/gx.hpp",),
     "bench": ("gx/gx.hpp",),
@@ -31,7 +33,7 @@ PROJECT_INCLUDE = re.compile(r'^#include (?:<(gx/.+)>|"(.+/.+)")', re.MULTILINE)
 
 def violations() -> list[str]:
     found = []
-    for top in ("include", "src", "examples", "bench"):
+    for top in ("include", "src", "tools", "examples", "bench"):
         for file in sorted((ROOT / top).rglob("*")):
             if file.suffix not in (".cpp", ".hpp", ".cuh"):
                 continue

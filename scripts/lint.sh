@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # Older versions of clang-tidy also check the system's headers, which takes most of their time.
-scripts/setup.sh clang-format clang-tidy-22 libomp-22-dev python3 python3-venv
+scripts/setup.sh clang-format clang-tidy-22 clang libomp-dev python3 python3-venv
 tools=build/python-tools
 if [[ ! -x $tools/bin/mypy ]]; then
   python3 -m venv "$tools"
@@ -12,7 +12,7 @@ if [[ ! -x $tools/bin/mypy ]]; then
 fi
 
 python3 scripts/check_layers.py
-git ls-files -z '*.cpp' '*.hpp' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+git ls-files -z '*.cpp' '*.cu' '*.hpp' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 "$tools/bin/ruff" check
 "$tools/bin/ruff" format --check
 "$tools/bin/mypy" bench scripts
@@ -21,7 +21,9 @@ git ls-files -z '*.cpp' '*.hpp' '*.cuh' | xargs -0 clang-format --dry-run --Werr
 # they are checked as CUDA, each on its own.
 tidy() { xargs -P "$(nproc)" -I{} clang-tidy-22 --quiet {} "$@" 2> >(grep -v 'warnings\? generated' >&2); }
 sed -n "s|^ *\"file\": \"$PWD/\(.*\)\",\?$|\1|p" build/release/compile_commands.json |
-  grep -v '^build/' | sort -u | tidy -p build/release
+  grep -v '^build/' | sort -u |
+  tidy -p build/release --extra-arg=-Wno-deprecated-declarations \
+    --extra-arg="-idirafter$(clang++ -print-resource-dir)/include"  # for omp.h
 echo src/jit/without_cuda.cpp tests/emulator/intrinsics.hpp | tr ' ' '\n' |
   tidy -- -x c++ -std=c++20 -Iinclude -Isrc
 git ls-files 'src/ops/device/*.cuh' |

@@ -9,7 +9,7 @@ if [[ ! -f $root/examples/$example.cpp ]]; then
   echo "There is no example $example. Choose one of:" $(basename -s .cpp "$root"/examples/*.cpp) >&2
   exit 2
 fi
-"$root/scripts/setup.sh"
+"$root/scripts/setup.sh" $([[ $example == mpi_* ]] && echo libopenmpi-dev openmpi-bin)
 cmake -S "$root" --preset release >/dev/null
 cmake --build "$root/build/release" --target "$example" >&2
 exec "$root/build/release/examples/$example" "${@:2}"

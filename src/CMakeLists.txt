@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS blas/*.cpp core/*.cpp fusion/*.cpp host/*.cpp io/*.cpp ops/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS blas/*.cpp core/*.cpp fusion/*.cpp host/*.cpp io/*.cpp linalg/*.cpp ops/*.cpp
      runtime/*.cpp sparse/*.cpp)
 
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ops/device/*.cuh)
@@ -13,38 +13,48 @@ add_custom_command(
   DEPENDS ${device_header_paths} ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake
   VERBATIM)
 
-# Shared, so that a process has one set of devices, caches and counters, whoever loads gx.
-add_library(gx SHARED ${sources} embedded_headers.cpp jit/disk_cache.cpp)
-add_library(gx::gx ALIAS gx)
-set_target_properties(gx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-target_compile_features(gx PUBLIC cxx_std_20)
-target_include_directories(
-  gx
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(
-  gx
-  PUBLIC Boost::headers
-  PRIVATE fmt::fmt range-v3::range-v3 OpenMP::OpenMP_CXX BLAS::BLAS Threads::Threads
-          ${CMAKE_DL_LIBS})
+add_library(gx_objects OBJECT ${sources} embedded_headers.cpp jit/disk_cache.cpp jit/profiler.cpp)
+set_target_properties(gx_objects PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
+                      CXX_VISIBILITY_PRESET default)
+target_include_directories(gx_objects PRIVATE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+set(dependencies fmt::fmt OpenMP::OpenMP_CXX BLAS::BLAS LAPACK::LAPACK Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gx_objects PRIVATE Boost::headers range-v3::range-v3 ${dependencies})
 # The planner decides what becomes an FMA. The next two change no result, and let loops vectorise.
-target_compile_options(gx PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
-                                  -fno-semantic-interposition)
-# Tensors and threads may outlive a dlclose, so the code stays loaded.
-target_link_options(gx PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+target_compile_options(gx_objects PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
+                                          -fno-semantic-interposition)
 
 if(GX_HAS_CUDA)
-  target_sources(gx PRIVATE jit/compiler.cpp jit/driver.cpp jit/gpu.cpp)
-  target_include_directories(gx SYSTEM PRIVATE ${GX_CUDA_INCLUDE_DIR})
+  target_sources(gx_objects PRIVATE jit/compiler.cpp jit/driver.cpp jit/gpu.cpp jit/staging.cpp)
+  target_include_directories(gx_objects SYSTEM PRIVATE ${GX_CUDA_INCLUDE_DIR})
   set_source_files_properties(jit/compiler.cpp PROPERTIES
                               COMPILE_DEFINITIONS GX_CUDA_LIBRARY_DIR="${GX_CUDA_ROOT}/lib64")
 else()
-  target_sources(gx PRIVATE jit/without_cuda.cpp)
+  target_sources(gx_objects PRIVATE jit/without_cuda.cpp)
+endif()
+
+# Shared, so that a process has one set of devices, caches and counters, whoever loads gx.
+function(add_gx_library name)
+  add_library(${name} SHARED $<TARGET_OBJECTS:gx_objects>)
+  set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  target_compile_features(${name} PUBLIC cxx_std_20)
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${name} PUBLIC Boost::headers PRIVATE ${dependencies})
+  # Tensors and threads may outlive a dlclose, so the code stays loaded.
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  target_link_options(${name} PRIVATE LINKER:--no-as-needed)  # The references to LAPACK are weak.
+endfunction()
+
+add_gx_library(gx)
+add_library(gx::gx ALIAS gx)
+include(${PROJECT_SOURCE_DIR}/cmake/exports.cmake)
+gx_restrict_exports(gx ${CMAKE_CURRENT_SOURCE_DIR}/exported_names.txt)
+if(GX_BUILD_TESTS)
+  add_gx_library(gx_unrestricted)  # for the tests, which reach inside
 endif()
 
 # The drop-in for other programs' BLAS. It exports the BLAS's names and nothing else.
-add_library(gx_blas SHARED drop_in/call.cpp drop_in/exports.cpp)
+add_library(gx_blas SHARED core/environment.cpp drop_in/call.cpp drop_in/exports.cpp)
 add_library(gx::blas ALIAS gx_blas)
 set_target_properties(gx_blas PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                       EXPORT_NAME blas INSTALL_RPATH $ORIGIN CXX_VISIBILITY_PRESET hidden

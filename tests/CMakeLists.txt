@@ -1,5 +1,9 @@
 find_package(GTest QUIET)
 gx_require(GTest_FOUND libgtest-dev)
+find_package(Eigen3 QUIET NO_MODULE)
+gx_require(Eigen3_FOUND libeigen3-dev)
+find_path(GX_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+gx_require(GX_DLPACK_INCLUDE_DIR libdlpack-dev)
 include(GoogleTest)
 
 set(data ${PROJECT_SOURCE_DIR}/../shared/data)
@@ -8,7 +12,8 @@ set(cache GX_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(gx_tests ${sources} support/support.cpp support/blas_model.cpp emulator/backend.cpp)
 target_include_directories(gx_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(gx_tests PRIVATE gx::gx GTest::gtest fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(gx_tests PRIVATE gx_unrestricted GTest::gtest fmt::fmt Eigen3::Eigen ${CMAKE_DL_LIBS})
+target_include_directories(gx_tests SYSTEM PRIVATE ${GX_DLPACK_INCLUDE_DIR})
 # The work is in the library, so optimising the tests would only make them slow to build.
 target_compile_options(gx_tests PRIVATE -O0)
 set_source_files_properties(layout_test.cpp sweep_test.cpp support/blas_model.cpp PROPERTIES COMPILE_OPTIONS -O1)
@@ -88,15 +93,20 @@ set_tests_properties(DropIn.Relinked DropIn.Preloaded DropIn.OverReference DropI
                      ENVIRONMENT "${cache};GX_LOG=plan" SKIP_RETURN_CODE 77
                      PASS_REGULAR_EXPRESSION "gx: plan for.*DGEMM, parameter 8.*all right")
 
-set(prefix ${CMAKE_CURRENT_BINARY_DIR}/installed)
-add_test(NAME Install.Copy COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
-add_test(NAME Install.FindPackage
-         COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/install
-                 ${CMAKE_CURRENT_BINARY_DIR}/user --build-generator ${CMAKE_GENERATOR}
-                 --build-options -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
-                 --test-command first_layer)
-set_tests_properties(Install.Copy PROPERTIES FIXTURES_SETUP installed)
-set_tests_properties(Install.FindPackage PROPERTIES FIXTURES_REQUIRED installed ENVIRONMENT ${cache})
+add_test(NAME Exports COMMAND ${PROJECT_SOURCE_DIR}/scripts/check_exports.py $<TARGET_FILE:gx> $<TARGET_FILE:gx_unrestricted>)
+add_test(NAME Info COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gx_info.sh $<TARGET_FILE:gx-info>)
+
+# A user's program would not be built with the sanitizers.
+if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  foreach(way find_package clang nvcc pkg_config tarball deb subdirectory fetch_content missing_package)
+    add_test(NAME WaysIn.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ways_in/run.sh ${way} ${PROJECT_BINARY_DIR})
+    set_tests_properties(WaysIn.${way} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT ${cache})
+  endforeach()
+  set_tests_properties(WaysIn.fetch_content PROPERTIES COST 1000)  # the longest, so the first
+  set_tests_properties(WaysIn.tarball WaysIn.deb PROPERTIES RESOURCE_LOCK cpack)
+  add_test(NAME Docs COMMAND ${PROJECT_SOURCE_DIR}/scripts/check_docs.py $<TARGET_FILE:gx> ${CMAKE_CXX_COMPILER})
+  set_tests_properties(Docs PROPERTIES ENVIRONMENT ${cache})
+endif()
 
 if(GX_BUILD_EXAMPLES)
   # Runs an example with one variable set, and looks for a pattern in what it prints.
@@ -121,6 +131,10 @@ if(GX_BUILD_EXAMPLES)
     set_tests_properties(Example.conjugate_gradient_on_${matrix} PROPERTIES
                          SKIP_REGULAR_EXPRESSION "mtx: No such file")
   endforeach()
+  if(TARGET mpi_conjugate_gradient)
+    add_test(NAME Example.mpi_conjugate_gradient COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compare_ranks.sh $<TARGET_FILE:mpi_conjugate_gradient>)
+    set_tests_properties(Example.mpi_conjugate_gradient PROPERTIES ENVIRONMENT ${cache} PROCESSORS 2)
+  endif()
   add_test(NAME Example.kmeans_on_digits COMMAND kmeans ${data}/digits)
   set_tests_properties(Example.kmeans_on_digits PROPERTIES ENVIRONMENT ${cache}
                        SKIP_REGULAR_EXPRESSION "X.npy: No such file")

@@ -22,6 +22,10 @@ class context {
 
   std::string name() const;
   bool is_gpu() const;
+  /// CUDA's number for the GPU, or -1 for the host.
+  int ordinal() const;
+  /// The cudaStream_t.
+  void* stream() const;
   /// Waits for everything that gx has queued here.
   void synchronize() const;
 
@@ -52,6 +56,9 @@ class context_scope {
 
 /// That of the innermost scope. Outside any: what GX_DEVICE names, else GPU 0, else the host.
 context current_context();
+
+/// The GPUs that this process sees. Without a driver, 0.
+int gpu_count();
 
 /// Waits for the current context.
 void synchronize();

@@ -33,10 +33,10 @@ decltype(auto) as_expression(Argument&& argument) {
 }
 
 template <class Tag, expression... Operands>
-auto make_broadcast_node(std::string_view name, Operands&&... operands) {
+auto make_broadcast_node(Tag tag, std::string_view name, Operands&&... operands) {
   shape extents;
   ((extents = broadcast_shapes(name, extents, access::shape_of(operands))), ...);
-  return make_node(Tag{}, extents, std::forward<Operands>(operands)...);
+  return make_node(std::move(tag), extents, std::forward<Operands>(operands)...);
 }
 
 template <class... Arguments>
@@ -54,8 +54,8 @@ auto elementwise(Arguments&&... arguments) {
                 "real(e) or abs(e)");
   using tag = elementwise_tag<Code, compute_type(operand), type_of<result_type(Code, operand)>,
                               highest_rank<Arguments...>()>;
-  return make_broadcast_node<tag>(
-      properties_of(Code).name,
+  return make_broadcast_node(
+      tag{}, properties_of(Code).name,
       as_expression<type_of<compute_type(operand)>>(std::forward<Arguments>(arguments))...);
 }
 

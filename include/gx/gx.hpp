@@ -1,6 +1,9 @@
 // gx: fused tensor expressions for the GPU. This header brings in all of it.
 #pragma once
 
+// First, because it checks the language standard.
+#include <gx/version.hpp>
+// The rest.
 #include <gx/blas.hpp>
 #include <gx/capture.hpp>
 #include <gx/compound_assignment.hpp>
@@ -10,8 +13,10 @@
 #include <gx/elementwise.hpp>
 #include <gx/explain.hpp>
 #include <gx/expr.hpp>
+#include <gx/function.hpp>
 #include <gx/indexing.hpp>
 #include <gx/io.hpp>
+#include <gx/linalg.hpp>
 #include <gx/prepare.hpp>
 #include <gx/product.hpp>
 #include <gx/rearrange.hpp>

@@ -87,6 +87,13 @@ class view : public expression_interface<view<T, Rank>, std::remove_const_t<T>, 
   detail::window window_;
 };
 
+/// Where work on a tensor or a view would run now: on its device, and on the current stream if that
+/// is the same device's.
+template <detail::in_memory E>
+context context_of(const E& source) {
+  return detail::context_of(detail::access::window_of(source));
+}
+
 template <class T>
 using vector_view = view<T, 1>;
 template <class T>

@@ -52,6 +52,7 @@ namespace gx::detail::drop_in {
 
 // Fortran returns a complex number as C does a pair, and CBLAS stores it.
 #define GX_COMPLEX_DOT(T, name, function, ...)                          \
+  static_assert(sizeof(pair_of<T::value_type>) == sizeof(T));           \
   GX_EXPORTED pair_of<T::value_type> name##_(GX_FORTRAN(__VA_ARGS__)) { \
     const T sum = GX_RESULT(name, function, __VA_ARGS__);               \
     return {sum.real(), sum.imag()};                                    \

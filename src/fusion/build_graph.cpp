@@ -55,6 +55,7 @@ class builder {
       case entry_kind::structure: return lower_structure(item);
       case entry_kind::solve: return lower_solve(item);
       case entry_kind::bundle: return {};
+      case entry_kind::call: return lower_call(item);
       case entry_kind::sparse_product: return lower_sparse_product(item);
     }
     __builtin_unreachable();
@@ -77,13 +78,24 @@ class builder {
     return *graph_.moved(value_of_[item.operands[0]], reshape);
   }
 
+  std::vector<int> operands_of(const entry& item) const {
+    std::vector<int> all;
+    for (const int operand : item.used()) {
+      const entry& inner = tape_.entries[operand];
+      if (inner.kind != entry_kind::bundle) all.push_back(operand);
+      if (inner.kind == entry_kind::bundle)
+        all.insert(all.end(), inner.used().begin(), inner.used().end());
+    }
+    return all;
+  }
+
   // Builds the entry's value, and cuts off its largest operand until that fits one kernel.
   template <class Build>
   node_id fitting(const entry& item, Build build) {
     const auto size = [&](int operand) { return graph_.values_under({value_of_[operand]}).size(); };
     node_id result = build();
     while (!graph_.fit_one_kernel({result})) {
-      cut(ranges::max(item.used(), {}, size), reasons::oversized);
+      cut(ranges::max(operands_of(item), {}, size), reasons::oversized);
       result = build();
     }
     return result;
@@ -104,8 +116,21 @@ class builder {
     });
   }
 
+  node_id lower_call(const entry& item) {
+    if (!options_.fuse) separate_operands(item);
+    return fitting(item, [&] {
+      node call{node_kind::apply, item.type, operation::call, item.payload};
+      for (const int operand : operands_of(item)) {
+        const dtype type = tape_.functions[item.payload]->parameter_types[call.operands.size()];
+        call.operands.push_back(broadcast(graph_.convert(value_of_[operand], type),
+                                          tape_.entries[operand].extents, item.extents));
+      }
+      return graph_.add(call);
+    });
+  }
+
   void separate_operands(const entry& item) {
-    for (const int operand : item.used()) {
+    for (const int operand : operands_of(item)) {
       const node_id value = value_of_[operand];
       const bool is_leaf = graph_[value].kind == node_kind::scalar || graph_.is_in_memory(value);
       if (!is_leaf) cut(operand, reasons::unfused);
@@ -192,9 +217,8 @@ class builder {
 
   node_id lower_sparse_product(const entry& item) {
     std::vector<node_id> arrays;
-    for (const int bundle : {item.operands[0], item.operands[1]}) {
-      for (const int input : tape_.entries[bundle].used()) arrays.push_back(value_of_[input]);
-    }
+    for (const int operand : operands_of(item)) arrays.push_back(value_of_[operand]);
+    arrays.pop_back();  // the dense operand
     if (graph_[arrays.back()].where.extents.size() == 0 || item.extents.size() == 0)
       return graph_.convert(graph_.count(layout{item.extents}), item.type);
 

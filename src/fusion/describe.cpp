@@ -25,7 +25,7 @@ std::string label(const instruction& item) {
     case instruction_kind::apply: break;
   }
   if (item.code == operation::cast) return fmt::format("cast<{}>", name_of(item.type));
-  return std::string(properties_of(item.code).name);
+  return std::string(item.operation_name());
 }
 
 std::string list_operations(const step& work) {

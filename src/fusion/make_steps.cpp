@@ -86,7 +86,13 @@ class step_maker {
       case node_kind::scalar: return {instruction_kind::scalar, value.type, {}, value.payload};
       case node_kind::reduce:
         return {instruction_kind::reduce, value.type, {}, value.payload, value.operands};
-      default: return {instruction_kind::apply, value.type, value.code, 0, value.operands};
+      default:
+        return {instruction_kind::apply,
+                value.type,
+                value.code,
+                0,
+                value.operands,
+                value.code == operation::call ? tape_.functions[value.payload] : nullptr};
     }
   }
 

@@ -50,6 +50,11 @@ struct instruction {
   operation code{};
   int source = 0;
   std::vector<int> operands;
+  std::shared_ptr<const user_function> function;  // of a call
+
+  std::string_view operation_name() const {
+    return function ? function->name : properties_of(code).name;
+  }
 };
 
 struct store {

@@ -13,7 +13,7 @@ std::int64_t pair_of(std::int64_t low, std::int64_t high) { return low | high <<
 void make_key(const tape& source, std::vector<std::int64_t>& key) {
   const std::size_t items =
       source.entries.size() + source.maps.size() + source.inputs.size() + source.outputs.size();
-  key.resize(2 + items * max_words_per_item + source.overlaps.size());
+  key.resize(2 + items * max_words_per_item + source.overlaps.size() + source.functions.size());
   std::int64_t* next = key.data();
   const auto add = [&](auto... words) { ((*next++ = std::int64_t(words)), ...); };
   const auto add_array = [&](const array_facts& array, int value) {
@@ -41,6 +41,7 @@ void make_key(const tape& source, std::vector<std::int64_t>& key) {
     add_array(output.array, output.value);
     add(output.part ? 1 + int(*output.part) : 0);
   }
+  for (const auto& function : source.functions) add(function->serial);
   for (const overlap relation : source.overlaps) add(relation);
   key.resize(std::size_t(next - key.data()));
 }

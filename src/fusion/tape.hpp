@@ -7,7 +7,9 @@
 #include <gx/core/precision.hpp>
 #include <gx/core/reductions.hpp>
 #include <gx/core/structure.hpp>
+#include <gx/core/user_function.hpp>
 
+#include <memory>
 #include <vector>
 
 namespace gx::detail::fusion {
@@ -27,6 +29,7 @@ enum class entry_kind : std::uint8_t {
   structure,       // `payload` is a structure_payload
   solve,           // of a matrix and a right side; the same
   bundle,          // no value: only more operands for its user
+  call,            // with bundles of operands that broadcast; `payload` indexes tape::functions
   sparse_product,  // of two bundles of inputs, and a dense operand; `payload` says if it conjugates
 };
 
@@ -95,6 +98,7 @@ struct tape {
 
   std::vector<entry> entries;
   std::vector<index_map> maps;
+  std::vector<std::shared_ptr<const user_function>> functions;
   std::vector<array_facts> inputs;
   std::vector<output> outputs;
   std::vector<overlap> overlaps;  // for each output, of each input

@@ -20,8 +20,15 @@ constexpr index_t min_parallel_work = index_t{1} << 19;
 constexpr index_t min_parallel_work_after_product = index_t{1} << 25;
 
 loop loop_for(const instruction& item, dtype operand) {
+  if (item.function) return nullptr;
   if (item.code == operation::cast) return cast_loop(item.type, operand);
   return item.code == operation::fetch ? fetch_loop(item.type) : operation_loop(item.code, operand);
+}
+
+// An exception cannot leave a parallel region, so it ends the program at every size alike.
+void call(const user_function& function, void* results, const void* const* operands,
+          int count) noexcept {
+  function.run_on_host(results, operands, count);
 }
 
 }  // namespace
@@ -53,7 +60,7 @@ void interpreter::worker::compute(const region& block, const strided_matrix& pro
     } else if (item.kind == instruction_kind::product) {
       values_[i] = gathered(product, block, i);
     } else if (item.kind == instruction_kind::apply) {
-      std::array<const void*, max_arity> operands{};
+      std::array<const void*, user_function::max_parameters> operands{};
       for (std::size_t k = 0; k < item.operands.size(); ++k)
         operands[k] = values_[item.operands[k]];
       void* result = slot(i);
@@ -62,7 +69,8 @@ void interpreter::worker::compute(const region& block, const strided_matrix& pro
         const strided_matrix to = locate(work, work.stores[0].to, block, bound_.buffers);
         if (to.is_contiguous(block.rows, block.columns)) result = to.data;
       }
-      program_.loops_[i](result, operands.data(), int(block.size()));
+      item.function ? call(*item.function, result, operands.data(), int(block.size()))
+                    : program_.loops_[i](result, operands.data(), int(block.size()));
       values_[i] = result;
     }
   }
@@ -147,7 +155,7 @@ interpreter::interpreter(fusion::step work, const std::vector<int>& wanted)
                               ? loop_for(item, program[item.operands.back()].type)
                               : nullptr;
     loops_.push_back(function);
-    cost_ += function != nullptr ? properties_of(item.code).cost : 1;
+    cost_ += item.kind == instruction_kind::apply ? properties_of(item.code).cost : 1;
     largest_element_ = std::max(largest_element_, size_of(item.type));
   }
   transposes_ =

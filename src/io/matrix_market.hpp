@@ -8,8 +8,8 @@
 namespace gx::detail::matrix_market {
 
 // A vector is read from a single row or column.
-window read_dense(std::string_view text, dtype type, int rank);
-sparse_matrix read_sparse(std::string_view text, const sparse_format& format);
+window read_dense(std::string_view whole, dtype type, int rank);
+sparse_matrix read_sparse(std::string_view whole, const sparse_format& format);
 
 file_contents format(const window& source);
 file_contents format(const sparse_matrix& source);

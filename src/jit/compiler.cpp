@@ -29,14 +29,9 @@ namespace {
 
 // A driver loads cubins from its own major version of CUDA and from older ones.
 std::vector<std::filesystem::path> candidate_libraries() {
-  std::vector<std::filesystem::path> folders{""};
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const auto root = environment_variable(variable)) folders.emplace_back(*root + "/lib64");
-  }
-  folders.insert(folders.end(), {GX_CUDA_LIBRARY_DIR, "/usr/local/cuda/lib64"});
   std::vector<std::filesystem::path> candidates;
   for (int major = driver_major_version().value_or(13); major >= 12; --major) {
-    for (const auto& folder : folders)
+    for (const auto& folder : toolkit_folders())
       candidates.push_back(folder / fmt::format("libnvrtc.so.{}", major));
   }
   return candidates;
@@ -97,6 +92,15 @@ std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
 }
 
 }  // namespace
+
+std::vector<std::filesystem::path> toolkit_folders() {
+  std::vector<std::filesystem::path> folders{""};
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (const auto root = environment_variable(variable)) folders.emplace_back(*root + "/lib64");
+  }
+  folders.insert(folders.end(), {GX_CUDA_LIBRARY_DIR, "/usr/local/cuda/lib64"});
+  return folders;
+}
 
 std::string compiler_version() { return fmt::format("{}.{}", nvrtc().major, nvrtc().minor); }
 

@@ -1,7 +1,9 @@
 // CUDA C++ to machine code, through NVRTC and the disk cache.
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <vector>
 
 namespace gx::detail::jit {
 
@@ -26,5 +28,8 @@ std::string cache_key(const compile_request& request);
 
 // The image, from the disk cache if it is there.
 std::string load_or_compile(const compile_request& request);
+
+// Where the toolkit's libraries may be. The first is empty, for the loader's own path.
+std::vector<std::filesystem::path> toolkit_folders();
 
 }  // namespace gx::detail::jit

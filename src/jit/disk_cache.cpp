@@ -36,6 +36,25 @@ std::filesystem::path disk_cache::file_for(const std::string& key) const {
   return folder_ / fmt::format("{:016x}.kernel", fingerprint(key));
 }
 
+std::vector<disk_cache::entry> disk_cache::entries() const {
+  std::vector<entry> found;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator next(folder_, failure), end; !failure && next != end;
+       next.increment(failure)) {
+    // A writer that was killed leaves a longer name.
+    const std::string name = next->path().filename();
+    constexpr std::size_t digits = 16;
+    if (name.find_first_not_of("0123456789abcdef") != digits) continue;
+    const std::string_view rest = std::string_view(name).substr(digits);
+    if (rest != ".kernel" && !(rest.starts_with(".kernel.") && rest.ends_with(".partial")))
+      continue;
+    std::error_code gone;
+    const entry item{next->path(), next->file_size(gone), next->last_write_time(gone)};
+    if (!gone && item.bytes != std::uintmax_t(-1)) found.push_back(item);
+  }
+  return found;
+}
+
 std::optional<std::string> disk_cache::find(const std::string& key) const {
   if (folder_.empty()) return std::nullopt;
   std::ostringstream contents;

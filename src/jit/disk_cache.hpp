@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace gx::detail::jit {
 
@@ -18,6 +19,14 @@ class disk_cache {
 
   std::optional<std::string> find(const std::string& key) const;
   void insert(const std::string& key, const std::string& value) const;
+
+  struct entry {
+    std::filesystem::path path;
+    std::uintmax_t bytes;
+    std::filesystem::file_time_type last_use;
+  };
+  // The folder may hold other people's files, which are not among these.
+  std::vector<entry> entries() const;
 
  private:
   std::filesystem::path file_for(const std::string& key) const;

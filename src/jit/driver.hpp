@@ -11,6 +11,7 @@ namespace gx::detail::jit {
 // Each function with the CUDA version that introduced the signature used here.
 #define GX_DRIVER_FUNCTIONS(X)          \
   X(cuInit, 2000)                       \
+  X(cuDriverGetVersion, 2020)           \
   X(cuGetErrorName, 6000)               \
   X(cuGetErrorString, 6000)             \
   X(cuDeviceGet, 2000)                  \
@@ -43,6 +44,7 @@ namespace gx::detail::jit {
   X(cuEventCreate, 2000)                \
   X(cuEventDestroy, 4000)               \
   X(cuEventRecord, 2000)                \
+  X(cuEventSynchronize, 2000)           \
   X(cuModuleLoadData, 2000)             \
   X(cuModuleGetFunction, 2000)          \
   X(cuFuncSetAttribute, 9000)           \

@@ -13,6 +13,7 @@
 #include "core/counters.hpp"
 #include "core/environment.hpp"
 #include "jit/driver.hpp"
+#include "jit/staging.hpp"
 
 namespace gx::detail::jit {
 namespace {
@@ -100,7 +101,7 @@ class cuda_gpu final : public gpu {
     const current_context scope(context_);
     CUdeviceptr memory = 0;
     const auto attempt = [&] {
-      return bytes > total_bytes_
+      return bytes > facts_.memory_bytes
                  ? CUDA_ERROR_OUT_OF_MEMORY
                  : driver().call_cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle_of(queue));
     };
@@ -164,7 +165,8 @@ class cuda_gpu final : public gpu {
 
   void copy(void* to, const void* from, std::size_t bytes, stream& queue) override {
     const current_context scope(context_);
-    GX_DRIVER(cuMemcpyAsync, address_of(to), address_of(from), bytes, handle_of(queue));
+    if (bytes < staging::min_bytes || !is_staged(to, from, bytes, queue))
+      GX_DRIVER(cuMemcpyAsync, address_of(to), address_of(from), bytes, handle_of(queue));
     synchronize(queue);
   }
 
@@ -265,11 +267,28 @@ class cuda_gpu final : public gpu {
     };
   }
 
+  void run_foreign(stream& queue, const std::function<void()>& work) override {
+    const current_context scope(context_);
+    work();
+    mark(queue);
+  }
+
  private:
   struct loaded_kernel {
     std::mutex mutex;
     CUfunction function = nullptr;
   };
+
+  bool is_staged(void* to, const void* from, std::size_t bytes, const stream& queue) {
+    const pointer_facts target(to);
+    const pointer_facts source(from);
+    auto* const first = static_cast<std::byte*>(to);
+    const auto* const second = static_cast<const std::byte*>(from);
+    if (target.is_device_only() && source.memory_type == 0)
+      return staging_.upload(first, second, bytes, handle_of(queue));
+    return source.is_device_only() && target.memory_type == 0 &&
+           staging_.download(first, second, bytes, handle_of(queue));
+  }
 
   int attribute(CUdevice_attribute name) const {
     int value = 0;
@@ -295,8 +314,8 @@ class cuda_gpu final : public gpu {
     properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal_};
     GX_DRIVER(cuMemPoolCreate, &pool_, &properties);
     std::size_t free_bytes = 0;
-    GX_DRIVER(cuMemGetInfo, &free_bytes, &total_bytes_);
-    cuuint64_t threshold = total_bytes_ / 2;
+    GX_DRIVER(cuMemGetInfo, &free_bytes, &facts_.memory_bytes);
+    cuuint64_t threshold = facts_.memory_bytes / 2;
     GX_DRIVER(cuMemPoolSetAttribute, pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
   }
 
@@ -343,10 +362,10 @@ class cuda_gpu final : public gpu {
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
   gpu_facts facts_;
-  std::size_t total_bytes_ = 0;
   CUmemoryPool pool_ = nullptr;
   CUstream release_stream_ = nullptr;
   std::shared_ptr<stream> default_stream_;
+  staging staging_;
   std::mutex kernels_mutex_;
   std::unordered_map<std::string, loaded_kernel> kernels_;
 };
@@ -355,6 +374,22 @@ class cuda_gpu final : public gpu {
 
 bool is_device_only(const void* pointer) {
   return driver_is_running() && pointer_facts(pointer).is_device_only();
+}
+
+std::string describe_driver() {
+  int version = 0;
+  GX_DRIVER(cuDriverGetVersion, &version);
+  return fmt::format("for CUDA {}.{}", version / 1000, version % 1000 / 10);
+}
+
+int gpu::count() {
+  int found = 0;
+  try {
+    GX_DRIVER(cuDeviceGetCount, &found);
+  } catch (const device_error&) {
+    return 0;
+  }
+  return found;
 }
 
 gpu& gpu::open(int ordinal) {

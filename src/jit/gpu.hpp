@@ -17,6 +17,7 @@ struct gpu_facts {
   int capability = 0;  // 90 for sm_90
   int multiprocessors = 0;
   int shared_bytes_per_block = 0;
+  std::size_t memory_bytes = 0;
 };
 
 struct launch_shape {
@@ -51,10 +52,15 @@ using kernel_handle = void*;
 // Whether this is GPU memory that the host cannot read. Does not start the driver.
 bool is_device_only(const void* pointer);
 
+// Throws device_error, with the reason, if there is no driver that gx can use.
+std::string describe_driver();
+
 class gpu {
  public:
   // Never destroyed. Throws device_error, with the reason, if there is no such GPU.
   static gpu& open(int ordinal);
+  // 0 without a driver.
+  static int count();
 
   virtual ~gpu() = default;
   virtual const gpu_facts& facts() const = 0;
@@ -87,6 +93,8 @@ class gpu {
                       stream& queue) = 0;
   // The same launches as one CUDA graph. `work` is called once, and may do nothing but launch.
   virtual stream_work make_graph(const stream_work& work) = 0;
+  // With this GPU's context current, for another library that adds work to the stream.
+  virtual void run_foreign(stream& queue, const std::function<void()>& work) = 0;
 };
 
 }  // namespace gx::detail::jit

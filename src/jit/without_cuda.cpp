@@ -12,11 +12,14 @@ constexpr const char* reason = "gx was built without the CUDA toolkit";
 }  // namespace
 
 std::string compiler_version() { throw compile_error(reason); }
+std::vector<std::filesystem::path> toolkit_folders() { return {}; }
 compile_result compile(const compile_request& /*request*/) { throw compile_error(reason); }
 std::string cache_key(const compile_request& /*request*/) { throw compile_error(reason); }
 std::string load_or_compile(const compile_request& /*request*/) { throw compile_error(reason); }
 
 bool is_device_only(const void* /*pointer*/) { return false; }
+std::string describe_driver() { throw device_error(reason); }
+int gpu::count() { return 0; }
 gpu& gpu::open(int /*ordinal*/) { throw device_error(reason); }
 
 }  // namespace gx::detail::jit

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/fingerprint.hpp"
+#include "ops/user_functions.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -66,6 +67,13 @@ std::string reducer_type(const fusion::step& work, const instruction& item) {
                      fmt::join(types, ", "));
 }
 
+std::string callee(const instruction& item) {
+  if (item.function) return device_name(*item.function);
+  return fmt::format(
+      "math::{}{}", item.operation_name(),
+      item.code >= operation::cast ? fmt::format("<{}>", device_type_name(item.type)) : "");
+}
+
 std::string apply_function(const fusion::step& work) {
   std::vector<std::string> parameters{"const scalar_argument* scalars"};
   if (work.reducing) parameters.emplace_back("const Results& reduced");
@@ -100,10 +108,8 @@ std::string apply_function(const fusion::step& work) {
           fmt::format("{}::lift({})", reducer_type(work, item), fmt::join(operands, ", ")));
       names.push_back(fmt::format("get<{}>(reduced)", states.size() - 1));
     } else {
-      statements += fmt::format("    [[maybe_unused]] const {} value{} = math::{}{}({});\n", type,
-                                names.size(), properties_of(item.code).name,
-                                item.code >= operation::cast ? fmt::format("<{}>", type) : "",
-                                fmt::join(operands, ", "));
+      statements += fmt::format("    [[maybe_unused]] const {} value{} = {}({});\n", type,
+                                names.size(), callee(item), fmt::join(operands, ", "));
       names.push_back(fmt::format("value{}", names.size()));
     }
   }
@@ -157,7 +163,7 @@ std::string name_hint(const fusion::step& work) {
   for (const instruction& item : work.program) {
     if (item.kind == instruction_kind::apply && item.code != operation::cast &&
         hint.size() < max_length) {
-      hint += fmt::format("_{}", properties_of(item.code).name);
+      hint += fmt::format("_{}", item.operation_name());
     }
   }
   return hint;
@@ -326,6 +332,8 @@ void generate_kernel(launch& result, const fusion::plan& whole, std::span<const 
                      const skeleton& chosen) {
   assemble_kernel(result, chosen, functor_source("fused", whole, steps, chosen.widths),
                   name_hint(steps.front()));
+  for (const user_function* function : functions_of(steps.front()))
+    result.kernel.body.insert(0, definition_of(*function));
   std::vector<std::string_view>& headers = result.kernel.headers;
   if (uses_complex(steps.front())) headers.insert(headers.begin(), "gx/core/complex_functions.hpp");
 }

@@ -55,7 +55,7 @@ fusion::step sum_slices(fusion::step work, dtype type, index_t slices, int buffe
   replace_product(work, packed_access(buffer, type, work.extents), true);
   for (fusion::store& result : work.stores) result.is_reduced = true;
   work.reducing = {
-      {fusion::counter_buffer, dtype::int64, 0, fusion::kept_layout(work.extents, 1).strides}};
+      {{fusion::counter_buffer, dtype::int64, 0, fusion::kept_layout(work.extents, 1).strides}}};
   fusion::order_axes(work);
   return work;
 }

@@ -46,6 +46,8 @@ class backend {
   virtual std::string name() const = 0;
   // What devices that are equally fast share. Empty if tuning is not worth remembering.
   virtual std::string model() const { return {}; }
+  // CUDA's number for the GPU, or -1.
+  virtual int ordinal() const { return -1; }
   // Null on the host.
   virtual const ops::architecture* architecture() const = 0;
   virtual std::unique_ptr<executable> prepare(fusion::plan source,
@@ -67,6 +69,7 @@ class backend {
   virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
   virtual void upload(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
   virtual stream_work make_graph(stream_work work) = 0;
+  virtual void run_foreign(stream& /*queue*/, const std::function<void()>& work) { work(); }
 
  private:
   backend_options options_;

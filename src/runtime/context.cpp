@@ -79,8 +79,12 @@ void backend::report_fault() {
 }
 
 context context_access::make(backend& device, void* stream_handle) {
+  return make({&device, device.open_stream(stream_handle)});
+}
+
+context context_access::make(const placement& where) {
   auto state = std::make_shared<context_state>();
-  state->where = {&device, device.open_stream(stream_handle)};
+  state->where = where;
   return context(std::move(state));
 }
 
@@ -97,6 +101,10 @@ precision current_precision() {
 }
 
 }  // namespace detail
+
+int gpu_count() { return detail::jit::gpu::count(); }
+int context::ordinal() const { return state_->where.device->ordinal(); }
+void* context::stream() const { return state_->where.queue->handle; }
 
 context context::gpu(int ordinal, void* stream) {
   static std::mutex mutex;

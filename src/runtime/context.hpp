@@ -22,6 +22,7 @@ struct context_state {
 
 struct context_access {
   static context make(backend& device, void* stream_handle = nullptr);
+  static context make(const placement& where);
   static const context_state& state_of(const context& source) { return *source.state_; }
 };
 

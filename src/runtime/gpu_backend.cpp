@@ -1,16 +1,28 @@
 // A GPU as a backend: src/ops chooses the kernels, and src/jit compiles and launches them.
+#include <gx/core/error.hpp>
+
 #include <fmt/format.h>
 
+#include "fusion/describe.hpp"
+#include "jit/profiler.hpp"
 #include "ops/lower.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/user_functions.hpp"
 
 namespace gx::detail {
 namespace {
 
+// What explain says of the last step.
+std::string range_name(const fusion::plan& source) {
+  return "gx: " +
+         (source.steps.empty() ? "nothing" : fusion::describe(source, source.steps.back()));
+}
+
 class gpu_executable final : public executable {
  public:
-  gpu_executable(jit::gpu& device, ops::gpu_plan lowered, const ops::architecture& target)
-      : device_(device), plan_(std::move(lowered.expanded)) {
+  gpu_executable(jit::gpu& device, ops::gpu_plan lowered, const ops::architecture& target,
+                 std::string name)
+      : device_(device), plan_(std::move(lowered.expanded)), name_(std::move(name)) {
     for (std::vector<ops::launch>& of_step : lowered.launches) {
       for (ops::launch& next : of_step) {
         const auto describe = [&] {
@@ -29,6 +41,7 @@ class gpu_executable final : public executable {
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& queue) const override {
+    const jit::profiler_range range(name_);
     std::array<std::int64_t, ops::argument_block::max_bytes / 8> words;  // filled below
     for (const auto& [kernel, shape, arguments] : launches_) {
       arguments.fill(words.data(), buffers, scalars, &device_);
@@ -53,6 +66,7 @@ class gpu_executable final : public executable {
 
   jit::gpu& device_;
   fusion::plan plan_;
+  std::string name_;
   std::vector<loaded_launch> launches_;
   std::vector<ops::launch_table> tables_;
 };
@@ -77,7 +91,18 @@ class gpu_backend final : public backend {
 
   std::unique_ptr<executable> prepare(fusion::plan source,
                                       const ops::algorithm_choice& choice) override {
-    return std::make_unique<gpu_executable>(device_, ops::lower(source, target_, choice), target_);
+    try {
+      return std::make_unique<gpu_executable>(device_, ops::lower(source, target_, choice), target_,
+                                              range_name(source));
+    } catch (const compile_error&) {
+      blame_user_functions(source, target_);
+      throw;
+    }
+  }
+
+  int ordinal() const override { return ordinal_; }
+  void run_foreign(stream& queue, const std::function<void()>& work) override {
+    device_.run_foreign(queue, work);
   }
 
   math::index_fault& fault() override { return *fault_; }

@@ -61,6 +61,13 @@ value_id recording::add_view(const index_map& map, value_id source) {
               .extents = map.extents});
 }
 
+int recording::add_function(const std::shared_ptr<const user_function>& function) {
+  const auto found = std::find(tape.functions.begin(), tape.functions.end(), function);
+  const auto number = int(found - tape.functions.begin());
+  if (found == tape.functions.end()) tape.functions.push_back(function);
+  return number;
+}
+
 value_id recording::add_part(const std::shared_ptr<const recording>& added, bool live) {
   if (!added) throw argument_error("a gx::expr was used while it held nothing; assign to it first");
   if (purpose_ == purpose::keep) {
@@ -100,6 +107,8 @@ value_id recording::copy_in(const recording& source, bool live) {
     } else if (item.kind == entry_kind::view) {
       add_view(source.tape.maps[item.payload], item.operands[0]);
     } else {
+      if (item.kind == entry_kind::call)
+        item.payload = add_function(source.tape.functions[item.payload]);
       add(item);
     }
   }
@@ -113,6 +122,7 @@ const shape& recording::extents_of(value_id value) const {
 void recording::clear() {
   tape.entries.clear();
   tape.maps.clear();
+  tape.functions.clear();
   tape.inputs.clear();
   tape.outputs.clear();
   tape.overlaps.clear();

@@ -29,6 +29,8 @@ class recording {
   value_id add_input(const window& elements, std::uint64_t version);
   value_id add_scalar(const host_value& value);
   value_id add_view(const index_map& map, value_id source);
+  // Returns its number in the tape.
+  int add_function(const std::shared_ptr<const user_function>& function);
   value_id add_part(const std::shared_ptr<const recording>& added, bool live);
 
   const shape& extents_of(value_id value) const;

@@ -1,5 +1,6 @@
 #include "runtime/report.hpp"
 
+#include <gx/core/error.hpp>
 #include <gx/explain.hpp>
 
 #include <fmt/format.h>
@@ -9,6 +10,7 @@
 #include "fusion/describe.hpp"
 #include "runtime/programs.hpp"
 #include "runtime/statement.hpp"
+#include "runtime/user_functions.hpp"
 
 namespace gx {
 namespace detail {
@@ -78,9 +80,14 @@ std::string plan_report::source() const { return detail::ops::assemble(state_->k
 std::string plan_report::dot() const { return detail::fusion::to_dot(state_->plan); }
 
 void plan_report::compile() const {
-  for (const detail::ops::kernel_source& kernel : state_->kernels()) {
-    detail::jit::load_or_compile(
-        {kernel.name, detail::ops::assemble({&kernel, 1}), state_->target->compile_target()});
+  try {
+    for (const detail::ops::kernel_source& kernel : state_->kernels()) {
+      detail::jit::load_or_compile(
+          {kernel.name, detail::ops::assemble({&kernel, 1}), state_->target->compile_target()});
+    }
+  } catch (const compile_error&) {
+    detail::blame_user_functions(state_->plan, *state_->target);
+    throw;
   }
 }
 

@@ -71,6 +71,10 @@ void storage::begin_read(const stream_pointer& queue) {
 
 void storage::begin_write(const stream_pointer& queue) {
   note_write();
+  order_after_all_uses(queue);
+}
+
+void storage::order_after_all_uses(const stream_pointer& queue) {
   if (sole_user_.load(std::memory_order_relaxed) == queue.get()) return;
   const std::lock_guard lock(mutex_);
   for (const stream_pointer& user : users_) {

@@ -25,6 +25,8 @@ class storage {
   // To be called before work that reads or writes is added to `queue`.
   void begin_read(const stream_pointer& queue);
   void begin_write(const stream_pointer& queue);
+  // As begin_write, but no expression goes stale.
+  void order_after_all_uses(const stream_pointer& queue);
 
  private:
   backend& device_;

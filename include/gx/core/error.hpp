@@ -1,7 +1,9 @@
 // The exceptions that gx throws.
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
+#include <string>
 
 namespace gx {
 
@@ -32,7 +34,14 @@ class stale_expression : public error {
 /// The numbers rule out what was asked for.
 class numerical_error : public error {
  public:
-  using error::error;
+  explicit numerical_error(const std::string& message, std::int64_t pivot = -1)
+      : error(message), pivot_(pivot) {}
+
+  /// Where a factorisation broke down, counted from 0. Otherwise -1.
+  std::int64_t pivot() const noexcept { return pivot_; }
+
+ private:
+  std::int64_t pivot_;
 };
 
 /// The GPU is missing, or its driver reported a failure.

@@ -89,8 +89,8 @@
 namespace gx::detail {
 
 #define GX_ROW(name, ...) name,
-// `cast` and `fetch` are no rows, because their result type is an argument instead of a rule.
-enum class operation : std::uint8_t { GX_OPERATIONS(GX_ROW) cast, fetch };
+// The last three are no rows, because their result type is an argument instead of a rule.
+enum class operation : std::uint8_t { GX_OPERATIONS(GX_ROW) cast, fetch, call };
 #undef GX_ROW
 
 // How the operands are converted, starting from their promoted type, and what comes out.
@@ -125,7 +125,8 @@ struct operation_properties {
   operation_properties{#name, arity, typing::rule, domain::accepts, cost},
 inline constexpr std::array operation_table{
     GX_OPERATIONS(GX_ROW) operation_properties{"cast", 1, typing::promoted, domain::any, 1},
-    operation_properties{"fetch", 2, typing::promoted, domain::bits, 4}};
+    operation_properties{"fetch", 2, typing::promoted, domain::bits, 4},
+    operation_properties{"call", 0, typing::promoted, domain::any, 30}};
 #undef GX_ROW
 
 constexpr const operation_properties& properties_of(operation code) {

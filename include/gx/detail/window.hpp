@@ -47,6 +47,8 @@ void copy_from_host(const window& destination, const void* host, std::size_t cou
 void copy_to_host(const window& source, void* host, std::size_t count);
 void print(std::ostream& stream, const window& source);
 
+context context_of(const window& elements);
+
 // Errs only toward true.
 bool may_overlap(const window& a, const window& b);
 

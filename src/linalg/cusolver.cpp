@@ -1,0 +1,148 @@
+// cuSOLVER is loaded on first use and called by name, so gx builds and starts without it.
+#include <gx/core/error.hpp>
+#include <gx/detail/foreign.hpp>
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <map>
+#include <mutex>
+
+#include "core/environment.hpp"
+#include "linalg/routines.hpp"
+
+namespace gx::detail::linalg {
+namespace {
+
+constexpr int fill_lower = 0, no_transpose = 0, with_vectors = 1;  // as in its headers
+constexpr int allocation_failed = 2;
+
+void* library() {
+  static void* const loaded = [] {
+    void* const found = open_toolkit_library("libcusolver.so.12");
+    return found != nullptr ? found : open_toolkit_library("libcusolver.so.11");
+  }();
+  if (loaded == nullptr) {
+    throw device_error(
+        "factorisations on a GPU need cuSOLVER, which was not found; install the CUDA toolkit's "
+        "libcusolver, and set CUDA_HOME if it is not in /usr/local/cuda");
+  }
+  return loaded;
+}
+
+void* plain(const window& array) { return array.data(); }
+auto plain(auto value) { return value; }
+
+void call(const std::string& name, const auto&... arguments) {
+  void* const address = dlsym(library(), ("cusolverDn" + name).c_str());
+  if (address == nullptr) throw device_error("this cuSOLVER lacks cusolverDn" + name);
+  const int status =
+      reinterpret_cast<int (*)(decltype(plain(arguments))...)>(address)(plain(arguments)...);
+  if (status == 0) return;
+  const std::string message = fmt::format("cusolverDn{} failed with status {}", name, status);
+  if (status == allocation_failed) throw out_of_memory(message + ", for want of memory");
+  throw device_error(message);
+}
+
+// A handle is slow to make, and serves one thread at a time.
+struct handle_pool {
+  std::mutex mutex;
+  std::multimap<int, void*> idle;  // by GPU
+};
+
+class cusolver final : public routines {
+ public:
+  cusolver(int ordinal, void* stream) : ordinal_(ordinal) {
+    const std::lock_guard lock(pool().mutex);
+    if (auto spare = pool().idle.extract(ordinal)) {
+      handle_ = spare.mapped();
+    } else {
+      call("Create", &handle_);
+    }
+    call("SetStream", handle_, stream);
+  }
+  ~cusolver() override {
+    const std::lock_guard lock(pool().mutex);
+    pool().idle.emplace(ordinal_, handle_);
+  }
+  cusolver(const cusolver&) = delete;
+  cusolver& operator=(const cusolver&) = delete;
+
+  int potrf(const window& a) override {
+    return run_with_workspace("potrf", a, fill_lower, rows(a), a, rows(a));
+  }
+
+  int getrf(const window& a, const window& pivots) override {
+    const window space = workspace("getrf", a, rows(a), columns(a), a, rows(a));
+    return run("getrf", a, rows(a), columns(a), a, rows(a), space, pivots);
+  }
+
+  int getrs(const window& a, const window& pivots, const window& b) override {
+    return run("getrs", a, no_transpose, rows(a), columns(b), a, rows(a), pivots, b, rows(b));
+  }
+
+  int geqrf(const window& a, const window& tau) override {
+    const window space = workspace("geqrf", a, rows(a), columns(a), a, rows(a));
+    return run("geqrf", a, rows(a), columns(a), a, rows(a), tau, space, rows(space));
+  }
+
+  int orgqr(const window& a, const window& tau) override {
+    return run_with_workspace(is_complex(a.type) ? "ungqr" : "orgqr", a, rows(a), columns(a),
+                              rows(tau), a, rows(a), tau);
+  }
+
+  int syevd(const window& a, const window& w) override {
+    return run_with_workspace(is_complex(a.type) ? "heevd" : "syevd", a, with_vectors, fill_lower,
+                              rows(a), a, rows(a), w);
+  }
+
+  int gesvd(const window& a, const window& s, const window& u, const window& vh) override {
+    const int m = rows(a);
+    const int n = columns(a);
+    const auto job = static_cast<signed char>(columns(u) == n ? 'S' : 'A');
+    const window space = workspace("gesvd", a, m, n);
+    const window unconverged = allocate_beside(a, s.type, {1, {n}});
+    return run("gesvd", a, job, job, m, n, a, m, s, u, m, vh, n, space, rows(space), unconverged);
+  }
+
+ private:
+  static handle_pool& pool() {
+    static auto& all = immortal<handle_pool>();
+    return all;
+  }
+  static std::string typed(std::string_view name, const window& model) {
+    return fmt::format("{}{}", "SDCZ"[type_number(model)], name);
+  }
+
+  window workspace(std::string_view name, const window& model, const auto&... arguments) const {
+    int length = 0;
+    call(typed(name, model) + "_bufferSize", handle_, arguments..., &length);
+    return allocate_beside(model, model.type, {1, {std::max(length, 1)}});
+  }
+
+  // Reading `info` waits for the routine, so its arrays and this handle are then free.
+  int run(std::string_view name, const window& model, const auto&... arguments) const {
+    const window info = allocate_beside(model, dtype::int32, {});
+    call(typed(name, model), handle_, arguments..., info);
+    int value = 0;
+    copy_to_host(info, &value, 1);
+    return value;
+  }
+
+  int run_with_workspace(std::string_view name, const window& model,
+                         const auto&... arguments) const {
+    const window space = workspace(name, model, arguments...);
+    return run(name, model, arguments..., space, rows(space));
+  }
+
+  int ordinal_;
+  void* handle_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<routines> cusolver_routines(int ordinal, void* stream) {
+  return std::make_unique<cusolver>(ordinal, stream);
+}
+
+}  // namespace gx::detail::linalg

@@ -1,0 +1,234 @@
+// Copies into LAPACK's form, its routines, and expressions that give NumPy's results.
+#include <gx/core/error.hpp>
+#include <gx/detail/foreign.hpp>
+#include <gx/linalg.hpp>
+
+#include <fmt/format.h>
+
+#include <limits>
+#include <numeric>
+
+#include "blas/term.hpp"
+#include "linalg/routines.hpp"
+
+namespace gx::detail::linalg {
+namespace {
+
+using blas::term;
+
+window turned(const window& matrix) { return matrix.mapped(transpose_map(matrix.where.extents)); }
+
+window new_matrix(const window& model, index_t rows, index_t columns) {
+  return turned(
+      allocate_beside(model, model.type, make_shape("linalg", std::array{columns, rows})));
+}
+
+// A vector becomes one column.
+window by_columns(std::string_view name, const term& source, dtype type) {
+  const term matrix = source.extents().rank == 1 ? source.as_col() : source;
+  constexpr index_t limit = std::numeric_limits<int>::max();
+  if (std::max({matrix.extents().size(), matrix.extent(0), matrix.extent(1)}) > limit) {
+    throw shape_error(fmt::format("{}: a matrix of {} is too large; the limit is 2^31 - 1 elements",
+                                  name, to_string(matrix.extents())));
+  }
+  return turned(blas::evaluate(matrix.t(), type));
+}
+
+window like(const shape& right_side, const window& matrix) {
+  if (right_side.rank == 2) return matrix;
+  return {matrix.owner, matrix.base, matrix.type, packed_layout({1, {matrix.where.extents[0]}})};
+}
+
+window corner(window matrix, index_t rows, index_t columns) {
+  matrix.where.extents = {2, {rows, columns}};
+  return matrix;
+}
+
+void write(const window& destination, const term& value) {
+  assign(destination, value.as_formula(destination.type).source);
+}
+
+term identity(index_t rows, index_t columns) {
+  return blas::arange(rows).as_col() == blas::arange(columns);
+}
+
+window triangle(const window& matrix, triangle_part part,
+                diagonal_kind diagonal = non_unit_diagonal) {
+  return blas::evaluate(
+      blas::structured(term(matrix), {structure_kind::triangular, part, diagonal}), matrix.type);
+}
+
+template <class T>
+std::vector<T> download(const term& source) {
+  std::vector<T> values(source.extents().size());
+  copy_to_host(blas::evaluate(source, dtype_of<T>), values.data(), values.size());
+  return values;
+}
+
+// Iterations on NaN may never end, and libraries differ in whether they notice.
+void require_finite(std::string_view name, const window& a) {
+  const term bad = blas::cast(dtype::int64, blas::apply(operation::isfinite, {a}) == index_t{0});
+  if (download<index_t>(reduce(reduction::sum, reduce(reduction::sum, bad, 0), 0))[0] > 0)
+    throw numerical_error(fmt::format("{}: the matrix has an infinity or a NaN", name));
+}
+
+// There is nothing to do for an empty matrix.
+template <class Routine>
+int run(const window& a, Routine routine) {
+  if (a.where.extents.size() == 0) return 0;
+  int info = 0;
+  on_device_of(a, [&](int ordinal, void* stream) {
+    info = routine(*(ordinal < 0 ? lapack_routines() : cusolver_routines(ordinal, stream)));
+  });
+  if (info < 0)
+    throw device_error(fmt::format("the library refused argument {} of a factorisation", -info));
+  return info;
+}
+
+void require_convergence(std::string_view name, int info) {
+  if (info > 0) throw numerical_error(fmt::format("{}: the iteration did not converge", name));
+}
+
+void require_rows(std::string_view name, const term& a, const term& b) {
+  if (a.extent(0) == b.extent(0)) return;
+  throw shape_error(fmt::format("{}: A is {} and B is {}; they must have as many rows", name,
+                                to_string(a.extents()), to_string(b.extents())));
+}
+
+window pivots_for(const window& a) {
+  return allocate_beside(a, dtype::int32, {1, {std::min(rows(a), columns(a))}});
+}
+
+window solved(std::string_view name, dtype type, const term& a, const term& b) {
+  check_square(name, a.extents());
+  require_rows(name, a, b);
+  const window factors = by_columns(name, a, type);
+  const window x = new_matrix(factors, b.extent(0), b.extents().rank == 1 ? 1 : b.extent(1));
+  write(like(b.extents(), x), b);
+  const window pivots = pivots_for(factors);
+  if (const int info =
+          run(factors, [&](routines& library) { return library.getrf(factors, pivots); })) {
+    throw numerical_error(
+        fmt::format(
+            "{}: the matrix is singular: pivot {}, counted from 0, is zero; lstsq takes any matrix",
+            name, info - 1),
+        info - 1);
+  }
+  run(x, [&](routines& library) { return library.getrs(factors, pivots, x); });
+  return like(b.extents(), x);
+}
+
+windows singular_values(std::string_view name, dtype type, const term& given, factor_size size) {
+  // cuSOLVER takes only tall matrices.
+  if (given.extent(0) < given.extent(1)) {
+    const auto [u, s, vh] = singular_values(name, type, given.t(), size);
+    return {turned(vh), s, turned(u)};
+  }
+  const window a = by_columns(name, given, type);
+  require_finite(name, a);
+  const window u = new_matrix(a, rows(a), size == complete ? rows(a) : columns(a));
+  const window s = allocate_beside(a, real_type(type), {1, {columns(a)}});
+  const window vh = new_matrix(a, columns(a), columns(a));
+  if (columns(a) == 0) write(u, identity(rows(u), columns(u)));
+  require_convergence(name, run(a, [&](routines& library) { return library.gesvd(a, s, u, vh); }));
+  return {u, s, vh};
+}
+
+}  // namespace
+
+window solve(dtype type, argument a, argument b) { return solved("solve", type, a, b); }
+
+window inv(dtype type, argument a) {
+  const index_t order = a.elements.where.extents[0];
+  return solved("inv", type, a, identity(order, order));
+}
+
+window cholesky(dtype type, argument given) {
+  check_square("cholesky", given.elements.where.extents);
+  const window a = by_columns(
+      "cholesky", blas::structured(term(given), {structure_kind::triangular, lower}), type);
+  require_finite("cholesky", a);
+  if (const int info = run(a, [&](routines& library) { return library.potrf(a); })) {
+    throw numerical_error(fmt::format("cholesky: the matrix is not positive definite: pivot {}, "
+                                      "counted from 0, is not positive",
+                                      info - 1),
+                          info - 1);
+  }
+  return triangle(a, lower);
+}
+
+windows lu(dtype type, argument given) {
+  const window a = by_columns("lu", given, type);
+  const window pivots = pivots_for(a);
+  run(a, [&](routines& library) { return library.getrf(a, pivots); });
+  // Row i of L U is row order[i] of A.
+  std::vector<index_t> order(rows(a));
+  std::iota(order.begin(), order.end(), 0);
+  const std::vector<index_t> swaps = download<index_t>(pivots);
+  for (std::size_t i = 0; i < swaps.size(); ++i) std::swap(order[i], order[swaps[i] - 1]);
+  const window on_device = allocate_beside(a, dtype::int64, {1, {rows(a)}});
+  copy_from_host(on_device, order.data(), order.size());
+  return {blas::evaluate(blas::arange(rows(a)).as_col() == on_device, real_type(type)),
+          triangle(corner(a, rows(a), rows(pivots)), lower, unit_diagonal),
+          triangle(corner(a, rows(pivots), columns(a)), upper)};
+}
+
+windows qr(dtype type, argument given, factor_size size) {
+  const window a = by_columns("qr", given, type);
+  const int reflectors = std::min(rows(a), columns(a));
+  const int vectors = size == complete ? rows(a) : reflectors;
+  const window tau = allocate_beside(a, type, {1, {reflectors}});
+  run(a, [&](routines& library) { return library.geqrf(a, tau); });
+  const window q = new_matrix(a, rows(a), vectors);
+  write(q, identity(rows(a), vectors));
+  write(corner(q, rows(a), reflectors), corner(a, rows(a), reflectors));
+  run(a, [&](routines& library) { return library.orgqr(q, tau); });
+  return {q, triangle(corner(a, vectors, columns(a)), upper)};
+}
+
+windows eigh(dtype type, argument given, triangle_part part) {
+  check_square("eigh", given.elements.where.extents);
+  const window a =
+      by_columns("eigh", blas::structured(term(given), {structure_kind::hermitian, part}), type);
+  require_finite("eigh", a);
+  const window values = allocate_beside(a, real_type(type), {1, {rows(a)}});
+  require_convergence("eigh", run(a, [&](routines& library) { return library.syevd(a, values); }));
+  return {values, a};
+}
+
+windows svd(dtype type, argument a, factor_size size) {
+  return singular_values("svd", type, a, size);
+}
+
+windows lstsq(dtype type, argument given_a, argument given_b, std::optional<double> rcond,
+              index_t& rank) {
+  const term a = given_a;
+  const term b = given_b;
+  require_rows("lstsq", a, b);
+  auto [u, s, vh] = singular_values("lstsq", type, a, reduced);
+  const double epsilon = real_type(type) == dtype::float32 ? 0x1p-23 : 0x1p-52;
+  const double cut = !rcond       ? epsilon * double(std::max(a.extent(0), a.extent(1)))
+                     : *rcond < 0 ? epsilon
+                                  : *rcond;
+  const std::vector<double> values = download<double>(s);
+  rank = std::count_if(values.begin(), values.end(),
+                       [&](double value) { return value > cut * values[0]; });
+
+  window kept = s;
+  kept.where.extents[0] = rank;
+  const term right = blas::cast(type, b.extents().rank == 1 ? b.as_col() : b);
+  const term along = matmul(conj(term(corner(u, rows(u), rank)).t()), right);
+  const window x = by_columns("lstsq",
+                              matmul(conj(term(corner(vh, rank, columns(vh))).t()),
+                                     blas::apply(operation::divide, {along, term(kept).as_col()})),
+                              type);
+  window residuals = allocate_beside(x, s.type, {1, {0}});
+  if (rank == a.extent(1) && a.extent(0) > rank) {
+    const term difference = right - matmul(a, term(x));
+    residuals =
+        blas::evaluate(reduce(reduction::sum, real(mul(conj(difference), difference)), 0), s.type);
+  }
+  return {like(b.extents(), x), residuals, s};
+}
+
+}  // namespace gx::detail::linalg
