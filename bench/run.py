@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "performance.md"
 OLDER_KERNELS = "product/bfloat16/4096"
 FIRST_USES = ("elementwise", "bfloat16", "float")
+FAILURES: list[str] = []
 
 
 @dataclass
@@ -31,7 +32,8 @@ class Row:
     rate: str = ""
 
     def ratio(self) -> str:
-        return f"{self.rival_microseconds / self.microseconds:.2f}" if self.rival else ""
+        theirs = self.rival_microseconds
+        return f"{theirs / self.microseconds:.2f}" if theirs else ""
 
 
 def output_of(*command: object, **variables: str) -> str:
@@ -42,7 +44,8 @@ def output_of(*command: object, **variables: str) -> str:
 def to_row(result: dict[str, Any]) -> Row:
     name = result["name"].split("/iterations")[0]
     if result.get("error_occurred"):
-        sys.exit(f"{name}: {result['error_message']}")
+        FAILURES.append(f"{name}: {result['error_message']}")
+        return Row(name, 0, "failed")
     rates = []
     if "tflops" in result:
         rate = result["tflops"]
@@ -165,10 +168,12 @@ def main() -> None:
             continue
         text = make_table(arguments.programs, chosen, arguments.filter)
         print(text)
-        if arguments.write:
+        if arguments.write and not FAILURES:
             before, start, rest = PAGE.read_text().partition(f"<!-- {section} -->\n")
             PAGE.write_text(before + start + text + rest[rest.index("<!-- end -->") :])
             chart.draw()
+    if FAILURES:
+        sys.exit("\n".join(FAILURES))
 
 
 if __name__ == "__main__":

@@ -37,7 +37,9 @@ def is_declared(symbol: str, headers: list[str]) -> bool:
 def faults(restricted: str, whole: str) -> list[str]:
     headers = [header.read_text() for header in HEADERS.rglob("*.hpp")]
     exported = {name for _, name in defined_symbols(restricted)}
-    wanted = {name for kind, name in defined_symbols(whole) if kind == "T" and is_declared(name, headers)}
+    wanted = {
+        name for kind, name in defined_symbols(whole) if kind == "T" and is_declared(name, headers)
+    }
     found = [f"exported, and in no header: {name}" for name in exported - wanted]
     return sorted(found + [f"not in exported_names.txt: {name}" for name in wanted - exported])
 

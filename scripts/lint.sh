@@ -18,7 +18,7 @@ git ls-files -z '*.cpp' '*.cu' '*.hpp' '*.cuh' | xargs -0 clang-format --dry-run
 "$tools/bin/mypy" bench scripts
 
 # Headers are checked through the files that include them. No such file includes the kernels, so
-# they are checked as CUDA, each on its own.
+# they are checked as CUDA, each on its own. The check for cloned branches cannot read assembly.
 tidy() { xargs -P "$(nproc)" -I{} clang-tidy-22 --quiet {} "$@" 2> >(grep -v 'warnings\? generated' >&2); }
 sed -n "s|^ *\"file\": \"$PWD/\(.*\)\",\?$|\1|p" build/release/compile_commands.json |
   grep -v '^build/' | sort -u |
@@ -27,5 +27,5 @@ sed -n "s|^ *\"file\": \"$PWD/\(.*\)\",\?$|\1|p" build/release/compile_commands.
 echo src/jit/without_cuda.cpp tests/emulator/intrinsics.hpp | tr ' ' '\n' |
   tidy -- -x c++ -std=c++20 -Iinclude -Isrc
 git ls-files 'src/ops/device/*.cuh' |
-  tidy -- -x cuda -std=c++17 --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib \
+  tidy --checks=-bugprone-branch-clone -- -x cuda -std=c++17 --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib \
     -Iinclude -Isrc -include scripts/nvrtc_builtins.cuh

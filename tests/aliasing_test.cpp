@@ -123,6 +123,13 @@ TEST(Staleness, AFormulaThrowsOnceAnOperandWasWritten) {
   EXPECT_TRUE(holds(fresh, {1, 1}));
 }
 
+TEST(Aliasing, BesideAReductionOverOneElement) {
+  matrix<float> a{{1}, {2}}, b(2, 1);
+  tie(a, b) = results(10 * a, a + sum(a, axis(1), keepdims));
+  EXPECT_TRUE(holds(a, {10, 20}));
+  EXPECT_TRUE(holds(b, {2, 4}));
+}
+
 TEST(Expr, AssignmentRebindsAndAnEmptyOneIsAnError) {
   const vector<int> x{1, 2};
   expr<double, 1> formula;

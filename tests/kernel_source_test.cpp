@@ -95,6 +95,8 @@ TEST_P(Architectures, EveryKernelFamilyCompiles) {
   const matrix<float16> h(512, 512);
   const matrix<std::int8_t> i(64, 64);
   const tensor<std::complex<double>, 3> z(2, 16, 16);
+  const matrix<double> square = eye<double>(300);
+  const vector<double> x(300);
   for (const plan_report& report :
        {dense_layer<bfloat16>(4096, GetParam()), dense_layer<float>(4096, GetParam()),
         dense_layer<double>(512, GetParam()),
@@ -105,6 +107,11 @@ TEST_P(Architectures, EveryKernelFamilyCompiles) {
         explain(logsumexp(h * h, axis(0)), architecture), explain(sum(z, axis(1)), architecture),
         explain(cumsum(roll(h, 1), axis(1)), architecture), explain(i * i + 1, architecture),
         explain(exp(z * z), architecture),
+        explain(solve(triangular(square, lower), symmetric(square, lower) * x), architecture),
+        explain(
+            solve(triangular(square(range(0, 9), range(0, 9)), lower), square(range(0, 9), all)),
+            architecture),
+        explain(csr_matrix<double>(square) * (bsr_matrix<double>(square, 3) * x), architecture),
         explain(rng(1).normal<bfloat16>({1000}), architecture)}) {
     EXPECT_NO_THROW(report.compile()) << report;
   }

@@ -173,6 +173,35 @@ TEST(PlanCache, DropsThePlanUsedLongestAgo) {
   EXPECT_EQ(cache.find({2}), plan);
 }
 
+TEST(PlanCache, HoldsFewHugePlans) {
+  detail::plan_cache cache;
+  const std::shared_ptr<const detail::executable> plan =
+      detail::make_host_backend({})->prepare({}, {});
+  const auto key = [](std::int64_t number) {
+    return detail::plan_cache::key(detail::plan_cache::max_words / 2, number);
+  };
+  for (const int number : {1, 2, 3}) cache.insert(key(number), plan);
+  EXPECT_EQ(cache.find(key(1)), nullptr);
+  EXPECT_EQ(cache.find(key(2)), plan);
+}
+
+TEST(DiskCache, DropsTheEntriesUsedLongestAgoAndNoOtherFile) {
+  const std::filesystem::path folder = scratch_folder();
+  std::ofstream(folder / "notes") << std::string(50'000, 'x');
+  const detail::jit::disk_cache cache(folder, 20'000);
+  const std::string value(2000, 'v');
+  for (int number = 0; number < 30; ++number) {
+    for (const auto& item : cache.entries())
+      last_write_time(item.path, item.last_use - std::chrono::minutes(1));
+    cache.insert(std::to_string(number), value);
+    EXPECT_EQ(cache.find("0"), value);
+  }
+  EXPECT_EQ(cache.entries().size(), 9U);
+  EXPECT_EQ(cache.find("21"), std::nullopt);
+  EXPECT_EQ(cache.find("22"), value);
+  EXPECT_TRUE(exists(folder / "notes"));
+}
+
 TEST(DiskCache, ADamagedEntryIsAMissAndIsReplaced) {
   const std::filesystem::path folder = scratch_folder() / "new";
   const detail::jit::disk_cache cache(folder);

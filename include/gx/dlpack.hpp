@@ -71,7 +71,7 @@ template <class Managed = DLManagedTensor, detail::in_memory E>
 Managed* to_dlpack(E&& source) {
   struct holder {
     detail::window elements;
-    Managed exported{};
+    Managed exported{};  // NOLINT(bugprone-invalid-enum-default-initialization): set below
   };
   auto held = std::make_unique<holder>(holder{detail::access::window_of(source)});
   detail::window& elements = held->elements;

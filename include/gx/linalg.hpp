@@ -56,10 +56,10 @@ using windows = std::array<window, 3>;
 
 window solve(dtype type, argument a, argument b);
 window inv(dtype type, argument a);
-window cholesky(dtype type, argument a);
-windows lu(dtype type, argument a);
-windows qr(dtype type, argument a, factor_size size);
-windows eigh(dtype type, argument a, triangle_part part);
+window cholesky(dtype type, argument given);
+windows lu(dtype type, argument given);
+windows qr(dtype type, argument given, factor_size size);
+windows eigh(dtype type, argument given, triangle_part part);
 windows svd(dtype type, argument a, factor_size size);
 windows lstsq(dtype type, argument a, argument b, std::optional<double> rcond, index_t& rank);
 

@@ -3,7 +3,7 @@
 #include "fusion/hashing.hpp"
 
 #include <algorithm>
-#include <unordered_set>
+#include <utility>
 
 namespace gx::detail::fusion {
 
@@ -113,10 +113,11 @@ node_id graph::replaced(node_id value, const std::function<node_id(node_id)>& ch
 
 std::vector<node_id> graph::values_under(const std::vector<node_id>& roots) const {
   std::vector<node_id> found;
-  std::unordered_set<node_id> seen;
+  last_visit_.resize(nodes_.size());
+  ++visits_;
   // The depth is bounded, because no value is larger than one kernel.
   const auto visit = [&](const auto& self, node_id id) -> void {
-    if (!seen.insert(id).second) return;
+    if (std::exchange(last_visit_[id], visits_) == visits_) return;
     if (nodes_[id].kind != node_kind::read) {
       for (const node_id operand : nodes_[id].operands) self(self, operand);
     }

@@ -120,6 +120,9 @@ class graph {
   std::vector<node> nodes_;
   std::unordered_map<node, node_id, hash> ids_;
   std::unordered_map<node_id, std::string_view> reasons_;
+  // For values_under, in which a set would take most of the planner's time.
+  mutable std::vector<std::uint64_t> last_visit_;
+  mutable std::uint64_t visits_ = 0;
 };
 
 // The stride of an axis of extent 1 means nothing. Zeroing it makes equal layouts compare equal.

@@ -25,9 +25,13 @@ bool clobbers_an_input(const plan& result, const tape& source, std::size_t write
     const auto overlaps = [&](const access& read) { return relation(read) != overlap::none; };
     if (const std::vector<access> reads = operand_reads(work); ranges::any_of(reads, overlaps))
       return true;
+    // What follows a reduction may read after the step's other results have been stored. Only if no
+    // axis is reduced can it read the very elements that those go to.
+    const bool reads_late =
+        work.reducing && work.stores.size() > 1 && work.kept_count() == work.extents.size();
     return ranges::any_of(work.loads, [&](const access& read) {
       // Whoever writes an element has already read it, and nobody else reads it.
-      const bool in_place = &work == &result.steps[writer] &&
+      const bool in_place = &work == &result.steps[writer] && !reads_late &&
                             relation(read) == overlap::same_start && !read.is_address &&
                             read.offset == written.offset && read.strides == written.strides;
       return relation(read) != overlap::none && !in_place;

@@ -113,13 +113,18 @@ bool rows_fit_on_chip(const graph& values, const group& work) {
 }  // namespace
 
 void inline_reductions(graph& values, group& work, const std::function<bool(node_id)>& may_inline) {
+  // The group only grows, so a read that it could not take once is not tried again.
+  std::unordered_set<node_id> refused;
   const auto inline_one = [&] {
     for (const node_id id : values.values_under(work.roots())) {
-      if (!values.reads(id, node_kind::reduction) || !may_inline(values[id].operands[0])) continue;
+      if (!values.reads(id, node_kind::reduction) || !may_inline(values[id].operands[0]) ||
+          refused.contains(id))
+        continue;
       if (std::optional<group> larger = with_reduction(values, work, id)) {
         work = std::move(*larger);
         return true;
       }
+      refused.insert(id);
     }
     return false;
   };

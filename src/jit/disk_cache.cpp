@@ -2,8 +2,11 @@
 // makes a collision of file names a miss instead of a wrong kernel.
 #include "jit/disk_cache.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 
@@ -49,8 +52,8 @@ std::vector<disk_cache::entry> disk_cache::entries() const {
     if (rest != ".kernel" && !(rest.starts_with(".kernel.") && rest.ends_with(".partial")))
       continue;
     std::error_code gone;
-    const entry item{next->path(), next->file_size(gone), next->last_write_time(gone)};
-    if (!gone && item.bytes != std::uintmax_t(-1)) found.push_back(item);
+    const auto bytes = std::int64_t(next->file_size(gone));
+    if (!gone) found.push_back({next->path(), bytes, next->last_write_time(gone)});
   }
   return found;
 }
@@ -64,7 +67,22 @@ std::optional<std::string> disk_cache::find(const std::string& key) const {
   if (entry.size() < value_start) return std::nullopt;
   std::string value = entry.substr(value_start);
   if (!entry.starts_with(first_line(key, value) + key)) return std::nullopt;
+  // Clusters seldom record the time of access. This fails harmlessly on another user's entry.
+  utimensat(AT_FDCWD, file_for(key).c_str(), nullptr, 0);
   return value;
+}
+
+void disk_cache::evict() const {
+  const std::int64_t slack = max_bytes_ / 16;
+  unchecked_bytes_ = slack;
+  std::vector<entry> all = entries();
+  std::sort(all.begin(), all.end(),
+            [](const entry& a, const entry& b) { return a.last_use > b.last_use; });
+  std::int64_t kept = slack;
+  for (const entry& item : all) {
+    std::error_code ignored;
+    if ((kept += item.bytes) > max_bytes_) remove(item.path, ignored);
+  }
 }
 
 void disk_cache::insert(const std::string& key, const std::string& value) const {
@@ -72,6 +90,7 @@ void disk_cache::insert(const std::string& key, const std::string& value) const 
   try {
     std::filesystem::create_directories(folder_);
     replace_file(file_for(key), {first_line(key, value), key, value}, false);
+    if ((unchecked_bytes_ -= std::int64_t(key.size() + value.size())) < 0) evict();
   } catch (const std::system_error& failure) {
     if (is_logged(log_topic::compile)) {
       log_line(

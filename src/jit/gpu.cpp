@@ -123,7 +123,12 @@ class cuda_gpu final : public gpu {
                       bytes, facts_.name, free_bytes, total_bytes));
     }
     check(status, "cuMemAllocFromPoolAsync");
-    mark(queue);
+    try {
+      mark(queue);
+    } catch (const device_error&) {
+      driver().call_cuMemFreeAsync(memory, handle_of(queue));
+      throw;
+    }
     return reinterpret_cast<void*>(memory);  // NOLINT(performance-no-int-to-ptr)
   }
 
@@ -249,8 +254,14 @@ class cuda_gpu final : public gpu {
         handle, api.call_cuStreamDestroy);
     GX_DRIVER(cuStreamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED);
     stream recording{handle, nullptr};
-    work(recording);
     CUgraph graph = nullptr;
+    try {
+      work(recording);
+    } catch (...) {
+      if (api.call_cuStreamEndCapture(handle, &graph) == CUDA_SUCCESS)
+        api.call_cuGraphDestroy(graph);
+      throw;
+    }
     GX_DRIVER(cuStreamEndCapture, handle, &graph);
     const std::unique_ptr<CUgraph_st, PFN_cuGraphDestroy_v10000> owned_graph(
         graph, api.call_cuGraphDestroy);

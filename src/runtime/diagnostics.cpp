@@ -39,7 +39,7 @@ std::string describe_device() {
 std::string describe_cache() {
   const std::filesystem::path folder = jit::default_cache_folder();
   if (folder.empty()) return "none, because GX_CACHE_DIR, XDG_CACHE_HOME and HOME are all unset";
-  std::uintmax_t bytes = 0;
+  std::int64_t bytes = 0;
   const std::vector<jit::disk_cache::entry> entries = jit::default_disk_cache().entries();
   for (const jit::disk_cache::entry& item : entries) bytes += item.bytes;
   std::filesystem::path existing = absolute(folder);

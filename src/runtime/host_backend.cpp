@@ -3,6 +3,8 @@
 #include <gx/core/error.hpp>
 
 #include <fmt/format.h>
+#include <omp.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
@@ -34,6 +36,12 @@ class host_executable final : public executable {
   fusion::plan plan_;
   std::vector<host::step_runner> runners_;
 };
+
+// GNU OpenMP's threads do not survive fork(), and the child would wait for them for ever. Both
+// processes start new ones when they next need them.
+[[gnu::constructor]] void stop_threads_before_forks() {
+  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+}
 
 std::size_t memory_and_swap() {
   struct sysinfo machine {};

@@ -26,7 +26,9 @@ void plan_cache::insert(const key& added, std::shared_ptr<const executable> plan
   place->second.plan = std::move(plan);
   if (!is_new) return;
   place->second.age = by_age_.insert(by_age_.begin(), &place->first);
-  if (entries_.size() > capacity) {
+  words_ += added.size();
+  while (entries_.size() > capacity || (words_ > max_words && entries_.size() > 1)) {
+    words_ -= by_age_.back()->size();
     entries_.erase(entries_.find(*by_age_.back()));
     by_age_.pop_back();
   }

@@ -17,6 +17,8 @@ class plan_cache {
  public:
   using key = std::vector<std::int64_t>;
   static constexpr std::size_t capacity = 4096;
+  // Of all the keys. A plan is about as large as its key, so this bounds a cache of huge graphs.
+  static constexpr std::size_t max_words = 1 << 22;
 
   std::shared_ptr<const executable> find(const key& wanted);
   // Replaces any plan with that key.
@@ -34,6 +36,7 @@ class plan_cache {
   std::mutex mutex_;
   std::unordered_map<key, entry, key_hash> entries_;
   std::list<const key*> by_age_;  // the most recently used first
+  std::size_t words_ = 0;
 };
 
 }  // namespace gx::detail

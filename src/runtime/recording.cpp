@@ -25,6 +25,11 @@ recording::~recording() {
 }
 
 value_id recording::add(const entry& item) {
+  if (tape.entries.size() == max_entries) {
+    throw argument_error(fmt::format(
+        "an expression has more than {} operations and operands; compute parts of it with gx::eval",
+        max_entries));
+  }
   tape.entries.push_back(item);
   return value_id(tape.entries.size()) - 1;
 }

@@ -15,6 +15,8 @@ class recording {
  public:
   enum class purpose : std::uint8_t { keep, run };
 
+  static constexpr std::size_t max_entries = 1 << 18;
+
   struct operand {
     window elements;
     std::uint64_t version;

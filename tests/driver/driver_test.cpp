@@ -1,0 +1,163 @@
+// The GPU back end on a fake driver: the order of work on streams, and the driver's failures. Each
+// test needs a process of its own.
+#include <gx/gx.hpp>
+
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+#include "driver/fake_driver.hpp"
+
+namespace gx::testing {
+namespace {
+
+using namespace fake_driver;
+
+// Returns the number of the launch.
+int assign_on(const context& stream, vector<float>& target, const vector<float>& source) {
+  const context_scope scope(stream);
+  target = source + 1;
+  return latest(work::launch);
+}
+
+// The message of the error, if there is one.
+template <class Error, class Action>
+std::string failure_of(Action action) {
+  try {
+    action();
+  } catch (const Error& failure) {
+    return failure.what();
+  }
+  return {};
+}
+
+class FakeOrder : public ::testing::Test {
+ protected:
+  void TearDown() override { EXPECT_EQ(misuses(), 0); }
+
+  context_scope scope_{context::gpu(0)};
+  context first_ = context::gpu(0, new_stream());
+  context second_ = context::gpu(0, new_stream());
+  context third_ = context::gpu(0, new_stream());
+  vector<float> a_{1}, b_{1}, c_{1}, shared_{1};
+};
+
+TEST_F(FakeOrder, ReadersWaitForTheWriterAndNotForEachOther) {
+  const int write = assign_on(first_, shared_, a_);
+  const int read = assign_on(second_, b_, shared_);
+  const int other_read = assign_on(third_, c_, shared_);
+  EXPECT_TRUE(is_ordered(write, read));
+  EXPECT_TRUE(is_ordered(write, other_read));
+  EXPECT_FALSE(is_ordered(read, other_read));
+}
+
+TEST_F(FakeOrder, AWriterWaitsForEveryReader) {
+  const int read = assign_on(second_, b_, shared_);
+  const int other_read = assign_on(third_, c_, shared_);
+  const int read_again = assign_on(second_, b_, shared_);
+  const int write = assign_on(first_, shared_, a_);
+  for (const int each : {read, other_read, read_again}) EXPECT_TRUE(is_ordered(each, write));
+}
+
+TEST_F(FakeOrder, TheFirstUseWaitsForTheAllocation) {
+  std::optional<vector<float>> fresh;
+  {
+    const context_scope scope(first_);
+    fresh.emplace(1, uninitialized);
+  }
+  const int allocation = latest(work::allocation);
+  EXPECT_TRUE(is_ordered(allocation, assign_on(second_, *fresh, a_)));
+}
+
+TEST_F(FakeOrder, ACopyToTheHostWaitsForTheWriter) {
+  const int write = assign_on(first_, shared_, a_);
+  EXPECT_EQ(shared_.to_host().size(), 1U);
+  EXPECT_TRUE(is_ordered(write, latest(work::copy)));
+}
+
+TEST_F(FakeOrder, MemoryIsReleasedAfterReadersWhoseStreamsAreGone) {
+  std::vector<int> reads;
+  std::vector<vector<float>> targets(100, a_);
+  for (vector<float>& target : targets) {
+    void* const stream = new_stream();
+    reads.push_back(assign_on(context::gpu(0, stream), target, shared_));
+    destroy_stream(stream);
+  }
+  shared_ = vector<float>();
+  for (const int read : reads) EXPECT_TRUE(is_ordered(read, latest(work::release)));
+}
+
+TEST_F(FakeOrder, AReplayIsOrderedLikeItsAssignments) {
+  const captured_step step = capture([&] { b_ = shared_ + 1; });
+  const int write = assign_on(first_, shared_, a_);
+  {
+    const context_scope scope(second_);
+    step();
+  }
+  const int replay = latest(work::launch);
+  EXPECT_TRUE(is_ordered(write, replay));
+  EXPECT_TRUE(is_ordered(replay, assign_on(third_, shared_, a_)));
+}
+
+TEST(FakeFailures, AnyCallOfStartingUpMayFailOnce) {
+  for (int calls = 0;; ++calls) {
+    fail_after(calls);
+    const std::string message = failure_of<device_error>([] { context::gpu(0); });
+    if (!has_failed()) break;
+    EXPECT_NE(message.find("CUDA_ERROR_FAKE, as requested"), std::string::npos) << calls;
+  }
+  const context_scope scope(context::gpu(0));
+  EXPECT_EQ(vector<float>{7}.to_host(), std::vector<float>{7});
+}
+
+TEST(FakeFailures, AnyCallOfAJobMayFailAndNothingLeaks) {
+  const context_scope scope(context::gpu(0, new_stream()));
+  const auto job = [] {
+    vector<float> x{1, 2, 3};
+    const vector<float> y = x / cumsum(x);  // with a temporary
+    capture([&] { x = y + 1; })();
+    return x.to_host();
+  };
+  job();
+  const int objects = open_objects();
+  int calls = 0;
+  for (;; ++calls) {
+    fail_after(calls);
+    const std::string message = failure_of<device_error>(job);
+    if (!has_failed()) break;
+    EXPECT_NE(message.find("CUDA_ERROR_FAKE"), std::string::npos) << calls;
+    EXPECT_EQ(open_objects(), objects) << message;
+    EXPECT_EQ(stats().bytes_in_use, 0) << message;
+  }
+  EXPECT_GT(calls, 20);
+  EXPECT_EQ(misuses(), 0);
+}
+
+TEST(FakeFailures, AFullDeviceGivesBothSizesAndKeepsTheDestination) {
+  const context_scope scope(context::gpu(0));
+  const vector<std::uint8_t> most(memory_bytes - 1000, uninitialized);
+  vector<std::uint8_t> small{7};
+  const std::string message = failure_of<out_of_memory>([&] { small = most(range(0, 2000)); });
+  EXPECT_NE(message.find("2000 bytes on Fake, which has 999 of"), std::string::npos) << message;
+  EXPECT_EQ(small.to_host(), std::vector<std::uint8_t>{7});
+}
+
+TEST(FakeFailures, AChildOfAProcessThatUsesTheGpuIsToldWhy) {
+  const vector<float> x = vector<float>{1}.to(context::gpu(0));
+  EXPECT_EXIT(
+      {
+        std::cerr << failure_of<device_error>([&] { x.to_host(); });
+        std::exit(0);
+      },
+      ::testing::ExitedWithCode(0), "does not survive fork");
+}
+
+TEST(FakeTransfers, LargeOnesArriveWhole) {
+  const context_scope scope(context::gpu(0));
+  std::vector<int> numbers(10'000'001);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  EXPECT_TRUE(vector<int>(numbers).to_host() == numbers);
+}
+
+}  // namespace
+}  // namespace gx::testing

@@ -1,0 +1,34 @@
+// For libFuzzer: any bytes, as a file, are read or refused with one of gx's errors.
+#include <gx/gx.hpp>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace {
+
+template <class Result>
+void read_or_refuse(const std::string& path) {
+  try {
+    gx::load<Result>(path);
+  } catch (const gx::io_error&) {
+    return;
+  } catch (const gx::out_of_memory&) {
+    return;  // A short file of coordinates may stand for a huge matrix.
+  }
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
+  static const int file = memfd_create("input", 0);
+  static const std::string path = "/proc/self/fd/" + std::to_string(file);
+  const gx::context_scope scope(gx::context::host());
+  if (ftruncate(file, 0) != 0 || pwrite(file, bytes, size, 0) != ssize_t(size)) std::abort();
+  read_or_refuse<gx::vector<int>>(path);
+  read_or_refuse<gx::matrix<std::complex<float>>>(path);
+  read_or_refuse<gx::csr_matrix<double>>(path);
+  return 0;
+}
