@@ -29,6 +29,10 @@ TEST(Limits, SizesThatOverflowAreRefused) {
   EXPECT_TRUE(throws<error>([&] { eval(wrap(memory, 1 << 20, 2, row_major, huge << 10)); }));
 }
 
+TEST(Limits, AFactorTooLargeForItsLibraryIsRefused) {
+  EXPECT_TRUE(throws<shape_error>([] { svd(ones<float>({50'000, 2})); }, {"50000x50000", "2^31"}));
+}
+
 std::size_t heap_bytes() {
   const auto heap = mallinfo2();
   return heap.uordblks + heap.hblkhd;

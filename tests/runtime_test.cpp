@@ -66,6 +66,16 @@ TEST(Context, AMissingGpuIsADeviceError) {
   EXPECT_TRUE(throws<device_error>([] { context::gpu(4096); }));
 }
 
+TEST(Context, AGpuNewerThanTheCompilerRunsOlderKernels) {
+  const auto target_for = [](int capability) {
+    return detail::ops::architecture_of({"new", capability, 100, 99 << 10}, {},
+                                        std::array{75, 89, 90})
+        .compile_target();
+  };
+  EXPECT_EQ(target_for(89), "sm_89");
+  EXPECT_EQ(target_for(120), "compute_90");
+}
+
 TEST(Context, TensorsCrossDevicesOnlyWhenTold) {
   const context other = has_real_gpu() ? context::host() : unfused_context();
   matrix<float> here(2, 3, std::vector<float>{1, 2, 3, 4, 5, 6}, col_major);
@@ -136,10 +146,16 @@ TEST(Streams, AssignmentsWorkInTheCallersOwnCapture) {
   const callers_stream own;
   const context_scope scope(own.context());
   matrix<float> a = ones<float>({64, 64});
-  const auto step = [&] { a = a * ones<float>({64, 64}) / 32; };  // with temporaries
+  vector<float> counts(2);
+  const auto step = [&] {
+    a = a * ones<float>({64, 64}) / 32;  // with temporaries
+    scatter_add(counts, eval(ones<int>({5})), ones<float>({5}),
+                axis(0));  // with tensors of its own
+  };
   step();
   own.capture_and_run(step, 3);
   EXPECT_TRUE(is_filled_with(a, 16));
+  EXPECT_TRUE(holds(counts, {0, 20}));
 }
 
 TEST(Streams, ThreadsShareAConstantAndKeepTheirOwnResults) {

@@ -28,6 +28,9 @@ class context {
   void* stream() const;
   /// Waits for everything that gx has queued here.
   void synchronize() const;
+  /// Tells gx of the work that you have added to the stream. Other streams, and the release of
+  /// memory, then wait for it wherever they wait for gx's own work in this context.
+  void record_work() const;
 
   /// For products that name no precision of their own.
   void set_precision(gx::precision value) const;

@@ -24,14 +24,15 @@ namespace {
 #define GX_NVRTC_FUNCTIONS(X)                                                          \
   X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcCreateProgram) X(nvrtcDestroyProgram)  \
   X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog)               \
-  X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX)
+  X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX)         \
+  X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)
 // clang-format on
 
 // A driver loads cubins from its own major version of CUDA and from older ones.
 std::vector<std::filesystem::path> candidate_libraries() {
   std::vector<std::filesystem::path> candidates;
   for (int major = driver_major_version().value_or(13); major >= 12; --major) {
-    for (const auto& folder : toolkit_folders())
+    for (const auto& folder : toolkit_folders(major))
       candidates.push_back(folder / fmt::format("libnvrtc.so.{}", major));
   }
   return candidates;
@@ -93,7 +94,8 @@ std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
 
 }  // namespace
 
-std::vector<std::filesystem::path> toolkit_folders() {
+std::vector<std::filesystem::path> toolkit_folders(int major) {
+  if (driver_major_version().value_or(major) < major) return {};
   std::vector<std::filesystem::path> folders{""};
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const auto root = environment_variable(variable)) folders.emplace_back(*root + "/lib64");
@@ -103,6 +105,14 @@ std::vector<std::filesystem::path> toolkit_folders() {
 }
 
 std::string compiler_version() { return fmt::format("{}.{}", nvrtc().major, nvrtc().minor); }
+
+std::vector<int> compiler_capabilities() {
+  int count = 0;
+  nvrtc().nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> capabilities(count);
+  nvrtc().nvrtcGetSupportedArchs(capabilities.data());
+  return capabilities;
+}
 
 compile_result compile(const compile_request& request) {
   const nvrtc_library& api = nvrtc();

@@ -71,6 +71,9 @@ class cuda_gpu final : public gpu {
     }
     GX_DRIVER(cuDeviceGet, &device_, ordinal);
     read_facts();
+    if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0)
+      throw device_error(
+          fmt::format("{} has no stream-ordered memory pools, which gx needs", facts_.name));
     GX_DRIVER(cuDevicePrimaryCtxRetain, &context_, device_);
     const current_context scope(context_);
     create_pool();
@@ -88,7 +91,9 @@ class cuda_gpu final : public gpu {
 
   void order(stream& later, stream& earlier) override {
     const current_context scope(context_);
-    if (!is_capturing(later)) wait_for(handle_of(later), earlier);
+    if (is_capturing(later)) return;
+    wait_for(handle_of(later), earlier);
+    mark(later);  // It now stands for `earlier`, even if no work follows.
   }
 
   void synchronize(stream& queue) override {
@@ -347,9 +352,11 @@ class cuda_gpu final : public gpu {
   }
 
   // The default stream lasts, so it is marked only when somebody needs to wait for it.
-  static void mark(const stream& queue) {
-    if (queue.handle != nullptr && queue.latest_work != nullptr && !is_capturing(queue))
-      GX_DRIVER(cuEventRecord, event_of(queue), handle_of(queue));
+  static void mark(stream& queue) {
+    if (queue.handle == nullptr || queue.latest_work == nullptr) return;
+    const bool is_captured = is_capturing(queue);
+    queue.was_captured.store(is_captured, std::memory_order_relaxed);
+    if (!is_captured) GX_DRIVER(cuEventRecord, event_of(queue), handle_of(queue));
   }
 
   static void wait_for(CUstream later, const stream& earlier) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -43,7 +44,8 @@ inline constexpr std::size_t tensor_map_bytes = 128;
 // touches one only to add work, and marks the end of that work with an event of its own.
 struct stream {
   void* handle = nullptr;
-  void* latest_work = nullptr;  // null while gx records a graph
+  void* latest_work = nullptr;             // null while gx records a graph
+  std::atomic<bool> was_captured = false;  // by the caller, when gx last added work
 };
 
 using stream_work = std::function<void(stream&)>;

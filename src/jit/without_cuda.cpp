@@ -12,7 +12,8 @@ constexpr const char* reason = "gx was built without the CUDA toolkit";
 }  // namespace
 
 std::string compiler_version() { throw compile_error(reason); }
-std::vector<std::filesystem::path> toolkit_folders() { return {}; }
+std::vector<std::filesystem::path> toolkit_folders(int /*major*/) { return {}; }
+std::vector<int> compiler_capabilities() { throw compile_error(reason); }
 compile_result compile(const compile_request& /*request*/) { throw compile_error(reason); }
 std::string cache_key(const compile_request& /*request*/) { throw compile_error(reason); }
 std::string load_or_compile(const compile_request& /*request*/) { throw compile_error(reason); }

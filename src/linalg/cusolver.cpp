@@ -19,8 +19,8 @@ constexpr int allocation_failed = 2;
 
 void* library() {
   static void* const loaded = [] {
-    void* const found = open_toolkit_library("libcusolver.so.12");
-    return found != nullptr ? found : open_toolkit_library("libcusolver.so.11");
+    void* const found = open_toolkit_library("libcusolver.so.12", 13);
+    return found != nullptr ? found : open_toolkit_library("libcusolver.so.11", 12);
   }();
   if (loaded == nullptr) {
     throw device_error(
@@ -42,6 +42,11 @@ void call(const std::string& name, const auto&... arguments) {
   const std::string message = fmt::format("cusolverDn{} failed with status {}", name, status);
   if (status == allocation_failed) throw out_of_memory(message + ", for want of memory");
   throw device_error(message);
+}
+
+[[noreturn]] void refuse_size(const window& matrix) {
+  throw shape_error(fmt::format("a matrix of {} is too large for cuSOLVER's 32-bit workspace",
+                                to_string(matrix.where.extents)));
 }
 
 // A handle is slow to make, and serves one thread at a time.
@@ -97,6 +102,10 @@ class cusolver final : public routines {
   }
 
   int gesvd(const window& a, const window& s, const window& u, const window& vh) override {
+    // Past this order, cuSOLVER has been reported to overflow and give wrong values without an
+    // error.
+    constexpr int max_order = 18'900;
+    if (columns(a) > max_order) refuse_size(a);
     const int m = rows(a);
     const int n = columns(a);
     const auto job = static_cast<signed char>(columns(u) == n ? 'S' : 'A');
@@ -117,6 +126,7 @@ class cusolver final : public routines {
   window workspace(std::string_view name, const window& model, const auto&... arguments) const {
     int length = 0;
     call(typed(name, model) + "_bufferSize", handle_, arguments..., &length);
+    if (length < 0) refuse_size(model);
     return allocate_beside(model, model.type, {1, {std::max(length, 1)}});
   }
 

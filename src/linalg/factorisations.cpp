@@ -18,19 +18,21 @@ using blas::term;
 
 window turned(const window& matrix) { return matrix.mapped(transpose_map(matrix.where.extents)); }
 
+void check_size(std::string_view name, const shape& matrix) {
+  if (std::max({matrix.size(), matrix[0], matrix[1]}) <= std::numeric_limits<int>::max()) return;
+  throw shape_error(fmt::format("{}: a matrix of {} is too large; the limit is 2^31 - 1 elements",
+                                name, to_string(matrix)));
+}
+
 window new_matrix(const window& model, index_t rows, index_t columns) {
-  return turned(
-      allocate_beside(model, model.type, make_shape("linalg", std::array{columns, rows})));
+  check_size("a factorisation's result", make_shape("linalg", std::array{rows, columns}));
+  return turned(allocate_beside(model, model.type, {2, {columns, rows}}));
 }
 
 // A vector becomes one column.
 window by_columns(std::string_view name, const term& source, dtype type) {
   const term matrix = source.extents().rank == 1 ? source.as_col() : source;
-  constexpr index_t limit = std::numeric_limits<int>::max();
-  if (std::max({matrix.extents().size(), matrix.extent(0), matrix.extent(1)}) > limit) {
-    throw shape_error(fmt::format("{}: a matrix of {} is too large; the limit is 2^31 - 1 elements",
-                                  name, to_string(matrix.extents())));
-  }
+  check_size(name, matrix.extents());
   return turned(blas::evaluate(matrix.t(), type));
 }
 

@@ -43,14 +43,21 @@ architecture named_architecture(std::string_view who, std::string_view name) {
                                    who, name, fmt::join(names, ", ")));
 }
 
-architecture architecture_of(const jit::gpu_facts& facts, std::string_view older) {
+architecture architecture_of(const jit::gpu_facts& facts, std::string_view older,
+                             std::span<const int> compilable) {
   const architecture actual{facts.capability, facts.multiprocessors, facts.shared_bytes_per_block};
   if (actual.capability < known.front().capability) {
     throw device_error(fmt::format("{} is {}, and gx needs {} or later", facts.name, actual.name(),
                                    known.front().name()));
   }
-  if (older.empty()) return actual;
-  const architecture wanted = named_architecture("GX_ARCH", older);
+  const auto can_use = [&](const architecture& candidate) {
+    return candidate.capability <= actual.capability &&
+           std::find(compilable.begin(), compilable.end(), candidate.capability) !=
+               compilable.end();
+  };
+  const auto newest = std::find_if(known.rbegin(), known.rend(), can_use);
+  if (older.empty() && (can_use(actual) || newest == known.rend())) return actual;
+  const architecture wanted = older.empty() ? *newest : named_architecture("GX_ARCH", older);
   if (wanted.capability > actual.capability) {
     throw argument_error(
         fmt::format("GX_ARCH: {} is {} and cannot run {}; name an older architecture", facts.name,

@@ -35,7 +35,9 @@ struct architecture {
 // The best-known GPU of an architecture such as "sm_90". `who` asked for it, in the error.
 architecture named_architecture(std::string_view who, std::string_view name);
 
-// A GPU as it is, or restricted to an older architecture's kernels.
-architecture architecture_of(const jit::gpu_facts& facts, std::string_view older = {});
+// A GPU as it is, or restricted to an older architecture's kernels: the one named, or else the
+// newest that the compiler knows.
+architecture architecture_of(const jit::gpu_facts& facts, std::string_view older,
+                             std::span<const int> compilable);
 
 }  // namespace gx::detail::ops

@@ -70,6 +70,10 @@ class backend {
   virtual void upload(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
   virtual stream_work make_graph(stream_work work) = 0;
   virtual void run_foreign(stream& /*queue*/, const std::function<void()>& work) { work(); }
+  // Counts what the caller has added to the stream as gx's own work.
+  void record_work(stream& queue) {
+    run_foreign(queue, [] {});
+  }
 
  private:
   backend_options options_;

@@ -128,6 +128,7 @@ void context::synchronize() const {
   state_->where.device->synchronize(*state_->where.queue);
   state_->where.device->report_fault();
 }
+void context::record_work() const { state_->where.device->record_work(*state_->where.queue); }
 void context::set_precision(gx::precision value) const { state_->default_precision = value; }
 precision context::precision() const { return state_->default_precision; }
 

@@ -61,8 +61,8 @@ context context_of(const window& elements) {
   return context_access::make(placement_for(elements.owner ? &elements.owner->device() : nullptr));
 }
 
-void* open_toolkit_library(const char* file) {
-  for (const std::filesystem::path& folder : jit::toolkit_folders()) {
+void* open_toolkit_library(const char* file, int cuda_major) {
+  for (const std::filesystem::path& folder : jit::toolkit_folders(cuda_major)) {
     if (void* const library = dlopen((folder / file).c_str(), RTLD_LAZY | RTLD_LOCAL))
       return library;
   }

@@ -77,10 +77,9 @@ class gpu_backend final : public backend {
       : backend(std::move(chosen)),
         ordinal_(ordinal),
         device_(jit::gpu::open(ordinal)),
-        target_(ops::architecture_of(device_.facts(), options().older_architecture)) {
-    // A GPU is of no use without the compiler, and now is when the host can still stand in.
-    jit::compiler_version();
-  }
+        // This throws without the compiler, and now is when the host can still stand in.
+        target_(ops::architecture_of(device_.facts(), options().older_architecture,
+                                     jit::compiler_capabilities())) {}
 
   std::string name() const override { return fmt::format("gpu:{} ({})", ordinal_, model()); }
   std::string model() const override {

@@ -36,18 +36,20 @@ storage::storage(const placement& where, std::size_t bytes, bool is_transient) :
   if (bytes == 0) return;
   memory_ = static_cast<std::byte*>(device_.allocate(bytes, *where.queue));
   bytes_ = bytes;
+  // What the caller's graph allocates, it must also release.
+  if (is_transient || where.queue->was_captured) releasing_stream_ = where.queue;
   counters.peak_bytes.raise_to(counters.bytes_in_use.add(std::int64_t(bytes)));
 }
 
 storage::~storage() {
   if (memory_ == nullptr) return;
-  if (is_transient_) {
-    device_.release_now(memory_, *users_.front());
+  if (!is_transient_) {
+    const std::lock_guard lock(directory().mutex);
+    directory().by_address.erase(memory_);
+  }
+  if (releasing_stream_) {
+    device_.release_now(memory_, *releasing_stream_);
   } else {
-    {
-      const std::lock_guard lock(directory().mutex);
-      directory().by_address.erase(memory_);
-    }
     device_.release(memory_, {users_.data(), users_.size()});
   }
   counters.bytes_in_use.add(-std::int64_t(bytes_));

@@ -33,6 +33,7 @@ class storage {
   std::byte* memory_ = nullptr;
   std::size_t bytes_ = 0;
   bool is_transient_ = false;
+  stream_pointer releasing_stream_;  // if it must be the one that allocated
   std::atomic<std::uint64_t> version_ = 0;
 
   std::mutex mutex_;

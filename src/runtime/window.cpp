@@ -102,6 +102,7 @@ window wrap_memory(const void* pointer, dtype type, const layout& where) {
                       "it into a tensor",
                       current.device->name(), pointer));
     }
+    current.device->record_work(*current.queue);  // which may be writing the memory
   }
   return {std::make_shared<storage>(current), static_cast<std::byte*>(const_cast<void*>(pointer)),
           type, where};

@@ -87,6 +87,32 @@ TEST_F(FakeOrder, MemoryIsReleasedAfterReadersWhoseStreamsAreGone) {
   for (const int read : reads) EXPECT_TRUE(is_ordered(read, latest(work::release)));
 }
 
+TEST_F(FakeOrder, AnEmptyAssignmentDoesNotHideTheWriter) {
+  const int write = assign_on(first_, shared_, a_);
+  {
+    const context_scope scope(second_);
+    shared_(range(0, 0)) = 1;
+  }
+  EXPECT_TRUE(is_ordered(write, assign_on(third_, b_, shared_)));
+}
+
+TEST_F(FakeOrder, WrappedMemoryIsReadAfterTheKernelThatFillsIt) {
+  const context_scope scope(first_);
+  const int write = add_own_kernel(first_.stream());
+  const vector_view<float> wrapped = wrap(shared_.data(), 1);
+  const context_scope other(second_);
+  b_ = wrapped + 1;
+  EXPECT_TRUE(is_ordered(write, latest(work::launch)));
+}
+
+TEST_F(FakeOrder, MemoryIsReleasedAfterRecordedWork) {
+  assign_on(first_, shared_, a_);
+  const int own = add_own_kernel(first_.stream());
+  first_.record_work();
+  shared_ = vector<float>();
+  EXPECT_TRUE(is_ordered(own, latest(work::release)));
+}
+
 TEST_F(FakeOrder, AReplayIsOrderedLikeItsAssignments) {
   const captured_step step = capture([&] { b_ = shared_ + 1; });
   const int write = assign_on(first_, shared_, a_);

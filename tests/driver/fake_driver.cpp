@@ -95,6 +95,7 @@ bool is_on_device(CUdeviceptr address) {
 int value_of(CUdevice_attribute name) {
   switch (name) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 8;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return 1;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 108;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return 163 << 10;
     default: return 0;
@@ -222,6 +223,11 @@ void* new_stream() {
 }
 
 void destroy_stream(void* handle) { destroy(handle); }
+
+int add_own_kernel(void* stream) {
+  add(work::launch, static_cast<CUstream>(stream));
+  return latest(work::launch);
+}
 
 int latest(work kind) {
   int number = int(state().log.size()) - 1;

@@ -15,6 +15,7 @@ void destroy_stream(void* handle);
 // Work is numbered in the order in which it was added, to whichever stream.
 enum class work { allocation, release, launch, copy };
 int latest(work kind);
+int add_own_kernel(void* stream);
 // Whether `second` cannot start before `first` is done.
 bool is_ordered(int first, int second);
 

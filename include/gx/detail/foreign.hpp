@@ -20,6 +20,6 @@ void on_device_of(const window& elements,
                   const std::function<void(int ordinal, void* stream)>& work);
 
 // The first of the CUDA toolkit's libraries with that name that loads, or null.
-void* open_toolkit_library(const char* file);
+void* open_toolkit_library(const char* file, int cuda_major);
 
 }  // namespace gx::detail
