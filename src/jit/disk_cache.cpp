@@ -81,7 +81,8 @@ void disk_cache::evict() const {
   std::int64_t kept = slack;
   for (const entry& item : all) {
     std::error_code ignored;
-    if ((kept += item.bytes) > max_bytes_) remove(item.path, ignored);
+    kept += item.bytes;
+    if (kept > max_bytes_) remove(item.path, ignored);
   }
 }
 
@@ -90,7 +91,8 @@ void disk_cache::insert(const std::string& key, const std::string& value) const 
   try {
     std::filesystem::create_directories(folder_);
     replace_file(file_for(key), {first_line(key, value), key, value}, false);
-    if ((unchecked_bytes_ -= std::int64_t(key.size() + value.size())) < 0) evict();
+    unchecked_bytes_ -= std::int64_t(key.size() + value.size());
+    if (unchecked_bytes_ < 0) evict();
   } catch (const std::system_error& failure) {
     if (is_logged(log_topic::compile)) {
       log_line(

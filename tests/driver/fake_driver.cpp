@@ -109,7 +109,9 @@ void* to_function(Result (Body::* /*call*/)(Parameters...) const) {
   return reinterpret_cast<void*>(+[](Parameters... arguments) {
     const std::lock_guard lock(state().mutex);
     int& calls = state().calls_before_failure;
-    if (MayFail && calls >= 0 && calls-- == 0) return CUDA_ERROR_UNKNOWN;
+    if (MayFail && calls >= 0) {
+      if (calls-- == 0) return CUDA_ERROR_UNKNOWN;
+    }
     if constexpr (std::is_void_v<Result>) {
       Body{}(arguments...);
       return CUDA_SUCCESS;
