@@ -66,6 +66,7 @@ struct tiny_gemm {
 
   static GX_INLINE void run(const arguments& all) {
     const uint32 thread = thread_index();
+    const int member = thread % team;
     const index batch = index(block_index()) * (threads / team) + thread / team;
     // A team without a product repeats the last one, and so takes part in the barriers.
     share where{{}, Config::lanes_down, 2 * Config::lanes_across};
@@ -76,9 +77,10 @@ struct tiny_gemm {
     auto* const lefts = reinterpret_cast<accumulator*>(shared_memory()) + thread / team * team_size;
     auto* const rights = lefts + left_tile::size;
     const depth_range<index> depth{0, index(all.depth.total)};
-    operand_loader<left_tile, index, team> left(all.left, where.first, 0, all.fused.rows(), depth);
+    operand_loader<left_tile, index, team> left(all.left, where.first, 0, all.fused.rows(), depth,
+                                                member);
     operand_loader<right_tile, index, team> right(all.right, where.first, 0, all.fused.columns(),
-                                                  depth);
+                                                  depth, member);
     let_next_kernel_start();
     wait_for_previous_kernel();
 

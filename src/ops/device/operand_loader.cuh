@@ -40,8 +40,11 @@ struct tile_share {
   static_assert(count * Threads * width == lines * length, "the threads must cover the tile");
 
   // Of this thread's first access, within a tile.
-  int line = uint32(thread_index()) % Threads / lanes;
-  int along = uint32(thread_index()) % lanes * width;
+  int line, along;
+
+  // `thread` is below Threads. It is signed and not masked here, because the compiler would then
+  // merge offsets into addresses with ORs, which cost an instruction for each access.
+  GX_INLINE explicit tile_share(int thread) : line(thread / lanes), along(thread % lanes * width) {}
 
   static GX_INLINE int lines_to(int access) { return access / per_line * line_step; }
   static GX_INLINE int along_to(int access) { return access % per_line * lanes * width; }
@@ -75,21 +78,24 @@ class operand_loader {
   static constexpr int count = share::count;
 
  public:
-  // `origin` is the tile's first outer index, and `extent` that of the axis.
+  // `origin` is the tile's first outer index, and `extent` that of the axis. `thread` counts within
+  // the Threads that share the tile.
   template <class Fused>
   GX_INLINE operand_loader(const operand_argument<Fused::rank>& source, const position<Fused>& tile,
-                           Index origin, Index extent, const depth_range<Index>& depth)
+                           Index origin, Index extent, const depth_range<Index>& depth,
+                           int thread = thread_index())
       : operand_loader(static_cast<const T*>(source.origin) + tile.batch_offset(source) +
                            depth.first * source.strides[Fused::rank - 1],
                        source.strides[Fused::rank - 2], source.strides[Fused::rank - 1], origin,
-                       extent, depth.length()) {}
+                       extent, depth.length(), thread) {}
 
   GX_INLINE operand_loader(const T* matrix, Index outer_stride, Index depth_stride, Index origin,
-                           Index extent, Index depth)
+                           Index extent, Index depth, int thread = thread_index())
       : line_stride_(format::depth_is_inner ? outer_stride : depth_stride),
         along_stride_(format::has_unit_stride  ? 1
                       : format::depth_is_inner ? depth_stride
-                                               : outer_stride) {
+                                               : outer_stride),
+        own_(thread) {
     const Index line = own_.line + (format::depth_is_inner ? origin : 0);
     const Index along = own_.along + (format::depth_is_inner ? 0 : origin);
     next_ = matrix + int64(line) * line_stride_ + int64(along) * along_stride_;
@@ -167,7 +173,9 @@ class formula_loader {
  public:
   GX_INLINE formula_loader(const fused_arguments<formula>& arguments,
                            typename formula::index origin, typename formula::index first_k)
-      : arguments_(arguments), where_{{}, share::line_step, share::lanes * share::width} {
+      : arguments_(arguments),
+        own_(thread_index()),
+        where_{{}, share::line_step, share::lanes * share::width} {
     where_.first.row = own_.line + (depth_is_inner ? origin : first_k);
     where_.first.column = own_.along + (depth_is_inner ? first_k : origin);
   }
