@@ -134,13 +134,15 @@ void level2(benchmark::State& state, const std::string& name) {
     run(
         a, [&](int) { blas::syr(gx::lower, one, x, a); },
         [&](int) { CUBLAS(syr, lower, n, &one, x.data(), 1, a.data(), n); }, 1);
-  if (name == "symv_lower" || name == "symv_upper") {
-    const bool is_lower = name == "symv_lower";
+  if (name.starts_with("symv")) {
+    const bool is_lower = name != "symv_upper";
+    cublasHandle_t handle = name == "symv_workspace" ? cublas_with_workspace() : cublas();
     run(
         y, [&](int) { blas::symv(is_lower ? gx::lower : gx::upper, one, a, x, half, y); },
         [&](int) {
-          CUBLAS(symv, is_lower ? lower : CUBLAS_FILL_MODE_UPPER, n, &one, a.data(), n, x.data(), 1,
-                 &half, y.data(), 1);
+          check(select<T>(cublasSsymv, cublasDsymv)(
+              handle, is_lower ? lower : CUBLAS_FILL_MODE_UPPER, n, &one, a.data(), n, x.data(), 1,
+              &half, y.data(), 1));
         },
         0.5);
   }
@@ -215,8 +217,8 @@ void add_routines(const std::string& type) {
       add(prefix + name, [=](benchmark::State& state) { level(state, name); });
   };
   add_level(level1<T>, {"axpy", "scal", "copy", "swap", "dot", "nrm2", "asum", "iamax"});
-  add_level(level2<T>,
-            {"gemv_n", "gemv_t", "ger", "syr", "symv_lower", "symv_upper", "trmv", "trsv"});
+  add_level(level2<T>, {"gemv_n", "gemv_t", "ger", "syr", "symv_lower", "symv_upper",
+                        "symv_workspace", "trmv", "trsv"});
   add_level(level3<T>, {"symm", "syrk", "syr2k", "trmm", "trsm"});
 }
 

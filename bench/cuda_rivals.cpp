@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t workspace_bytes = std::size_t{64} << 20;
 
 struct handles {
+  cublasHandle_t plain = nullptr;
   cublasHandle_t blas = nullptr;
   cublasLtHandle_t lt = nullptr;
   void* workspace = nullptr;
@@ -22,6 +23,7 @@ struct handles {
   cudaEvent_t stop = nullptr;
 
   handles() {
+    check(cublasCreate(&plain));
     check(cublasCreate(&blas));
     check(cublasLtCreate(&lt));
     check(cudaMalloc(&workspace, workspace_bytes));
@@ -169,7 +171,9 @@ void check(int status) {
     throw std::runtime_error("a CUDA or cuBLAS call returned " + std::to_string(status));
 }
 
-cublasHandle_t cublas() { return shared().blas; }
+cublasHandle_t cublas() { return shared().plain; }
+
+cublasHandle_t cublas_with_workspace() { return shared().blas; }
 
 double gpu_seconds(const call& work, int calls) {
   check(cudaEventRecord(shared().start));

@@ -11,7 +11,8 @@ namespace bench {
 
 // Throws unless the status of a CUDA or cuBLAS call is 0.
 void check(int status);
-cublasHandle_t cublas();
+cublasHandle_t cublas();  // with its default settings
+cublasHandle_t cublas_with_workspace();
 
 // With CUDA events.
 double gpu_seconds(const call& work, int calls);

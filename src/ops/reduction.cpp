@@ -13,8 +13,7 @@ namespace {
 constexpr std::string_view header = "ops/device/reduction.cuh";
 constexpr int block_threads = 256;
 constexpr index_t min_narrow_results = 1024;
-constexpr int max_narrow_state_bytes = 64;
-constexpr int one_value_state_bytes = 16;
+constexpr int max_narrow_state_bytes = 16;
 
 // The least power of two that is at least `value`, up to `limit`.
 int power_of_two(index_t value, int limit) {
@@ -47,12 +46,11 @@ streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step
   const index_t packs = work.columns() / width;
   const index_t spread = along_row ? packs : work.rows();
   const index_t results = along_row ? work.kept_count() : work.kept_count() / width;
-  // Blocks that are one line of the cache wide can fill the GPU without sharing their results.
+  // Blocks that are one line of the cache wide can fill the GPU without sharing their results. They
+  // need twice the threads to keep enough loads in flight, which leaves registers for small states.
   const bool is_narrow = !along_row && width > 1 && results >= min_narrow_results &&
                          state_bytes(work) <= max_narrow_state_bytes;
-  // Twice the threads keep more loads in flight, but leave too few registers for larger states.
-  const bool is_doubled = is_narrow && state_bytes(work) <= one_value_state_bytes;
-  const int threads = is_doubled ? 2 * block_threads : block_threads;
+  const int threads = is_narrow ? 2 * block_threads : block_threads;
   const int most =
       std::clamp(most_elements_per_thread(work) / width, 1, width > 1 && !is_narrow ? 4 : 8);
   // Teams of four read whole sectors, so short rows are not unrolled below that.

@@ -161,10 +161,11 @@ TEST(FakeFailures, AnyCallOfAJobMayFailAndNothingLeaks) {
 
 TEST(FakeFailures, AFullDeviceGivesBothSizesAndKeepsTheDestination) {
   const context_scope scope(context::gpu(0));
-  const vector<std::uint8_t> most(memory_bytes - 1000, uninitialized);
+  const vector<std::uint8_t> most(memory_bytes - 1024, uninitialized);
   vector<std::uint8_t> small{7};
   const std::string message = failure_of<out_of_memory>([&] { small = most(range(0, 2000)); });
-  EXPECT_NE(message.find("2000 bytes on Fake, which has 999 of"), std::string::npos) << message;
+  // The one byte of `small` takes a whole pack of 16.
+  EXPECT_NE(message.find("2000 bytes on Fake, which has 1008 of"), std::string::npos) << message;
   EXPECT_EQ(small.to_host(), std::vector<std::uint8_t>{7});
 }
 
