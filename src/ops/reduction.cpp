@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::string_view header = "ops/device/reduction.cuh";
 constexpr int block_threads = 256;
+constexpr int cache_line_bytes = 128;
+constexpr int narrow_packs = 8;  // side by side in a narrow block
 constexpr index_t min_narrow_results = 1024;
 constexpr int max_narrow_state_bytes = 16;
 
@@ -20,14 +22,20 @@ int power_of_two(index_t value, int limit) {
   return int(std::bit_ceil(std::uint64_t(std::min<index_t>(value, limit))));
 }
 
+// The bytes in one pack of the widest input that moves in packs, or 0 if none does.
+int pack_bytes(const fusion::plan& whole, const fusion::step& work, int width) {
+  int bytes = 0;
+  for (const fusion::access& load : work.loads) {
+    if (is_packable(whole, load, work.column_axis(), width))
+      bytes = std::max(bytes, width * size_of(load.type));
+  }
+  return bytes;
+}
+
 // A pack must not cross the end of a row, and is of no use unless the main input moves in packs.
 int pack_width(const fusion::plan& whole, const fusion::step& work) {
   const int width = std::min(widest_pack(work), 8);
-  const bool helps =
-      std::any_of(work.loads.begin(), work.loads.end(), [&](const fusion::access& load) {
-        return is_packable(whole, load, work.column_axis(), width);
-      });
-  return helps && work.columns() % width == 0 ? width : 1;
+  return pack_bytes(whole, work, width) > 0 && work.columns() % width == 0 ? width : 1;
 }
 
 struct streaming_shape {
@@ -49,6 +57,7 @@ streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step
   // Blocks that are one line of the cache wide can fill the GPU without sharing their results. They
   // need twice the threads to keep enough loads in flight, which leaves registers for small states.
   const bool is_narrow = !along_row && width > 1 && results >= min_narrow_results &&
+                         pack_bytes(whole, work, width) * narrow_packs == cache_line_bytes &&
                          state_bytes(work) <= max_narrow_state_bytes;
   const int threads = is_narrow ? 2 * block_threads : block_threads;
   const int most =
@@ -58,9 +67,10 @@ streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step
       power_of_two(along_row ? spread / 4 : spread, int(std::bit_floor(unsigned(most))));
   const index_t patches =
       work.extents.size() / width / results / spread * divide_up(spread, unroll);
-  const int team = along_row ? power_of_two(patches, threads)
-                             : power_of_two(divide_up(patches, 4),
-                                            threads / power_of_two(results, is_narrow ? 8 : 32));
+  const int team =
+      along_row ? power_of_two(patches, threads)
+                : power_of_two(divide_up(patches, 4),
+                               threads / power_of_two(results, is_narrow ? narrow_packs : 32));
   return {width, unroll, team, divide_up(results, threads / team), patches, is_narrow, threads};
 }
 
