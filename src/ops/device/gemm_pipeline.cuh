@@ -51,8 +51,9 @@ struct pipelined_gemm {
     auto right =
         loader<typename Loop::right_tile>(all.right, tile, tile.column, all.fused.columns(), depth);
     const auto start = [&](int stage, int part, int parts) {
-      left.start(lefts + stage, part, parts);
+      // In the other order, the largest tiles of doubles spill a register.
       right.start(rights + stage, part, parts);
+      left.start(lefts + stage, part, parts);
       if (part == parts - 1) commit_copies();
     };
     const auto finish = [&](int stage) {
