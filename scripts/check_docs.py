@@ -21,7 +21,7 @@ def pieces_of(page: Path) -> list[str]:
     found = []
     for match in re.finditer(r"^```cpp\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         line = text.count("\n", 0, match.start(1)) + 1
-        found.append(f'#line {line} "{page}"\n' + re.sub("#include.*", "", match[1]))
+        found.append(f'#line {line} "{page}"\n' + re.sub(r"#include.*|int main\(\)", "", match[1]))
     return found
 
 

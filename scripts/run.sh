@@ -3,7 +3,7 @@
 # usage: scripts/run.sh [EXAMPLE [ARGUMENT...]]    (the default is dense_layer)
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
-example=$(basename "${1:-dense_layer}" .cpp)
+example=$(basename -- "${1:-dense_layer}" .cpp)
 
 if [[ ! -f $root/examples/$example.cpp ]]; then
   echo "There is no example $example. Choose one of:" $(basename -s .cpp "$root"/examples/*.cpp) >&2

@@ -106,6 +106,18 @@ TEST(Tensor, CopiesToAndFromTheHostInRowMajorOrder) {
   EXPECT_EQ(out, (std::array<double, 6>{1, 8, 3, 4, 9, 6}));
 }
 
+TEST(Tensor, AHostIntegerThatDoesNotFitIsRefusedBothWays) {
+  vector<int> x{1, 300};
+  EXPECT_TRUE(throws<argument_error>([&] { x.copy_from(std::vector<std::size_t>{2, 1UL << 40}); }));
+  EXPECT_TRUE(holds(x, {1, 300}));
+  std::vector<std::uint8_t> bytes{7, 7};
+  EXPECT_TRUE(throws<argument_error>([&] { x.copy_to(bytes); }, {"300"}));
+  EXPECT_EQ(bytes, (std::vector<std::uint8_t>{7, 7}));
+  std::vector<std::size_t> sizes(2);
+  x.copy_to(sizes);
+  EXPECT_EQ(sizes, (std::vector<std::size_t>{1, 300}));
+}
+
 TEST(Tensor, PrintsInBracketsAndAbridges) {
   EXPECT_EQ(text_of(matrix<float>{{1, 2.5}, {-3, 4}}), "[[  1, 2.5],\n [ -3,   4]]");
   EXPECT_EQ(text_of(vector<std::int8_t>{65, -1}), "[65, -1]");

@@ -79,6 +79,25 @@ TEST(SmallFloat, BitsAndLimitsAreCudas) {
   EXPECT_EQ(std::numeric_limits<fp8_e4m3>::denorm_min(), std::ldexp(1.0F, -9));
 }
 
+TYPED_TEST(SmallFloats, HaveLimitsThatAgreeWithTheirValues) {
+  using limits = std::numeric_limits<TypeParam>;
+  constexpr TypeParam most = limits::max(), least = limits::min();
+  EXPECT_EQ(limits::lowest(), -most);
+  EXPECT_EQ(limits::epsilon(), std::ldexp(1.0F, 1 - limits::digits));
+  EXPECT_EQ(limits::round_error(), 0.5F);
+  EXPECT_EQ(limits::max_exponent, std::ilogb(float(most)) + 1);
+  EXPECT_EQ(limits::min_exponent, std::ilogb(float(least)) + 1);
+  EXPECT_EQ(limits::max_exponent10, std::floor(std::log10(float(most))));
+  EXPECT_EQ(limits::min_exponent10, std::ceil(std::log10(float(least))));
+}
+
+TEST(HostScalars, AsAConditionAreTrueUnlessZero) {
+  const vector<uint8_t> a{1}, b{2};
+  EXPECT_TRUE(holds(where(0.5, a, b), {1}));
+  EXPECT_TRUE(holds(where(256, a, b), {1}));
+  EXPECT_TRUE(holds(where(0.0, a, b), {2}));
+}
+
 TEST(SmallFloat, CastsToFp8SaturateAndOthersOverflow) {
   EXPECT_TRUE(is_filled_with(cast<fp8_e4m3>(vector<float>{448, 464, 465, 1000}), 448));
   const vector<double> x{1e300, -infinity, nan};

@@ -7,4 +7,5 @@
 #include <gx/blas/level1.hpp>
 #include <gx/blas/level2.hpp>
 #include <gx/blas/level3.hpp>
+#include <gx/compound_assignment.hpp>
 #include <gx/structure.hpp>

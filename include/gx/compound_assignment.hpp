@@ -8,9 +8,10 @@ namespace gx {
 namespace detail {
 
 template <class E>
-concept updatable = in_memory<E> || std::is_same_v < E,
-        expr<value_t<E>, rank_of<E>>
-& > ;
+using named_expr = expr<value_t<E>, rank_of<E>>&;
+
+template <class E>
+concept updatable = in_memory<E> || std::is_same_v<E, named_expr<E>>;
 
 template <class Destination, class Value>
 Destination&& update(Destination&& destination, const Value& value) {

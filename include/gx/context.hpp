@@ -13,12 +13,18 @@ struct context_state;
 struct context_access;
 }  // namespace detail
 
-/// A device and, on a GPU, a stream. Copies refer to the same context.
+/// A device and, on a GPU, a stream. Copies refer to the same context, and each call of gpu() or
+/// host() makes a new one, with a precision of its own.
 class context {
  public:
   /// On CUDA's primary context. `stream` is a cudaStream_t, and null is the default stream.
   static context gpu(int ordinal = 0, void* stream = nullptr);
   static context host();
+
+  // A move copies, so that no context is ever empty.
+  context(const context&) = default;
+  context& operator=(const context&) = default;
+  ~context() = default;
 
   std::string name() const;
   bool is_gpu() const;
@@ -47,7 +53,7 @@ class context {
 /// Makes a context current on this thread until the scope ends.
 class context_scope {
  public:
-  [[nodiscard]] explicit context_scope(context chosen);
+  [[nodiscard]] explicit context_scope(const context& chosen);
   ~context_scope();
   context_scope(const context_scope&) = delete;
   context_scope& operator=(const context_scope&) = delete;

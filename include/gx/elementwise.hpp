@@ -59,6 +59,16 @@ auto elementwise(Arguments&&... arguments) {
       as_expression<type_of<compute_type(operand)>>(std::forward<Arguments>(arguments))...);
 }
 
+// As one of the branches' type, 0.5 or 256 might be no true condition.
+template <operation Code, host_scalar Condition, class A, class B>
+requires(
+    is_condition(Code, 0) &&
+    !std::is_same_v<std::remove_cvref_t<Condition>, bool>) auto elementwise(Condition&& condition,
+                                                                            A&& a, B&& b) {
+  return elementwise<Code>(condition != std::remove_cvref_t<Condition>(0), std::forward<A>(a),
+                           std::forward<B>(b));
+}
+
 template <class... Arguments>
 inline constexpr bool never = false;
 

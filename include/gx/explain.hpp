@@ -28,6 +28,11 @@ plan_report explain(std::span<const typed_formula> sources, const target* archit
 /// Describes the evaluation of an expression into a new tensor. Nothing is run.
 class plan_report {
  public:
+  // A move copies, so that no report is ever empty.
+  plan_report(const plan_report&) = default;
+  plan_report& operator=(const plan_report&) = default;
+  ~plan_report() = default;
+
   /// The number of fused groups.
   std::size_t steps() const;
   /// Device memory needed besides the operands and the result.

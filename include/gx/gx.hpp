@@ -1,15 +1,14 @@
 // gx: fused tensor expressions for the GPU. This header brings in all of it.
 #pragma once
 
-// First, because it checks the language standard.
 #include <gx/version.hpp>
-// The rest.
+
+// Under an older standard, the rest would bury that header's message in errors.
+#if __cplusplus >= 202002L
 #include <gx/blas.hpp>
 #include <gx/capture.hpp>
 #include <gx/compound_assignment.hpp>
 #include <gx/context.hpp>
-#include <gx/core/error.hpp>
-#include <gx/core/small_float_limits.hpp>
 #include <gx/elementwise.hpp>
 #include <gx/explain.hpp>
 #include <gx/expr.hpp>
@@ -29,3 +28,4 @@
 #include <gx/tensor.hpp>
 #include <gx/view.hpp>
 #include <gx/wrap.hpp>
+#endif

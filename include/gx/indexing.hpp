@@ -7,7 +7,7 @@
 namespace gx {
 namespace detail {
 
-shape taken_shape(const shape& source, index_t along, index_t count);
+shape taken_shape(std::string_view name, const shape& source, index_t along, index_t count);
 void check_concat(const shape& a, const shape& b, index_t along);
 
 }  // namespace detail
@@ -20,7 +20,7 @@ auto take(const E& source, const Indices& indices, axis along = axis(0)) {
                     kind_of(detail::element_dtype<Indices>()) == detail::number_kind::integer,
                 "take needs a vector of integers: reshape the indices, or gx::cast them");
   const auto extents =
-      detail::taken_shape(detail::access::shape_of(source), along.index, indices.size());
+      detail::taken_shape("take", detail::access::shape_of(source), along.index, indices.size());
   return detail::make_node(
       detail::take_tag<typename E::value_type, E::rank>{{}, static_cast<int>(along.index)}, extents,
       source, indices);

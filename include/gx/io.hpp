@@ -1,6 +1,7 @@
 // Loading and saving NumPy's .npy and Matrix Market's .mtx files.
 #pragma once
 
+#include <gx/compound_assignment.hpp>
 #include <gx/expr.hpp>
 #include <gx/sparse/matrices.hpp>
 #include <gx/tensor.hpp>

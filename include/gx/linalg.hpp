@@ -4,6 +4,7 @@
 #pragma once
 
 #include <gx/blas/parameters.hpp>
+#include <gx/compound_assignment.hpp>
 #include <gx/structure.hpp>
 
 namespace gx {
@@ -16,7 +17,7 @@ inline constexpr factor_size complete = factor_size::complete;
 /// A = P L U, where L has a unit diagonal.
 template <class T>
 struct lu_result {
-  matrix<detail::type_of<real_type(detail::dtype_of<T>)>> p;
+  matrix<detail::magnitude_t<T>> p;
   matrix<T> l, u;
 };
 
@@ -28,7 +29,7 @@ struct qr_result {
 /// The eigenvalues ascend, and the eigenvectors are columns.
 template <class T>
 struct eigh_result {
-  vector<detail::type_of<real_type(detail::dtype_of<T>)>> eigenvalues;
+  vector<detail::magnitude_t<T>> eigenvalues;
   matrix<T> eigenvectors;
 };
 
@@ -36,7 +37,7 @@ struct eigh_result {
 template <class T>
 struct svd_result {
   matrix<T> u;
-  vector<detail::type_of<real_type(detail::dtype_of<T>)>> s;
+  vector<detail::magnitude_t<T>> s;
   matrix<T> vh;
 };
 
@@ -44,7 +45,7 @@ template <class T, int Rank>
 struct lstsq_result {
   tensor<T, Rank> x;
   /// The squared residual of each column, if A has full rank and more rows than columns.
-  vector<detail::type_of<real_type(detail::dtype_of<T>)>> residuals;
+  vector<detail::magnitude_t<T>> residuals;
   index_t rank = 0;
   decltype(residuals) singular_values;
 };
@@ -81,8 +82,7 @@ struct as_tensor {
 };
 
 template <class E>
-concept dense_matrix = expression<E> && rank_of<E>
-== 2;
+concept dense_matrix = expression<E> &&(rank_of<E> == 2);
 
 template <class E>
 concept right_side = expression<E> &&(rank_of<E> == 1 || rank_of<E> == 2);

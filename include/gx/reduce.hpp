@@ -104,8 +104,6 @@ auto reduce(std::string_view name, const E& source, Options... options) {
 template <class E>
 using floating_t = type_of<floating_type(element_dtype<E>())>;
 template <class E>
-using magnitude_t = type_of<real_type(floating_type(element_dtype<E>()))>;
-template <class E>
 using total_t = std::conditional_t<is_floating(element_dtype<E>()), value_t<E>, index_t>;
 
 }  // namespace detail

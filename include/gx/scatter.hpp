@@ -25,7 +25,7 @@ class scatterer {
       : destination_(std::move(destination)), indices_(std::move(indices)), along_(along) {}
 
   shape extents() const {
-    return taken_shape(destination_.where.extents, along_.index, indices_.size());
+    return taken_shape("scatter_add", destination_.where.extents, along_.index, indices_.size());
   }
 
   // Each destination element's integers, combined with each other and with 0.
@@ -91,6 +91,8 @@ void scatter_add(Destination&& destination, const Indices& indices, const E& sou
                     kind_of(detail::element_dtype<Indices>()) == detail::number_kind::integer,
                 "scatter_add needs a vector of integers: reshape the indices, or gx::cast them");
   detail::check_conversion<T, E>();
+  // Scalars and other formulas without operands must be computed beside the destination.
+  const context_scope scope(context_of(destination));
   const detail::scatterer<rank, typename Indices::value_type> scatter(
       detail::access::window_of(destination), detail::in_own_memory(indices), along);
   const auto computed =

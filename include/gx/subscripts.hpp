@@ -31,7 +31,7 @@ inline constexpr detail::from_end end{};
 /// The whole of an axis.
 inline constexpr detail::whole_axis all{};
 
-/// The indices from `begin` up to, but not including, `end`.
+/// The indices from `begin` up to, but not including, `stop`.
 class range {
  public:
   constexpr range(detail::single_index auto begin, detail::single_index auto stop, index_t step = 1)

@@ -23,7 +23,6 @@ class routine {
   // `types` are those of all the arrays.
   routine(std::string_view name, std::initializer_list<dtype> types);
 
-  std::string_view name() const { return name_; }
   // Of the coefficients.
   dtype type() const { return type_; }
 

@@ -47,7 +47,6 @@ term cast(dtype type, const term& value);
 GX_DEFINE(operator+, add)
 GX_DEFINE(operator-, subtract)
 GX_DEFINE(operator==, equal)
-GX_DEFINE(operator<=, less_equal)
 GX_DEFINE(mul, mul)
 GX_DEFINE(minimum, minimum)
 GX_DEFINE(maximum, maximum)

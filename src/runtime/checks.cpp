@@ -64,15 +64,15 @@ void check_solve(const shape& matrix, const shape& right_side) {
                   to_string(matrix), to_string(right_side)));
 }
 
-shape taken_shape(const shape& source, index_t along, index_t count) {
-  check_axis("take", along, source.rank);
+shape taken_shape(std::string_view name, const shape& source, index_t along, index_t count) {
+  check_axis(name, along, source.rank);
   if (source[int(along)] == 0 && count > 0) {
-    throw shape_error(
-        fmt::format("take: axis {} of {} has nothing to take", along, to_string(source)));
+    throw shape_error(fmt::format("{}: axis {} of {} is empty, so no index is in range", name,
+                                  along, to_string(source)));
   }
   shape result = source;
   result[int(along)] = count;
-  return make_shape("take", std::span(result.extents).first(result.rank));
+  return make_shape(name, std::span(result.extents).first(result.rank));
 }
 
 void check_concat(const shape& a, const shape& b, index_t along) {

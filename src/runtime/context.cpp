@@ -31,18 +31,11 @@ context named_context(std::string_view name) {
 
 context choose_default() {
   if (const auto name = environment_variable("GX_DEVICE")) return named_context(*name);
-  const auto fall_back = [](const error& reason) {
-    log_line(fmt::format("running on the host, because {}. Set GX_DEVICE=host to silence this.",
-                         reason.what()));
-    return context::host();
-  };
-  try {
-    return context::gpu(0);
-  } catch (const device_error& reason) {
-    return fall_back(reason);
-  } catch (const compile_error& reason) {
-    return fall_back(reason);
-  }
+  const std::optional<std::string> reason = why_no_gpu();
+  if (!reason) return context::gpu(0);
+  log_line(
+      fmt::format("running on the host, because {}. Set GX_DEVICE=host to silence this.", *reason));
+  return context::host();
 }
 
 const context& started_default_context() {
@@ -54,12 +47,30 @@ const context& current() {
   return scoped_context != nullptr ? *scoped_context : started_default_context();
 }
 
-const context_state* current_if_started() {
-  const context* const found = scoped_context != nullptr ? scoped_context : started_default.load();
-  return found == nullptr ? nullptr : &context_access::state_of(*found);
+const context* current_if_started() {
+  return scoped_context != nullptr ? scoped_context : started_default.load();
+}
+
+// The current context if it serves that device, or if no device is given.
+const context* current_on(const backend* device) {
+  if (device == nullptr) return &current();
+  const context* const found = current_if_started();
+  return found != nullptr && context_access::state_of(*found).where.device == device ? found
+                                                                                     : nullptr;
 }
 
 }  // namespace
+
+std::optional<std::string> why_no_gpu() {
+  try {
+    context::gpu(0);
+    return std::nullopt;
+  } catch (const device_error& reason) {
+    return reason.what();
+  } catch (const compile_error& reason) {
+    return reason.what();
+  }
+}
 
 context default_context() { return started_default_context(); }
 
@@ -79,25 +90,25 @@ void backend::report_fault() {
 }
 
 context context_access::make(backend& device, void* stream_handle) {
-  return make({&device, device.open_stream(stream_handle)});
-}
-
-context context_access::make(const placement& where) {
   auto state = std::make_shared<context_state>();
-  state->where = where;
+  state->where = {&device, device.open_stream(stream_handle)};
   return context(std::move(state));
 }
 
 placement placement_for(backend* device) {
-  if (device == nullptr) return context_access::state_of(current()).where;
-  const context_state* const state = current_if_started();
-  if (state != nullptr && state->where.device == device) return state->where;
+  if (const context* const found = current_on(device))
+    return context_access::state_of(*found).where;
   return {device, device->open_stream(nullptr)};
 }
 
+context context_for(backend* device) {
+  const context* const found = current_on(device);
+  return found != nullptr ? *found : context_access::make(*device);
+}
+
 precision current_precision() {
-  const context_state* const state = current_if_started();
-  return state == nullptr ? precision::full : state->default_precision.load();
+  const context* const found = current_if_started();
+  return found == nullptr ? precision::full : found->precision();
 }
 
 }  // namespace detail
@@ -132,8 +143,8 @@ void context::record_work() const { state_->where.device->record_work(*state_->w
 void context::set_precision(gx::precision value) const { state_->default_precision = value; }
 precision context::precision() const { return state_->default_precision; }
 
-context_scope::context_scope(context chosen)
-    : chosen_(std::move(chosen)), previous_(std::exchange(detail::scoped_context, &chosen_)) {}
+context_scope::context_scope(const context& chosen)
+    : chosen_(chosen), previous_(std::exchange(detail::scoped_context, &chosen_)) {}
 context_scope::~context_scope() { detail::scoped_context = previous_; }
 
 context current_context() { return detail::current(); }

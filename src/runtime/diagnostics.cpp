@@ -24,16 +24,8 @@ std::string or_why_not(Describe describe) {
 std::string describe_device() {
   const std::optional<std::string> named = environment_variable("GX_DEVICE");
   if (named) return fmt::format("{}, because GX_DEVICE is {}", current_context().name(), *named);
-  const auto host = [](const error& reason) {
-    return fmt::format("host, because {}", reason.what());
-  };
-  try {
-    return context::gpu(0).name();
-  } catch (const device_error& reason) {
-    return host(reason);
-  } catch (const compile_error& reason) {
-    return host(reason);
-  }
+  const std::optional<std::string> reason = why_no_gpu();
+  return reason ? fmt::format("host, because {}", *reason) : context::gpu(0).name();
 }
 
 std::string describe_cache() {

@@ -58,7 +58,7 @@ void on_device_of(const window& elements, const std::function<void(int, void*)>&
 }
 
 context context_of(const window& elements) {
-  return context_access::make(placement_for(elements.owner ? &elements.owner->device() : nullptr));
+  return context_for(elements.owner ? &elements.owner->device() : nullptr);
 }
 
 void* open_toolkit_library(const char* file, int cuda_major) {

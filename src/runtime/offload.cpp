@@ -23,10 +23,6 @@ double multiply_adds_of(const fusion::tape& source) {
   return total;
 }
 
-double size_in_bytes(const window& elements) {
-  return double(elements.where.extents.size()) * size_of(elements.type);
-}
-
 storage_order order_of(const layout& where) {
   const bool by_columns =
       where.extents.rank == 2 && std::abs(where.strides[0]) < std::abs(where.strides[1]);
@@ -51,7 +47,7 @@ window uploaded(const placement& to, window source) {
   const auto [first, last] = span_of(source.where);
   window copy = allocate_on(to, source.type, packed_layout({1, {last - first + 1}}));
   to.device->upload(copy.data(), source.base + first * size_of(source.type),
-                    std::size_t(size_in_bytes(copy)), *to.queue);
+                    std::size_t(double(copy.size_in_bytes())), *to.queue);
   copy.where = {source.where.extents, source.where.strides, source.where.offset - first};
   return copy;
 }
@@ -115,8 +111,8 @@ bool try_offload(const recording& recorded, std::span<const value_id> values,
   const offload_scope no_nesting(nullptr);
   double bytes = 0;
   for (const recording::operand& operand : recorded.operands)
-    bytes += size_in_bytes(operand.elements);
-  for (const destination& target : targets) bytes += 2 * size_in_bytes(*target.elements);
+    bytes += double(operand.elements.size_in_bytes());
+  for (const destination& target : targets) bytes += 2 * double(target.elements->size_in_bytes());
   const std::optional<context> gpu = policy.choose(multiply_adds_of(recorded.tape), bytes);
   if (!gpu) return false;
 

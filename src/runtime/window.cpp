@@ -9,10 +9,6 @@
 namespace gx::detail {
 namespace {
 
-std::size_t bytes_of(const window& elements) {
-  return std::size_t(elements.where.extents.size()) * size_of(elements.type);
-}
-
 placement placement_of(const window& elements) { return placement_for(&elements.owner->device()); }
 
 void check_count(std::string_view operation, const window& elements, std::size_t count) {
@@ -41,7 +37,7 @@ window flattened(window elements) {
 
 void upload(const placement& where, const window& packed, const void* host) {
   packed.owner->begin_write(where.queue);
-  where.device->copy(packed.data(), host, bytes_of(packed), *where.queue);
+  where.device->copy(packed.data(), host, packed.size_in_bytes(), *where.queue);
 }
 
 void check_span(const layout& where, dtype type) {
@@ -81,7 +77,7 @@ window allocate_beside(const window& model, dtype type, const shape& extents) {
 window host_zeros(dtype type, const shape& extents) {
   window result =
       allocate_on(context_access::state_of(context::host()).where, type, packed_layout(extents));
-  std::fill_n(result.base, bytes_of(result), std::byte{});
+  std::fill_n(result.base, result.size_in_bytes(), std::byte{});
   return result;
 }
 
@@ -137,7 +133,7 @@ window transfer(const window& source, const context& destination) {
   if (to.device->architecture() == nullptr) {
     copy_to_host(ordered, result.data(), count);
   } else {
-    const auto staged = std::make_unique_for_overwrite<std::byte[]>(bytes_of(source));
+    const auto staged = std::make_unique_for_overwrite<std::byte[]>(source.size_in_bytes());
     copy_to_host(ordered, staged.get(), count);
     upload(to, result, staged.get());
   }
@@ -166,7 +162,7 @@ void copy_to_host(const window& source, void* host, std::size_t count) {
       source.owner && is_packed(source.where) ? source : evaluate(formula_of(source), source.type);
   const placement where = placement_of(packed);
   packed.owner->begin_read(where.queue);
-  where.device->copy(host, packed.data(), bytes_of(packed), *where.queue);
+  where.device->copy(host, packed.data(), packed.size_in_bytes(), *where.queue);
   where.device->report_fault();
 }
 

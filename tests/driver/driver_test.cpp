@@ -159,6 +159,24 @@ TEST(FakeFailures, AnyCallOfAJobMayFailAndNothingLeaks) {
   EXPECT_EQ(misuses(), 0);
 }
 
+TEST(FakeContexts, ScatterAddRunsBesideItsDestination) {
+  const context_scope on_host(context::host());
+  vector<int> counts(2);
+  const vector<int> indices{1, 1};
+  const context_scope on_gpu(context::gpu(0));
+  scatter_add(counts, indices, 1);
+  scatter_add(counts, arange<int>(2), ones<int>({2}));
+  EXPECT_EQ(counts.to_host(), (std::vector<int>{1, 3}));
+}
+
+TEST(FakeContexts, ThatOfATensorIsTheCurrentOneOnItsDevice) {
+  const context_scope scope(context::gpu(0));
+  const vector<float> here(1), elsewhere = here.to(context::host());
+  context_of(here).set_precision(precision::tf32);
+  EXPECT_EQ(current_context().precision(), precision::tf32);
+  EXPECT_FALSE(context_of(elsewhere).is_gpu());
+}
+
 TEST(FakeFailures, AFullDeviceGivesBothSizesAndKeepsTheDestination) {
   const context_scope scope(context::gpu(0));
   const vector<std::uint8_t> most(memory_bytes - 1024, uninitialized);

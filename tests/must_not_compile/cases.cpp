@@ -38,6 +38,13 @@ void mistakes([[maybe_unused]] gx::matrix<float>& a, [[maybe_unused]] gx::vector
   auto first = a.row(0), second = a.row(1);
   first = second;
 #endif
+#ifdef COPY_TO_INTEGERS  // would drop a fraction
+  std::vector<int> whole(2);
+  x.copy_to(whole);
+#endif
+#ifdef SPARSE_SOLVE  // no sparse solve
+  solve(gx::csr_matrix<float>(a), x);
+#endif
 #ifdef WRITE_THROUGH_CONST  // view of const elements
   std::as_const(a).row(0) = 1;
 #endif

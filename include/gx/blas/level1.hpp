@@ -21,8 +21,6 @@ scalar<T> as_scalar(window result) {
   return access::make<scalar<T>>(std::move(result));
 }
 
-template <class T>
-using magnitude_of = type_of<real_type(floating_type(dtype_of<T>))>;
 template <class X, class Y>
 using dot_of = type_of<product_type(promote(dtype_of<X>, dtype_of<Y>))>;
 
@@ -86,8 +84,8 @@ void rotmg(T& d1, T& d2, T& x1, std::type_identity_t<T> y1, T* parameters) {
   scalar<Result> name(index_t n, const T* x, index_t incx) {                                   \
     return detail::blas::as_scalar<Result>(measured(detail::blas::measure::name, n, x, incx)); \
   }
-GX_DEFINE(nrm2, detail::blas::magnitude_of<T>)
-GX_DEFINE(asum, detail::blas::magnitude_of<T>)
+GX_DEFINE(nrm2, detail::magnitude_t<T>)
+GX_DEFINE(asum, detail::magnitude_t<T>)
 GX_DEFINE(iamax, index_t)
 #undef GX_DEFINE
 

@@ -1,5 +1,5 @@
 // What the parameters of the BLAS functions accept. Arguments convert to these types on their own,
-// so a program need never name them, and every routine is compiled once, in the library.
+// so that every routine is compiled once, in the library.
 #pragma once
 
 #include <gx/core/structure.hpp>

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <gx/core/dtype.hpp>
+#include <gx/core/error.hpp>
 #include <gx/core/shape.hpp>
+#include <gx/core/small_float_limits.hpp>
 
 #include <concepts>
 #include <vector>
@@ -85,13 +87,10 @@ constexpr dtype element_dtype() {
 }
 
 template <class T>
-using compute_t = type_of<compute_type(dtype_of<T>)>;
+using magnitude_t = type_of<real_type(floating_type(element_dtype<T>()))>;
 
-template <class To, class From>
-constexpr void check_conversion() {
-  static_assert(is_assignable(dtype_of<To>, element_dtype<From>()),
-                "this would drop a fraction or an imaginary part: write gx::cast<T>(e) or real(e)");
-}
+template <class T>
+using compute_t = type_of<compute_type(dtype_of<T>)>;
 
 // An extent of any integer type, so that braces may mix them without narrowing.
 struct any_extent {

@@ -1,7 +1,7 @@
 // The one expression template: a tag that says what happens, and a tuple of operands.
 #pragma once
 
-#include <gx/detail/concepts.hpp>
+#include <gx/detail/conversion.hpp>
 #include <gx/detail/recording.hpp>
 
 #include <boost/hana/basic_tuple.hpp>
@@ -74,8 +74,7 @@ class node : public expression_interface<node<Tag, Operands...>, typename Tag::t
   boost::hana::basic_tuple<Operands...> operands_;
 };
 
-// ---- Tags: the result's type and rank, and how the node records itself
-// ---------------------------
+// Tags: the result's type and rank, and how the node records itself.
 
 using value_ids = std::initializer_list<value_id>;
 
@@ -178,9 +177,6 @@ struct scan_tag : typed<T, Rank> {
 
 }  // namespace isolated
 
-// ---- Building nodes
-// ------------------------------------------------------------------------------
-
 template <class E>
 using value_t = typename std::remove_cvref_t<E>::value_type;
 
@@ -203,18 +199,6 @@ decltype(auto) to_node(E&& source) {
     return node<tag>(tag{{}, access::recording_of(source), false}, access::shape_of(source));
   } else {
     return std::forward<E>(source);
-  }
-}
-
-template <class T, host_scalar Scalar>
-T convert_scalar(const Scalar& value) {
-  if constexpr (is_std_complex<T> && !is_std_complex<Scalar>) {
-    return static_cast<typename T::value_type>(value);
-  } else {
-    if constexpr (kind_of(dtype_of<T>) == number_kind::integer && std::is_integral_v<Scalar>) {
-      if (!std::in_range<T>(+value)) throw_scalar_out_of_range(std::to_string(+value), dtype_of<T>);
-    }
-    return static_cast<T>(value);
   }
 }
 

@@ -15,8 +15,6 @@ namespace gx::detail {
 class recording;
 using value_id = int;
 
-[[noreturn]] void throw_scalar_out_of_range(const std::string& value, dtype type);
-
 value_id record_input(recording& out, const window& source, std::uint64_t version);
 value_id record_scalar(recording& out, const host_value& value);
 // Each element's position in row-major order, as int64.

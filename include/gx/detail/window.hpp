@@ -24,6 +24,7 @@ struct window {
   layout where;
 
   void* data() const { return base == nullptr ? nullptr : base + where.offset * size_of(type); }
+  std::size_t size_in_bytes() const { return std::size_t(where.extents.size()) * size_of(type); }
   window mapped(const index_map& map) const { return {owner, base, type, apply(map, where)}; }
 };
 

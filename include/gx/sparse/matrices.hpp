@@ -86,8 +86,6 @@ class compressed_rows : public sparse_view<T> {
   using base = sparse_view<T>;
 
  public:
-  using index_type = Index;
-
   compressed_rows() = default;
   compressed_rows(const compressed_rows& other) : base(access{}, other.parts_.cloned()) {}
   compressed_rows(compressed_rows&& other) noexcept : base(access{}, other.release()) {}

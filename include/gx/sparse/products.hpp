@@ -38,12 +38,10 @@ struct scaled_sparse {
 }  // namespace isolated
 
 template <class E>
-concept vector_or_matrix = expression<E> && rank_of<E> >
-0;
+concept vector_or_matrix = expression<E> &&(rank_of<E> > 0);
 
 template <class E>
-concept number = expression_or_scalar<E> && rank_of<E>
-== 0;
+concept number = expression_or_scalar<E> &&(rank_of<E> == 0);
 
 }  // namespace detail
 
@@ -103,4 +101,12 @@ void spmv(const blas::coefficient& alpha, const sparse_view<T>& matrix, const E&
 }
 
 }  // namespace sparse
+
+template <detail::sparse_operand S, class B>
+auto solve(const S& /*matrix*/, const B& /*right_side*/) {
+  static_assert(detail::never<S>,
+                "gx has no sparse solve: write solve(S.to_dense(), b), or iterate as in "
+                "examples/conjugate_gradient.cpp");
+}
+
 }  // namespace gx
