@@ -10,12 +10,12 @@ set(data ${PROJECT_SOURCE_DIR}/../shared/data)
 set(cache GX_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(gx_tests ${sources} support/support.cpp support/blas_model.cpp emulator/backend.cpp)
-target_include_directories(gx_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(gx_tests PRIVATE gx_unrestricted GTest::gtest fmt::fmt Eigen3::Eigen ${CMAKE_DL_LIBS})
-target_include_directories(gx_tests SYSTEM PRIVATE ${GX_DLPACK_INCLUDE_DIR})
+add_library(test_objects OBJECT ${sources} support/support.cpp support/blas_model.cpp emulator/backend.cpp)
+target_include_directories(test_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_objects PUBLIC gx_unrestricted GTest::gtest fmt::fmt Eigen3::Eigen ${CMAKE_DL_LIBS})
+target_include_directories(test_objects SYSTEM PRIVATE ${GX_DLPACK_INCLUDE_DIR})
 # The work is in the library, so optimising the tests would only make them slow to build.
-target_compile_options(gx_tests PRIVATE -O0)
+target_compile_options(test_objects PRIVATE -O0)
 set_source_files_properties(layout_test.cpp sweep_test.cpp support/blas_model.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_OPTIONS -O1
                             COMPILE_DEFINITIONS GX_TEST_DATA="${data}")
@@ -24,7 +24,21 @@ set_property(
   PROPERTY COMPILE_DEFINITIONS GX_EMULATOR_COMPILER="${CMAKE_CXX_COMPILER}"
            GX_EMULATOR_HEADER="${CMAKE_CURRENT_SOURCE_DIR}/emulator/intrinsics.hpp"
            GX_EMULATOR_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/emulated")
+add_executable(gx_tests)
+target_link_libraries(gx_tests PRIVATE test_objects)
 gtest_discover_tests(gx_tests NO_PRETTY_TYPES PROPERTIES ENVIRONMENT ${cache})
+
+# The code that reads files, with sanitizers even in an ordinary build. The program's copy of it
+# takes the place of the library's.
+if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  file(GLOB readers CONFIGURE_DEPENDS ../src/io/*.cpp ../src/sparse/*.cpp)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_executable(sanitized_tests ${readers})
+  target_compile_options(sanitized_tests PRIVATE -O0 ${sanitizers})
+  target_link_libraries(sanitized_tests PRIVATE test_objects range-v3::range-v3 OpenMP::OpenMP_CXX ${sanitizers})
+  add_test(NAME Sanitized.Readers COMMAND sanitized_tests --gtest_filter=Npy.*:MatrixMarket.*:SparseMatrix.*)
+  set_tests_properties(Sanitized.Readers PROPERTIES ENVIRONMENT GX_DEVICE=host)
+endif()
 
 # The generated kernels, run on the CPU: every main loop but wgmma.
 function(add_emulated_test name architecture filter)

@@ -3,6 +3,7 @@
 # usage: compare_ranks.sh PROGRAM
 set -euo pipefail
 export OMP_NUM_THREADS=1
+export LSAN_OPTIONS=detect_leaks=0  # Open MPI leaks
 outcome() { mpirun --allow-run-as-root --oversubscribe -n "$1" "$2" 25 | grep -E '^(converged|the centre)'; }
 one=$(outcome 1 "$1")
 two=$(outcome 2 "$1")

@@ -1,5 +1,9 @@
 // Large graphs, long runs and huge tensors.
 #include <malloc.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <fstream>
 
 #include "support/support.hpp"
 
@@ -31,6 +35,29 @@ TEST(Limits, SizesThatOverflowAreRefused) {
 
 TEST(Limits, AFactorTooLargeForItsLibraryIsRefused) {
   EXPECT_TRUE(throws<shape_error>([] { svd(ones<float>({50'000, 2})); }, {"50000x50000", "2^31"}));
+}
+
+TEST(Limits, AShortFileOfAMatrixBeyondMemoryIsRefusedByName) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer ends the process when memory is refused";
+#endif
+  const context_scope scope(context::host());
+  const std::string path = scratch_folder() / "tall.mtx";
+  const auto is_refused = [&](index_t rows) {
+    std::ofstream(path) << "%%MatrixMarket matrix coordinate real general\n" << rows << " 1 0\n";
+    return throws<out_of_memory>([&] { load<csr_matrix<double, index_t>>(path); }, {path});
+  };
+  EXPECT_TRUE(is_refused(index_t{1} << 50));
+
+  // As under a batch system's limit, far below what the machine has.
+  rlimit before{};
+  ASSERT_EQ(getrlimit(RLIMIT_AS, &before), 0);
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlimit tight{pages * getpagesize() + (64 << 20), before.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+  EXPECT_TRUE(is_refused(100'000'000));
+  setrlimit(RLIMIT_AS, &before);
 }
 
 std::size_t heap_bytes() {

@@ -15,6 +15,8 @@
 namespace gx::detail {
 namespace {
 
+constexpr std::string_view too_large = "the host has too little memory for a matrix of its size";
+
 std::string ending_of(const std::string& path) {
   std::string ending = std::filesystem::path(path).extension();
   std::transform(ending.begin(), ending.end(), ending.begin(),
@@ -53,6 +55,10 @@ auto load_file(const std::string& path, FromNpy from_npy, FromText from_text) {
     throw failure(cause.what());
   } catch (const shape_error& cause) {
     throw failure(cause.what());
+  } catch (const out_of_memory& cause) {
+    throw out_of_memory(fmt::format("cannot load {}: {}", path, cause.what()));
+  } catch (const std::bad_alloc&) {
+    throw out_of_memory(fmt::format("cannot load {}: {}", path, too_large));
   }
 }
 
@@ -71,6 +77,8 @@ void save_file(const std::string& path, AsNpy as_npy, AsText as_text) {
     throw failure(cause.code().message());
   } catch (const io_error& cause) {
     throw failure(cause.what());
+  } catch (const std::bad_alloc&) {
+    throw out_of_memory(fmt::format("cannot save {}: {}", path, too_large));
   }
 }
 
