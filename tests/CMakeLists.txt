@@ -35,6 +35,7 @@ if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_executable(sanitized_tests ${readers})
   target_compile_options(sanitized_tests PRIVATE -O0 ${sanitizers})
+  set_target_properties(sanitized_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # linted once
   target_link_libraries(sanitized_tests PRIVATE test_objects range-v3::range-v3 OpenMP::OpenMP_CXX ${sanitizers})
   add_test(NAME Sanitized.Readers COMMAND sanitized_tests --gtest_filter=Npy.*:MatrixMarket.*:SparseMatrix.*)
   set_tests_properties(Sanitized.Readers PROPERTIES ENVIRONMENT GX_DEVICE=host)
