@@ -54,19 +54,14 @@ auto elementwise(Arguments&&... arguments) {
                 "real(e) or abs(e)");
   using tag = elementwise_tag<Code, compute_type(operand), type_of<result_type(Code, operand)>,
                               highest_rank<Arguments...>()>;
-  return make_broadcast_node(
-      tag{}, properties_of(Code).name,
-      as_expression<type_of<compute_type(operand)>>(std::forward<Arguments>(arguments))...);
-}
-
-// As one of the branches' type, 0.5 or 256 might be no true condition.
-template <operation Code, host_scalar Condition, class A, class B>
-requires(
-    is_condition(Code, 0) &&
-    !std::is_same_v<std::remove_cvref_t<Condition>, bool>) auto elementwise(Condition&& condition,
-                                                                            A&& a, B&& b) {
-  return elementwise<Code>(condition != std::remove_cvref_t<Condition>(0), std::forward<A>(a),
-                           std::forward<B>(b));
+  return [&]<int... Position>(std::integer_sequence<int, Position...>) {
+    return make_broadcast_node(
+        tag{}, properties_of(Code).name,
+        as_expression<
+            type_of<is_condition(Code, Position) ? dtype::boolean : compute_type(operand)>>(
+            std::forward<Arguments>(arguments))...);
+  }
+  (std::make_integer_sequence<int, sizeof...(Arguments)>{});
 }
 
 template <class... Arguments>

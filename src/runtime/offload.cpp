@@ -46,8 +46,8 @@ window uploaded(const placement& to, window source) {
   }
   const auto [first, last] = span_of(source.where);
   window copy = allocate_on(to, source.type, packed_layout({1, {last - first + 1}}));
-  to.device->upload(copy.data(), source.base + first * size_of(source.type),
-                    std::size_t(double(copy.size_in_bytes())), *to.queue);
+  to.device->upload(copy.data(), source.base + first * size_of(source.type), copy.size_in_bytes(),
+                    *to.queue);
   copy.where = {source.where.extents, source.where.strides, source.where.offset - first};
   return copy;
 }

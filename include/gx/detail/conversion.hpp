@@ -18,7 +18,9 @@ constexpr void check_conversion() {
 
 template <class T, host_scalar Scalar>
 T convert_scalar(const Scalar& value) {
-  if constexpr (is_std_complex<T> && !is_std_complex<Scalar>) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return value != Scalar(0);
+  } else if constexpr (is_std_complex<T> && !is_std_complex<Scalar>) {
     return static_cast<typename T::value_type>(value);
   } else {
     if constexpr (kind_of(element_dtype<T>()) == number_kind::integer &&
