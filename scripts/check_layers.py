@@ -23,6 +23,7 @@ ALLOWED = {
     "src/sparse": ("gx/", "core/", "sparse/"),
     "src/blas": ("gx/", "blas/"),
     "src/linalg": ("gx/", "core/", "blas/term.hpp", "linalg/"),
+    "src/scatter": ("gx/", "blas/term.hpp"),
     "tools": ("gx/",),
     "src/drop_in": ("gx/", "core/", "blas/pointer_call.hpp", "drop_in/"),
     "examples": ("gx/gx.hpp",),

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS blas/*.cpp core/*.cpp fusion/*.cpp host/*.cpp io/*.cpp linalg/*.cpp ops/*.cpp
-     runtime/*.cpp sparse/*.cpp)
+     runtime/*.cpp scatter/*.cpp sparse/*.cpp)
 
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ops/device/*.cuh)
 foreach(name portable small_floats scalar_functions complex_functions reducers)
