@@ -6,7 +6,9 @@
 int main(int argc, char** argv) try {
   const std::string option = argc > 1 ? argv[1] : "";
   if (argc == 1) {
-    std::cout << gx::detail::describe_system();
+    const auto [text, has_device] = gx::detail::describe_system();
+    std::cout << text;
+    if (!has_device) return 1;
   } else if (argc == 2 && option == "--clear-cache") {
     const std::size_t removed = gx::detail::clear_disk_cache();
     std::cout << "removed " << removed << " entries\n";

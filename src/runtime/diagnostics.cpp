@@ -44,9 +44,15 @@ std::string describe_cache() {
 
 }  // namespace
 
-std::string describe_system() {
+system_description describe_system() {
+  bool has_device = false;
+  const std::string device = or_why_not([&] {
+    std::string found = describe_device();
+    has_device = true;
+    return found;
+  });
   std::string text = fmt::format("gx      {}.{}.{}\ndevice  {}\n", GX_VERSION_MAJOR,
-                                 GX_VERSION_MINOR, GX_VERSION_PATCH, or_why_not(describe_device));
+                                 GX_VERSION_MINOR, GX_VERSION_PATCH, device);
   for (int ordinal = 0; ordinal < gpu_count(); ++ordinal) {
     text += fmt::format("gpu:{:<4}{}\n", ordinal, or_why_not([&] {
                           const jit::gpu_facts& facts = jit::gpu::open(ordinal).facts();
@@ -55,9 +61,9 @@ std::string describe_system() {
                                              1e-9 * double(facts.memory_bytes));
                         }));
   }
-  return text + fmt::format("driver  {}\nNVRTC   {}\ncache   {}\n",
-                            or_why_not(jit::describe_driver), or_why_not(jit::compiler_version),
-                            describe_cache());
+  text += fmt::format("driver  {}\nNVRTC   {}\ncache   {}\n", or_why_not(jit::describe_driver),
+                      or_why_not(jit::compiler_version), describe_cache());
+  return {text, has_device};
 }
 
 std::size_t clear_disk_cache() {

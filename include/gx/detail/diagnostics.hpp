@@ -6,7 +6,12 @@
 
 namespace gx::detail {
 
-std::string describe_system();
+struct system_description {
+  std::string text;
+  bool has_device = false;  // Whether programs would find something to run on.
+};
+
+system_description describe_system();
 
 // Removes gx's own entries and nothing else. Returns how many.
 std::size_t clear_disk_cache();
