@@ -160,6 +160,11 @@ TEST(Factorisations, ErrorsGiveThePivot) {
   EXPECT_TRUE(throws<numerical_error>([&] { eigh(broken); }, {"NaN"}));
   EXPECT_TRUE(throws<numerical_error>([&] { cholesky(broken); }, {"NaN"}));
   EXPECT_TRUE(throws<shape_error>([&] { inv(ones<double>({2, 3})); }, {"inv", "2x3"}));
+  EXPECT_TRUE(throws<shape_error>(
+      [&] {
+        solve(ones<double>({2, 3}), ones<double>({2}));
+      },
+      {"2x3", "square", "lstsq"}));
   EXPECT_TRUE(throws<shape_error>([&] { solve(singular, ones<double>({2})); }, {"3x3", "2"}));
   EXPECT_THROW(capture([&] { qr(singular); }), argument_error);
 }

@@ -60,17 +60,11 @@ window triangle(const window& matrix, triangle_part part,
       blas::structured(term(matrix), {structure_kind::triangular, part, diagonal}), matrix.type);
 }
 
-template <class T>
-std::vector<T> download(const term& source) {
-  std::vector<T> values(source.extents().size());
-  copy_to_host(blas::evaluate(source, dtype_of<T>), values.data(), values.size());
-  return values;
-}
-
 // Iterations on NaN may never end, and libraries differ in whether they notice.
 void require_finite(std::string_view name, const window& a) {
   const term bad = blas::cast(dtype::int64, blas::apply(operation::isfinite, {a}) == index_t{0});
-  if (download<index_t>(reduce(reduction::sum, reduce(reduction::sum, bad, 0), 0))[0] > 0)
+  const term count = reduce(reduction::sum, reduce(reduction::sum, bad, 0), 0);
+  if (download<index_t>(blas::evaluate(count, dtype::int64))[0] > 0)
     throw numerical_error(fmt::format("{}: the matrix has an infinity or a NaN", name));
 }
 
@@ -91,19 +85,11 @@ void require_convergence(std::string_view name, int info) {
   if (info > 0) throw numerical_error(fmt::format("{}: the iteration did not converge", name));
 }
 
-void require_rows(std::string_view name, const term& a, const term& b) {
-  if (a.extent(0) == b.extent(0)) return;
-  throw shape_error(fmt::format("{}: A is {} and B is {}; they must have as many rows", name,
-                                to_string(a.extents()), to_string(b.extents())));
-}
-
 window pivots_for(const window& a) {
   return allocate_beside(a, dtype::int32, {1, {std::min(rows(a), columns(a))}});
 }
 
 window solved(std::string_view name, dtype type, const term& a, const term& b) {
-  check_square(name, a.extents());
-  require_rows(name, a, b);
   const window factors = by_columns(name, a, type);
   const window x = new_matrix(factors, b.extent(0), b.extents().rank == 1 ? 1 : b.extent(1));
   write(like(b.extents(), x), b);
@@ -138,9 +124,13 @@ windows singular_values(std::string_view name, dtype type, const term& given, fa
 
 }  // namespace
 
-window solve(dtype type, argument a, argument b) { return solved("solve", type, a, b); }
+window solve(dtype type, argument a, argument b) {
+  check_solve(a.elements.where.extents, b.elements.where.extents);
+  return solved("solve", type, a, b);
+}
 
 window inv(dtype type, argument a) {
+  check_square("inv", a.elements.where.extents);
   const index_t order = a.elements.where.extents[0];
   return solved("inv", type, a, identity(order, order));
 }
@@ -166,7 +156,7 @@ windows lu(dtype type, argument given) {
   // Row i of L U is row order[i] of A.
   std::vector<index_t> order(rows(a));
   std::iota(order.begin(), order.end(), 0);
-  const std::vector<index_t> swaps = download<index_t>(pivots);
+  const std::vector<index_t> swaps = download<index_t>(blas::evaluate(pivots, dtype::int64));
   for (std::size_t i = 0; i < swaps.size(); ++i) std::swap(order[i], order[swaps[i] - 1]);
   const window on_device = allocate_beside(a, dtype::int64, {1, {rows(a)}});
   copy_from_host(on_device, order.data(), order.size());
@@ -206,13 +196,16 @@ windows lstsq(dtype type, argument given_a, argument given_b, std::optional<doub
               index_t& rank) {
   const term a = given_a;
   const term b = given_b;
-  require_rows("lstsq", a, b);
+  if (a.extent(0) != b.extent(0)) {
+    throw shape_error(fmt::format("lstsq: A is {} and B is {}; they must have as many rows",
+                                  to_string(a.extents()), to_string(b.extents())));
+  }
   auto [u, s, vh] = singular_values("lstsq", type, a, reduced);
   const double epsilon = real_type(type) == dtype::float32 ? 0x1p-23 : 0x1p-52;
   const double cut = !rcond       ? epsilon * double(std::max(a.extent(0), a.extent(1)))
                      : *rcond < 0 ? epsilon
                                   : *rcond;
-  const std::vector<double> values = download<double>(s);
+  const std::vector<double> values = download<double>(blas::evaluate(s, dtype::float64));
   rank = std::count_if(values.begin(), values.end(),
                        [&](double value) { return value > cut * values[0]; });
 

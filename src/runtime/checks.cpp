@@ -57,7 +57,11 @@ void check_square(std::string_view operation, const shape& extents) {
 }
 
 void check_solve(const shape& matrix, const shape& right_side) {
-  check_square("solve", matrix);
+  if (matrix[0] != matrix[1]) {
+    throw shape_error(
+        fmt::format("solve: the matrix is {}; it must be square, but lstsq takes any matrix",
+                    to_string(matrix)));
+  }
   if (matrix[0] == right_side[0]) return;
   throw shape_error(
       fmt::format("solve: the matrix is {}, and the right side is {}; they must have as many rows",

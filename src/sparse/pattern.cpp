@@ -2,6 +2,7 @@
 
 #include <gx/capture.hpp>
 #include <gx/core/error.hpp>
+#include <gx/detail/host_range.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -110,13 +111,8 @@ const sparse_pattern& sparse_pattern::diagonal_selector() const {
 }
 
 std::vector<index_t> download_indices(const window& source) {
-  const auto download = [&]<class Index>(std::vector<Index> indices) {
-    indices.resize(source.where.extents.size());
-    copy_to_host(source, indices.data(), indices.size());
-    return indices;
-  };
-  if (source.type == dtype::int64) return download(std::vector<index_t>());
-  const std::vector<std::int32_t> narrow = download(std::vector<std::int32_t>());
+  if (source.type == dtype::int64) return download<index_t>(source);
+  const std::vector<std::int32_t> narrow = download<std::int32_t>(source);
   return {narrow.begin(), narrow.end()};
 }
 

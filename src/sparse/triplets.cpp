@@ -1,7 +1,7 @@
 #include "sparse/triplets.hpp"
 
 #include <gx/core/error.hpp>
-#include <gx/detail/concepts.hpp>
+#include <gx/detail/host_range.hpp>
 
 #include <fmt/format.h>
 
@@ -22,13 +22,8 @@ auto visit_value_type(dtype type, Visitor visitor) {
   }
 }
 
-template <class T>
-std::vector<T> download(const window& source) {
-  const window typed =
-      source.type == dtype_of<T> ? source : evaluate(formula_of(source), dtype_of<T>);
-  std::vector<T> values(source.where.extents.size());
-  copy_to_host(typed, values.data(), values.size());
-  return values;
+window converted(const window& source, dtype type) {
+  return source.type == type ? source : evaluate(formula_of(source), type);
 }
 
 template <class T>
@@ -83,7 +78,7 @@ triplets triplets_of(const sparse_matrix& source, dtype type) {
   const std::vector<index_t> indices = download_indices(stored.indices);
   triplets list;
   visit_value_type(type, [&]<class T>(T /*zero*/) {
-    const std::vector<T> values = download<T>(source.values);
+    const std::vector<T> values = download<T>(converted(source.values, dtype_of<T>));
     auto next = values.begin();
     for (index_t row = 0; row + 1 < std::ssize(offsets); ++row) {
       for (index_t entry = offsets[row]; entry < offsets[row + 1]; ++entry) {
@@ -105,7 +100,7 @@ triplets triplets_of(const sparse_matrix& source, dtype type) {
 triplets triplets_of(const window& dense, dtype type) {
   triplets list;
   visit_value_type(type, [&]<class T>(T zero) {
-    const std::vector<T> values = download<T>(dense);
+    const std::vector<T> values = download<T>(converted(dense, dtype_of<T>));
     const index_t columns = dense.where.extents[1];
     for (index_t i = 0; i < std::ssize(values); ++i) {
       if (values[i] != zero) append(list, i / columns, i % columns, values[i]);

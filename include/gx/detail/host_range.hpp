@@ -14,6 +14,14 @@ concept contiguous_range_of = requires(Range& range) {
 template <class Range>
 using host_element_t = std::iter_value_t<decltype(std::begin(std::declval<Range&>()))>;
 
+// In row-major order. The window's elements have type T.
+template <class T>
+std::vector<T> download(const window& source) {
+  std::vector<T> values(static_cast<std::size_t>(source.where.extents.size()));
+  copy_to_host(source, values.data(), values.size());
+  return values;
+}
+
 template <class T, host_range Range>
 void read_range(const window& destination, Range& host) {
   const auto count = static_cast<std::size_t>(std::size(host));
