@@ -73,7 +73,7 @@ class BlasPointers : public ::testing::TestWithParam<dtype> {
 
   const bool is_complex_ = is_complex(GetParam());
   const wide alpha_value_{2, is_complex_ ? -1.0 : 0.0};
-  const blas::coefficient alpha_ = is_complex_ ? blas::coefficient(alpha_value_) : 2;
+  const detail::coefficient alpha_ = is_complex_ ? detail::coefficient(alpha_value_) : 2;
   const op mirror_ = is_complex_ ? op::conjugate_transpose : op::transpose;
 };
 

@@ -125,8 +125,8 @@ TEST(Blas, QuickReturnsAreTheReferences) {
   EXPECT_EQ(c.item(), z(1, 5));
   blas::herk(lower, 0, matrix<z>{{nan}}, 2, c);
   EXPECT_EQ(c.item(), z(2, 0));
-  for (const blas::coefficient& zero :
-       {blas::coefficient(0), blas::coefficient(scalar<double>(0))}) {
+  for (const detail::coefficient& zero :
+       {detail::coefficient(0), detail::coefficient(scalar<double>(0))}) {
     matrix<double> b = full<double>({3, 2}, nan);
     blas::trsm(left, lower, non_unit_diagonal, zero, matrix<double>(3, 3), b);
     EXPECT_TRUE(is_filled_with(b, 0));

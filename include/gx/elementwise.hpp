@@ -110,6 +110,10 @@ GX_DEFINE_1(operator!, logical_not)
 #undef GX_DEFINE_3
 #undef GX_DEFINE_2
 #undef GX_DEFINE_1
+// Only the host's loops also expand the table, and they include nothing outside gx/core.
+#undef GX_OPERATIONS
+#undef GX_UNNAMED_OPERATIONS
+#undef GX_NAMED_OPERATIONS
 
 template <expression A>
 auto operator+(A&& a) {

@@ -1,7 +1,7 @@
 // One type for any expression, for function signatures and graphs built in loops.
 #pragma once
 
-#include <gx/expression_interface.hpp>
+#include <gx/detail/expression_interface.hpp>
 
 namespace gx {
 
@@ -16,7 +16,7 @@ auto cast(E&& source) {
 
 /// Holds a formula, not its value. Copies share the graph, and assignment rebinds.
 template <class T, int Rank>
-class expr : public expression_interface<expr<T, Rank>, T, Rank> {
+class expr : public detail::expression_interface<expr<T, Rank>, T, Rank> {
  public:
   /// Holds nothing until it is assigned.
   expr() = default;

@@ -8,6 +8,8 @@
 namespace gx {
 namespace detail {
 
+struct access;
+
 struct from_end {
   index_t offset = 0;
 
@@ -48,6 +50,13 @@ struct axis {
   index_t index;
 
   constexpr explicit axis(std::integral auto number) : index(static_cast<index_t>(number)) {}
+
+ private:
+  friend detail::access;
+
+  // Formulas are types of gx::detail, so argument-dependent lookup finds gx's functions for them
+  // only through a base class in gx. Nested here, that base adds no public name.
+  struct lookup_anchor {};
 };
 
 namespace detail {

@@ -57,8 +57,8 @@ inline constexpr detail::uninitialized_tag uninitialized{};
 /// Lives on the device of the context that was current when it was made, or of the operands it was
 /// computed from. Copies are deep. Move and swap transfer the storage, and views follow it.
 template <class T, int Rank>
-class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
-  using base = expression_interface<tensor, T, Rank>;
+class tensor : public detail::expression_interface<tensor<T, Rank>, T, Rank> {
+  using base = detail::expression_interface<tensor, T, Rank>;
   using nested_rows = typename detail::nested_list<T, Rank + int(Rank == 0)>::type;
 
  public:
@@ -114,6 +114,7 @@ class tensor : public expression_interface<tensor<T, Rank>, T, Rank> {
     static_assert(Axes < 0, "write matrix<T>(2, 3) for extents, or matrix<T>{{2, 3}} for elements");
   }
 
+  // A constraint and not an assertion, so that functions can be overloaded on the rank.
   template <expression E>
   requires(detail::rank_of<E> == Rank) tensor(const E& source)
       : window_(detail::evaluate(detail::formula_of(detail::to_node(source)), type)) {

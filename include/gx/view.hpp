@@ -2,14 +2,14 @@
 #pragma once
 
 #include <gx/context.hpp>
-#include <gx/expression_interface.hpp>
+#include <gx/detail/expression_interface.hpp>
 
 namespace gx {
 
 /// Shares ownership of its storage. Like a pointer, a const view still writes: `view<const T>`
 /// does not.
 template <class T, int Rank>
-class view : public expression_interface<view<T, Rank>, std::remove_const_t<T>, Rank> {
+class view : public detail::expression_interface<view<T, Rank>, std::remove_const_t<T>, Rank> {
   using element = std::remove_const_t<T>;
   static constexpr bool writable = !std::is_const_v<T>;
 

@@ -7,8 +7,6 @@
 
 namespace gx::detail::blas {
 
-using gx::blas::const_pointer, gx::blas::input, gx::blas::output;
-
 // What the reference would report through xerbla.
 class bad_parameter : public argument_error {
  public:

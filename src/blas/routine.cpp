@@ -52,7 +52,7 @@ routine::routine(std::string_view name, std::initializer_list<dtype> types)
       type_(compute_type(
           product_type(std::accumulate(types.begin(), types.end(), *types.begin(), promote)))) {}
 
-scale routine::scale_of(const gx::blas::coefficient& given, dtype type) const {
+scale routine::scale_of(const coefficient& given, dtype type) const {
   const dtype own = given.on_device ? given.on_device->elements.type : given.on_host.type;
   if (!is_assignable(type, own)) {
     throw argument_error(fmt::format("{}: a coefficient is {}, and must fit {}", name_,

@@ -26,10 +26,8 @@ class routine {
   // Of the coefficients.
   dtype type() const { return type_; }
 
-  scale scale_of(const gx::blas::coefficient& given) const { return scale_of(given, type_); }
-  scale real_scale_of(const gx::blas::coefficient& given) const {
-    return scale_of(given, real_type(type_));
-  }
+  scale scale_of(const coefficient& given) const { return scale_of(given, type_); }
+  scale real_scale_of(const coefficient& given) const { return scale_of(given, real_type(type_)); }
 
   // Unless `holds`, throws shape_error with each array's name and shape, and the rule.
   void require(bool holds, std::initializer_list<std::pair<std::string_view, shape>> arrays,
@@ -44,7 +42,7 @@ class routine {
               const term& to_second) const;
 
  private:
-  scale scale_of(const gx::blas::coefficient& given, dtype type) const;
+  scale scale_of(const coefficient& given, dtype type) const;
 
   std::string_view name_;
   dtype type_;

@@ -4,8 +4,8 @@
 
 namespace gx::detail {
 
-void update_with_product(const gx::blas::coefficient& alpha, const blas_argument& product,
-                         const gx::blas::coefficient& beta, const window& result) {
+void update_with_product(const coefficient& alpha, const blas_argument& product,
+                         const coefficient& beta, const window& result) {
   const blas::routine call("spmv", {product.elements.type, result.type});
   const shape& extents = product.elements.where.extents;
   call.require(extents == result.where.extents, {{"S x", extents}, {"y", result.where.extents}},

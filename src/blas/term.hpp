@@ -18,9 +18,9 @@ class term {
   term(const blas_argument& source);
   term(index_t number) : term(make_host_value(dtype::int64, &number)) {}
   template <int Rank>
-  term(const gx::blas::input<Rank>& source) : term(source.value) {}
+  term(const input<Rank>& source) : term(source.value) {}
   template <int Rank>
-  term(const gx::blas::output<Rank>& array) : term(array.value) {}
+  term(const output<Rank>& array) : term(array.value) {}
 
   dtype type() const { return type_; }
   const shape& extents() const { return extents_; }

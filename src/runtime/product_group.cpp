@@ -1,6 +1,6 @@
 #include <gx/core/error.hpp>
+#include <gx/detail/expression_interface.hpp>
 #include <gx/detail/product_group.hpp>
-#include <gx/expression_interface.hpp>
 
 #include <fmt/format.h>
 

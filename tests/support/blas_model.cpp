@@ -150,9 +150,9 @@ blas_array::blas_array(detail::dtype type, scheme where, role use)
   });
 }
 
-blas_array::operator blas::pointer() const {
+blas_array::operator detail::pointer() const {
   return visit_blas_type(memory_.type, [&]<class T>(T) {
-    return blas::pointer(static_cast<T*>(memory_.data()) + first_element);
+    return detail::pointer(static_cast<T*>(memory_.data()) + first_element);
   });
 }
 

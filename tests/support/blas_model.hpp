@@ -54,8 +54,8 @@ class blas_array {
  public:
   blas_array(detail::dtype type, scheme where, role use);
 
-  operator blas::pointer() const;
-  operator blas::const_pointer() const { return operator blas::pointer(); }
+  operator detail::pointer() const;
+  operator detail::const_pointer() const { return operator detail::pointer(); }
   index_t step() const { return where_.step; }
   // With zeros where nothing is stored: as it was made, and as it is now.
   const dense& original() const { return original_; }

@@ -6,8 +6,6 @@
 namespace gx {
 namespace detail::blas {
 
-using gx::blas::const_pointer, gx::blas::input;
-
 enum class measure : std::uint8_t { nrm2, asum, iamax };
 enum class dot_kind : std::uint8_t { conjugated, plain, in_double };
 
@@ -29,29 +27,32 @@ using dot_of = type_of<product_type(promote(dtype_of<X>, dtype_of<Y>))>;
 namespace blas {
 
 /// y += alpha x.
-void axpy(const coefficient& alpha, const input<1>& x, const output<1>& y);
-void axpy(index_t n, const coefficient& alpha, const_pointer x, index_t incx, pointer y,
-          index_t incy);
+void axpy(const detail::coefficient& alpha, const detail::input<1>& x, const detail::output<1>& y);
+void axpy(index_t n, const detail::coefficient& alpha, detail::const_pointer x, index_t incx,
+          detail::pointer y, index_t incy);
 
 /// x *= alpha. NaN stays NaN, even if alpha is 0.
-void scal(const coefficient& alpha, const output<1>& x);
-void scal(index_t n, const coefficient& alpha, pointer x, index_t incx);
+void scal(const detail::coefficient& alpha, const detail::output<1>& x);
+void scal(index_t n, const detail::coefficient& alpha, detail::pointer x, index_t incx);
 
 /// y = x.
-void copy(const input<1>& x, const output<1>& y);
-void copy(index_t n, const_pointer x, index_t incx, pointer y, index_t incy);
+void copy(const detail::input<1>& x, const detail::output<1>& y);
+void copy(index_t n, detail::const_pointer x, index_t incx, detail::pointer y, index_t incy);
 
-void swap(const output<1>& x, const output<1>& y);  // NOLINT(performance-noexcept-swap)
-void swap(index_t n, pointer x, index_t incx, pointer y, index_t incy);
+// NOLINTNEXTLINE(performance-noexcept-swap)
+void swap(const detail::output<1>& x, const detail::output<1>& y);
+void swap(index_t n, detail::pointer x, index_t incx, detail::pointer y, index_t incy);
 
 /// x, y = c x + s y, c y - conj(s) x.
-void rot(const output<1>& x, const output<1>& y, const coefficient& c, const coefficient& s);
-void rot(index_t n, pointer x, index_t incx, pointer y, index_t incy, const coefficient& c,
-         const coefficient& s);
+void rot(const detail::output<1>& x, const detail::output<1>& y, const detail::coefficient& c,
+         const detail::coefficient& s);
+void rot(index_t n, detail::pointer x, index_t incx, detail::pointer y, index_t incy,
+         const detail::coefficient& c, const detail::coefficient& s);
 
 /// Applies what rotmg found. Its five parameters are on the host.
-void rotm(const output<1>& x, const output<1>& y, const_pointer parameters);
-void rotm(index_t n, pointer x, index_t incx, pointer y, index_t incy, const_pointer parameters);
+void rotm(const detail::output<1>& x, const detail::output<1>& y, detail::const_pointer parameters);
+void rotm(index_t n, detail::pointer x, index_t incx, detail::pointer y, index_t incy,
+          detail::const_pointer parameters);
 
 /// On the host: the rotation that takes (a, b) to (r, 0). `a` becomes r, and a real `b` becomes the
 /// reference's code for c and s.
@@ -109,8 +110,9 @@ GX_DEFINE(dsdot, in_double, double)
 #undef GX_DEFINE
 
 /// start + dsdot(...), rounded to float.
-scalar<float> sdsdot(const coefficient& start, const input<1>& x, const input<1>& y);
-scalar<float> sdsdot(index_t n, const coefficient& start, const float* x, index_t incx,
+scalar<float> sdsdot(const detail::coefficient& start, const detail::input<1>& x,
+                     const detail::input<1>& y);
+scalar<float> sdsdot(index_t n, const detail::coefficient& start, const float* x, index_t incx,
                      const float* y, index_t incy);
 
 }  // namespace blas

@@ -47,74 +47,78 @@ template <class E>
 concept writable =
     in_memory<E> && !std::is_const_v<std::remove_pointer_t<decltype(std::declval<E&>().data())>>;
 
-}  // namespace detail
+namespace isolated {
 
-namespace blas {
-
-/// A tensor, a view or a formula of that rank.
+// A tensor, a view or a formula of that rank.
 template <int Rank>
 struct input {
   template <expression E>
   requires(E::rank == Rank) input(const E& source) : value(source) {}
-  explicit input(detail::blas_argument source) : value(std::move(source)) {}
+  explicit input(blas_argument source) : value(std::move(source)) {}
 
-  detail::blas_argument value;
+  blas_argument value;
 };
 
-/// A tensor or a view that can be written. It may be a temporary view.
+// A tensor or a view that can be written. It may be a temporary view.
 template <int Rank>
 struct output {
-  template <detail::writable E>
-  requires(detail::rank_of<E> == Rank)
-      output(E&& array)  // NOLINT(bugprone-forwarding-reference-overload)
-      : value(detail::access::window_of(array)) {}
-  explicit output(detail::window array) : value(std::move(array)) {}
+  template <writable E>
+  requires(rank_of<E> == Rank) output(E&& array)  // NOLINT(bugprone-forwarding-reference-overload)
+      : value(access::window_of(array)) {}
+  explicit output(window array) : value(std::move(array)) {}
 
-  detail::window value;
+  window value;
 };
 
-/// A number on the host, or an expression of rank 0, for which nothing waits.
+// A number on the host, or an expression of rank 0, for which nothing waits.
 struct coefficient {
-  template <detail::host_scalar Scalar>
+  template <host_scalar Scalar>
   coefficient(const Scalar& number) {
-    using T = detail::type_of<detail::element_dtype<Scalar>()>;
+    using T = type_of<element_dtype<Scalar>()>;
     const T converted = static_cast<T>(number);
-    on_host = detail::make_host_value(detail::dtype_of<T>, &converted);
+    on_host = make_host_value(dtype_of<T>, &converted);
   }
   template <expression E>
   requires(E::rank == 0) coefficient(const E& source) : on_device(source) {}
 
-  detail::host_value on_host;
-  std::optional<detail::blas_argument> on_device;
+  host_value on_host;
+  std::optional<blas_argument> on_device;
 };
 
-/// A host range of matrices or of views of them.
+// A host range of matrices or of views of them.
 template <bool Writable>
 struct matrix_list {
   template <class Range>
-  requires(detail::in_memory<detail::member_t<Range>>&& detail::rank_of<detail::member_t<Range>> ==
-               2 &&
-           (!Writable || detail::writable<detail::member_t<Range>>))
+  requires(in_memory<member_t<Range>>&& rank_of<member_t<Range>> == 2 &&
+           (!Writable || writable<member_t<Range>>))
       matrix_list(Range&& range) {  // NOLINT(bugprone-forwarding-reference-overload)
-    for (auto&& member : range) values.push_back(detail::access::window_of(member));
+    for (auto&& member : range) values.push_back(access::window_of(member));
   }
 
-  std::vector<detail::window> values;
+  std::vector<window> values;
 };
 
-/// A pointer to elements that the current context's device can reach.
+// A pointer to elements that the current context's device can reach.
 struct const_pointer {
-  template <detail::element T>
-  const_pointer(const T* first) : address(first), type(detail::dtype_of<T>) {}
+  template <element T>
+  const_pointer(const T* first) : address(first), type(dtype_of<T>) {}
 
   const void* address;
-  detail::dtype type;
+  dtype type;
 };
 
 struct pointer : const_pointer {
-  template <detail::element T>
+  template <element T>
   pointer(T* first) : const_pointer(first) {}
 };
 
+}  // namespace isolated
+
+// The routines' definitions use this namespace.
+namespace blas {
+using detail::coefficient, detail::input, detail::output, detail::matrix_list, detail::pointer,
+    detail::const_pointer;
 }  // namespace blas
+
+}  // namespace detail
 }  // namespace gx

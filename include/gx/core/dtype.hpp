@@ -86,6 +86,7 @@ decltype(auto) visit_dtype(dtype type, Visitor&& visitor) {
   }
   __builtin_unreachable();
 }
+#undef GX_ELEMENT_TYPES
 
 // Floats under 32 bits are computed in float.
 constexpr dtype compute_type(dtype type) {

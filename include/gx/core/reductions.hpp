@@ -31,6 +31,7 @@ struct reduction_properties {
 #define GX_ROW(name, ...) reduction_properties{#name, __VA_ARGS__},
 inline constexpr std::array reduction_table{GX_REDUCTIONS(GX_ROW)};
 #undef GX_ROW
+#undef GX_REDUCTIONS
 
 constexpr const reduction_properties& properties_of(reduction kind) {
   return reduction_table[std::size_t(kind)];

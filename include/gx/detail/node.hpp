@@ -3,21 +3,19 @@
 
 #include <gx/detail/conversion.hpp>
 #include <gx/detail/recording.hpp>
+#include <gx/subscripts.hpp>
 
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
 
 #include <utility>
 
-namespace gx {
-
-template <class Derived, class T, int Rank>
-class expression_interface;
-
-namespace detail {
+namespace gx::detail {
 
 // The library's way into the public classes.
 struct access {
+  using lookup_anchor = axis::lookup_anchor;
+
   template <class E>
   static auto& window_of(E& array) {
     return array.window_;
@@ -45,6 +43,9 @@ struct access {
 };
 
 namespace isolated {
+
+template <class Derived, class T, int Rank>
+class expression_interface;
 
 template <class Tag, class... Operands>
 class node : public expression_interface<node<Tag, Operands...>, typename Tag::type, Tag::rank> {
@@ -245,5 +246,4 @@ window materialized(const E& source) {
   }
 }
 
-}  // namespace detail
-}  // namespace gx
+}  // namespace gx::detail

@@ -8,8 +8,8 @@
 namespace gx {
 namespace detail {
 
-void update_with_product(const gx::blas::coefficient& alpha, const blas_argument& product,
-                         const gx::blas::coefficient& beta, const window& result);
+void update_with_product(const coefficient& alpha, const blas_argument& product,
+                         const coefficient& beta, const window& result);
 
 namespace isolated {
 
@@ -95,8 +95,8 @@ namespace sparse {
 
 /// y = alpha S x + beta y, for vectors or matrices. If beta is 0, y is not read.
 template <class T, detail::vector_or_matrix E>
-void spmv(const blas::coefficient& alpha, const sparse_view<T>& matrix, const E& x,
-          const blas::coefficient& beta, const blas::output<E::rank>& y) {
+void spmv(const detail::coefficient& alpha, const sparse_view<T>& matrix, const E& x,
+          const detail::coefficient& beta, const detail::output<E::rank>& y) {
   detail::update_with_product(alpha, detail::blas_argument(matmul(matrix, x)), beta, y.value);
 }
 

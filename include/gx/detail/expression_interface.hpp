@@ -3,14 +3,13 @@
 
 #include <gx/detail/host_range.hpp>
 #include <gx/detail/node.hpp>
-#include <gx/subscripts.hpp>
 
-namespace gx {
+namespace gx::detail::isolated {
 
 /// Slices of tensors and views are views. Slices of formulas are formulas.
 template <class Derived, class T, int Rank>
-class expression_interface : public detail::expression_marker {
-  static_assert(detail::element<T>,
+class expression_interface : public expression_marker, public access::lookup_anchor {
+  static_assert(element<T>,
                 "the element type must be bool, int8_t, uint8_t, int32_t, int64_t, float, double, "
                 "a std::complex of those two, or one of gx's small floats");
   static_assert(Rank >= 0 && Rank <= max_rank, "gx supports ranks from 0 to 6");
@@ -21,33 +20,32 @@ class expression_interface : public detail::expression_marker {
 
   index_t size() const { return own_shape().size(); }
   index_t extent(index_t axis) const {
-    detail::check_axis("extent", axis, Rank);
+    check_axis("extent", axis, Rank);
     return own_shape()[static_cast<int>(axis)];
   }
   /// The extents of the last two axes. A vector counts as one column.
   index_t rows() const requires(Rank >= 1) { return own_shape()[Rank == 1 ? 0 : Rank - 2]; }
   index_t cols() const requires(Rank >= 1) { return Rank == 1 ? 1 : own_shape()[Rank - 1]; }
 
-  template <detail::any_subscript... Subscripts>
+  template <any_subscript... Subscripts>
   auto operator()(Subscripts... subscripts) const {
     static_assert(sizeof...(Subscripts) == Rank,
                   "give one subscript for each axis; gx::all keeps a whole axis");
-    using detail::to_subscript;
-    const std::array<detail::subscript, Rank> chosen{to_subscript(subscripts)...};
-    return detail::mapped<(0 + ... + !detail::single_index<Subscripts>)>(
-        self(), detail::slice_map(own_shape(), chosen));
+    const std::array<subscript, Rank> chosen{to_subscript(subscripts)...};
+    return detail::mapped<(0 + ... + !single_index<Subscripts>)>(self(),
+                                                                 slice_map(own_shape(), chosen));
   }
   auto row(index_t index) const requires(Rank == 2) { return (*this)(index, all); }
   auto col(index_t index) const requires(Rank == 2) { return (*this)(all, index); }
   auto block(index_t row, index_t col, index_t rows, index_t cols) const requires(Rank == 2) {
-    return detail::mapped<2>(self(), detail::block_map(own_shape(), row, col, rows, cols));
+    return detail::mapped<2>(self(), block_map(own_shape(), row, col, rows, cols));
   }
   /// A positive offset lies above the main diagonal.
   auto diagonal(index_t offset = 0) const requires(Rank == 2) {
-    return detail::mapped<1>(self(), detail::diagonal_map(own_shape(), offset));
+    return detail::mapped<1>(self(), diagonal_map(own_shape(), offset));
   }
   /// Swaps the last two axes, and never conjugates.
-  auto t() const { return detail::mapped<Rank>(self(), detail::transpose_map(own_shape())); }
+  auto t() const { return detail::mapped<Rank>(self(), transpose_map(own_shape())); }
 
   /// These wait for the device. Elements arrive in row-major order, whatever the layout.
   std::vector<T> to_host() const {
@@ -55,15 +53,15 @@ class expression_interface : public detail::expression_marker {
     copy_to(host);
     return host;
   }
-  void copy_to(detail::host_range auto&& host) const {
+  void copy_to(host_range auto&& host) const {
     detail::write_range<T>(detail::materialized(self()), host);
   }
   T item() const {
     T value{};
-    detail::copy_to_host(detail::materialized(self()), &value, 1);
+    copy_to_host(detail::materialized(self()), &value, 1);
     return value;
   }
-  operator detail::compute_t<T>() const requires(Rank == 0) { return item(); }
+  operator compute_t<T>() const requires(Rank == 0) { return item(); }
 
   friend std::ostream& operator<<(std::ostream& stream, const Derived& printed) {
     detail::print(stream, detail::materialized(printed));
@@ -72,7 +70,7 @@ class expression_interface : public detail::expression_marker {
 
  private:
   const Derived& self() const { return static_cast<const Derived&>(*this); }
-  const detail::shape& own_shape() const { return detail::access::shape_of(self()); }
+  const shape& own_shape() const { return access::shape_of(self()); }
 };
 
-}  // namespace gx
+}  // namespace gx::detail::isolated
