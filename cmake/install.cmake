@@ -4,7 +4,9 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gx)
 install(TARGETS gx gx_blas EXPORT gx-targets)
 install(TARGETS gx-info)
-install(DIRECTORY include/gx TYPE INCLUDE)
+# These three are shared by gx's own libraries and tools, and no public header includes them.
+install(DIRECTORY include/gx TYPE INCLUDE
+        REGEX "/detail/(diagnostics|offload|product_group)\\.hpp$" EXCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT gx-targets NAMESPACE gx:: DESTINATION ${package_dir})
 write_basic_package_version_file(gx-config-version.cmake COMPATIBILITY AnyNewerVersion)

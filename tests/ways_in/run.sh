@@ -21,6 +21,9 @@ case $way in
     install_and_move
     make
     prefix/bin/gx-info
+    # The installed headers of gx/detail are exactly those that installed headers include.
+    diff <(cd prefix/include && printf '%s\n' gx/detail/* | sort) \
+      <(grep -rhoP '^#include <\Kgx/detail/[^>]+' prefix/include | sort -u)
     ;;
   clang)
     need clang++
