@@ -33,6 +33,17 @@ TEST(Tensor, ComesFromLiteralsAndHostRanges) {
   EXPECT_EQ(scalar<double>(1.5).item(), 1.5);
 }
 
+TEST(Tensor, FunctionsCanBeOverloadedOnItsRank) {
+  struct {
+    int operator()(const vector<float>& /*x*/) const { return 1; }
+    int operator()(const matrix<float>& /*a*/) const { return 2; }
+  } rank_taken;
+  const matrix<float> a(2, 2);
+  EXPECT_EQ(rank_taken(a.row(0) + 1), 1);
+  EXPECT_EQ(rank_taken(a + 1), 2);
+  static_assert(!std::is_constructible_v<vector<float>, decltype(a + 1)>);
+}
+
 TEST(Tensor, RefusesBadShapes) {
   EXPECT_TRUE(throws<shape_error>([] { matrix<float>(2, -3); }, {"2x-3"}));
   EXPECT_TRUE(throws<shape_error>([] { matrix<float>(index_t{1} << 40, index_t{1} << 40); },

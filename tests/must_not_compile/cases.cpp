@@ -31,6 +31,9 @@ void mistakes([[maybe_unused]] gx::matrix<float>& a, [[maybe_unused]] gx::vector
 #ifdef WRONG_RANK  // the ranks differ
   x = a + 1;
 #endif
+#ifdef CONSTRUCTION_FROM_WRONG_RANK  // conversion from
+  const gx::vector<float> flat = a + 1;
+#endif
 #ifdef MISSING_SUBSCRIPT  // one subscript for each axis
   x = a(0);
 #endif
