@@ -14,7 +14,10 @@ class step_maker {
  public:
   step_maker(const graph& values, const tape& source) : graph_(values), tape_(source) {
     for (const auto& [index, input] : ranges::views::enumerate(source.inputs)) {
-      plan_.buffers.push_back({buffer_role::input, int(index), input.alignment});
+      plan_.buffers.push_back({.role = buffer_role::input,
+                               .index = int(index),
+                               .alignment = input.alignment,
+                               .first_twin = input.first_twin});
     }
     for (const auto& [index, output] : ranges::views::enumerate(source.outputs)) {
       plan_.buffers.push_back({buffer_role::output, int(index), output.array.alignment});

@@ -20,6 +20,14 @@ int plan::alignment_of(const access& elements) const {
                                elements.offset * size_of(elements.type)));
 }
 
+bool plan::are_same(access a, access b) const {
+  for (access* elements : {&a, &b}) {
+    if (elements->buffer != counter_buffer)
+      elements->buffer = buffers[elements->buffer].first_twin.value_or(elements->buffer);
+  }
+  return a == b;
+}
+
 stored_triangle stored_triangle::transposed() const {
   stored_triangle turned{form.transposed(), elements, is_conjugated};
   std::swap(turned.elements.strides[0], turned.elements.strides[1]);

@@ -15,8 +15,9 @@ struct buffer {
   buffer_role role{};
   int index = 0;  // among the buffers of its role
   int alignment = 0;
-  std::size_t bytes = 0;         // of a temporary
-  std::size_t arena_offset = 0;  // where a temporary lies in the plan's one allocation
+  std::size_t bytes = 0;          // of a temporary
+  std::size_t arena_offset = 0;   // where a temporary lies in the plan's one allocation
+  std::optional<int> first_twin;  // of an input: see array_facts
 };
 
 // Stands for no memory at all: the element that such an access finds is its own offset.
@@ -213,6 +214,8 @@ struct plan {
   int add_temporary(dtype type, const layout& where);
   // The alignment in bytes of the element at index 0.
   int alignment_of(const access& elements) const;
+  // Whether they find the same elements, if only through different views.
+  bool are_same(access a, access b) const;
 };
 
 // For each instruction, how many rounds of reductions must be complete before it can run.

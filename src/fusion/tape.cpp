@@ -36,7 +36,7 @@ void make_key(const tape& source, std::vector<std::int64_t>& key) {
   for (const index_map& map : source.maps) {
     for (const auto& [follows, start, step] : map.sources) add(follows, start, step);
   }
-  for (const array_facts& input : source.inputs) add_array(input, 0);
+  for (const array_facts& input : source.inputs) add_array(input, input.first_twin);
   for (const tape::output& output : source.outputs) {
     add_array(output.array, output.value);
     add(output.part ? 1 + int(*output.part) : 0);

@@ -81,6 +81,8 @@ struct array_facts {
   dtype type{};
   layout where;       // with offset 0
   int alignment = 0;  // of the first element, in bytes
+  // Of an input: the first one that starts at the same address, as a matrix and its transpose do.
+  int first_twin = 0;
 };
 
 enum class overlap : std::uint8_t {

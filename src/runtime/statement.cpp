@@ -85,6 +85,12 @@ void statement::describe_operands() {
                input(a).where.strides == input(b).where.strides;
       },
       space_->order, space_->first_input);
+  for (const recording::operand& operand : recorded.operands)
+    recorded.tape.inputs.push_back(facts_of(operand.elements));
+  for (auto item = space_->order.begin(), run = item; item != space_->order.end(); ++item) {
+    if (item->first != run->first) run = item;
+    recorded.tape.inputs[item->second].first_twin = run->second;
+  }
   find_first_equals(
       recorded.scalars.size(), [&](std::size_t i) { return recorded.scalars[i].identity; },
       [](int /*a*/, int /*b*/) { return true; }, space_->order, space_->first_scalar);
@@ -97,8 +103,6 @@ void statement::describe_operands() {
       item.payload = int(current_precision());
     }
   }
-  for (const recording::operand& operand : recorded.operands)
-    recorded.tape.inputs.push_back(facts_of(operand.elements));
 }
 
 const fusion::tape& statement::tape_for_new_tensors(std::span<const typed_formula> sources) {
