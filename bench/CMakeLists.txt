@@ -24,5 +24,8 @@ endif()
 add_executable(gx_first_use first_use.cpp)
 target_link_libraries(gx_first_use PRIVATE gx::gx)
 
+add_executable(gx_large_graph large_graph.cpp)
+target_link_libraries(gx_large_graph PRIVATE gx::gx)
+
 add_executable(first_layer_in_eigen first_layer_in_eigen.cpp)
 target_link_libraries(first_layer_in_eigen PRIVATE Eigen3::Eigen)

@@ -11,6 +11,7 @@ ROWS = {
     "product/int8/4096": "A*B, int8, 4096",
     "gated": "gelu(A*B + bias) % G + R",
     "kmeans": "k-means assignment",
+    "logistic": "X.t() * (sigmoid(X*w) - y)",
     "softmax_mid": "softmax, 8192 x 8192",
     "blas/double/syrk": "syrk, double, 4096",
     "blas/double/trsm": "trsm, double, 4096",

@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "performance.md"
 OLDER_KERNELS = "product/bfloat16/4096"
 FIRST_USES = ("elementwise", "bfloat16", "float")
+GRAPH_NODES = (100, 1000, 10000)
 FAILURES: list[str] = []
 
 
@@ -91,6 +92,13 @@ def first_use(programs: Path, kind: str) -> Row:
     return Row(f"first_use/{kind}", 1e6 * statistics.median(once() for _ in range(3)))
 
 
+def large_graph(programs: Path, nodes: int) -> list[Row]:
+    with tempfile.TemporaryDirectory() as empty:
+        laps = output_of(programs / "gx_large_graph", nodes, GX_CACHE_DIR=empty).split()
+    names = (f"host/graph/{nodes}/{stage}" for stage in ("plan", "compile"))
+    return [Row(name, 1e6 * float(lap)) for name, lap in zip(names, laps, strict=True)]
+
+
 def compile_time() -> Row:
     def microseconds(source: str, include: object) -> float:
         start = time.perf_counter()
@@ -144,6 +152,9 @@ def host_table(programs: Path, names: list[str], pattern: str) -> str:
     context, rows = run_benchmarks(programs, names)
     if re.search(pattern, "host/compile"):
         rows.append(compile_time())
+    for nodes in GRAPH_NODES:
+        if re.search(pattern, f"host/graph/{nodes}"):
+            rows += large_graph(programs, nodes)
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     compiler = output_of("g++", "-dumpfullversion").strip()
     machine = f"{model[1] if model else 'CPU'}, {context['num_cpus']} cores, g++ {compiler}"

@@ -70,9 +70,10 @@ TEST_F(KernelSource, TheMainKernelsDoNotSpill) {
   if (!has_nvrtc()) GTEST_SKIP() << "needs NVRTC";
   const matrix<bfloat16> a(8192, 512, uninitialized), full(8192, 8192, uninitialized),
       other(8192, 8192, uninitialized);
+  const matrix<float> points(8192, 32, uninitialized);
   for (const plan_report& report :
        {dense_layer<bfloat16>(4096, "sm_90"), dense_layer<float>(4096, "sm_90"),
-        dense_layer<double>(4096, "sm_90"),
+        dense_layer<double>(4096, "sm_90"), explain(points * points.t(), target("sm_90")),
         explain(gelu(a * a.t() + full.row(0)) % full + other, target("sm_90"))}) {
     const std::string log = detail::jit::compile({"test", report.source(), "sm_90a"}).log;
     EXPECT_TRUE(contains(log, " 0 bytes stack frame, 0 bytes spill stores")) << report << log;
@@ -97,12 +98,14 @@ TEST_P(Architectures, EveryKernelFamilyCompiles) {
   const tensor<std::complex<double>, 3> z(2, 16, 16);
   const matrix<double> square = eye<double>(300);
   const vector<double> x(300);
+  const matrix<float> tall(1 << 17, 64, uninitialized);
   for (const plan_report& report :
        {dense_layer<bfloat16>(4096, GetParam()), dense_layer<float>(4096, GetParam()),
         dense_layer<double>(512, GetParam()),
         explain(gelu(h * h.t()) % h + cast<float>(h.t()), architecture),
         explain(cast<fp8_e4m3>(h + h.t()), architecture),
         explain(softmax(h, axis(1)), architecture),
+        explain(tall.t() * sigmoid(tall * tall.row(0)), architecture),
         explain(results(argmax(h), norm(h), variance(h)), architecture),
         explain(logsumexp(h * h, axis(0)), architecture), explain(sum(z, axis(1)), architecture),
         explain(cumsum(roll(h, 1), axis(1)), architecture), explain(i * i + 1, architecture),

@@ -247,6 +247,82 @@ TYPED_TEST(ProductReductions, NeverStoreTheProduct) {
       [&] { stored = 77; });
 }
 
+TEST(ShallowProduct, IsReducedInPanels) {
+  if (!has_real_gpu()) GTEST_SKIP() << "needs a GPU";
+  const index_t m = (1 << 20) + 77, n = 1024, k = 32;
+  const auto place = [](index_t count) { return mod(arange<index_t>(count), 31); };
+  const matrix<float> a = cast<float>(as_col(place(m)) == as_row(arange<index_t>(k)));
+  const vector<index_t> nearest = argmax(a * a.block(0, 0, n, k).t(), axis(1));
+  EXPECT_TRUE(holds(sum(nearest != place(m)), {0}));
+}
+
+// With so many tiles, each block takes several, and starts the next before it finishes one.
+TEST(ShallowProduct, OfManyTilesWithAnInfinity) {
+  const index_t m = 5003, n = 1100, k = 20, odd_row = 4321;
+  const auto left = [&](index_t i, index_t p) {
+    return i == odd_row && p == 3 ? infinity : double((i * 7 + p * p + i / 50) % 5 - 2);
+  };
+  const auto right = [](index_t j, index_t p) { return (j * p + j / 3) % 7 - 3; };
+  const std::vector<double> lefts = tabulate(m, k, left), rights = tabulate(n, k, right);
+  const std::vector<double> product = tabulate(m, n, [&](index_t i, index_t j) {
+    return std::inner_product(&lefts[i * k], &lefts[i * k] + k, &rights[j * k], 0.0);
+  });
+  const std::vector<double> places = tabulate(m, 1, [&](index_t i, index_t) {
+    const double* const row = &product[i * n];
+    const double* const first_nan =
+        std::find_if(row, row + n, [](double x) { return std::isnan(x); });
+    return (first_nan < row + n ? first_nan : std::max_element(row, row + n)) - row;
+  });
+  const matrix<float> a(m, k, lefts), b(n, k, rights);
+  expect_from_every_algorithm(a * b.t(), product);
+  expect_from_every_algorithm(argmax(a * b.t(), axis(1)), places);
+}
+
+// Small integers, so that every sum is exact in any order.
+template <class T>
+void check_rows_then_columns(index_t rows, index_t cols) {
+  const auto element = [](index_t i, index_t j) { return (i * 7 + j * j + i / 9) % 5 - 2; };
+  const auto weight = [](index_t, index_t j) { return j % 3 - 1; };
+  std::vector<double> gradient = tabulate(1, cols, weight), places(cols), largest(cols, -infinity);
+  for (index_t i = 0; i < rows; ++i) {
+    index_t score = 0;
+    for (index_t j = 0; j < cols; ++j) score += element(i, j) * weight(0, j);
+    for (index_t j = 0; j < cols; ++j) {
+      gradient[j] += double(element(i, j) * std::clamp<index_t>(score - i % 2, -3, 3));
+      if (const auto value = double(element(i, j) - score); value > largest[j]) {
+        largest[j] = value;
+        places[j] = double(i);
+      }
+    }
+  }
+  const matrix<T> x(rows, cols, tabulate(rows, cols, element));
+  const vector<T> y(tabulate(1, rows, [](index_t, index_t i) { return i % 2; }));
+  vector<T> w(tabulate(1, cols, weight));
+  EXPECT_TRUE(holds(argmax(x - reshape(x * w, {rows, 1}), axis(0)), places));
+  const auto update = w + x.t() * clamp(x * w - y, -3, 3);
+  EXPECT_NE(text_of(explain(update, target("sm_90"))).find("one pass"), std::string::npos);
+  w = update;
+  EXPECT_TRUE(holds(w, gradient));
+}
+
+TEST(ChainedReductions, OfShortRows) { check_rows_then_columns<float>(70001, 12); }
+TEST(ChainedReductions, OfRowsWithoutPacks) { check_rows_then_columns<double>(34011, 67); }
+TEST(ChainedReductions, OfRowsForSeveralWarps) { check_rows_then_columns<float>(2203, 1400); }
+
+TEST(ChainedReductions, AreNotUsedWhereARowNeedsTheResultOfAnother) {
+  const matrix<float> x = counting<float>(300000, 4);
+  const vector<float> w{1, -1, 0, 0}, signs = where(arange<int>(300000) == 0, 1.0F, 0.0F);
+  const auto turned = x.t() * flip(abs(x * w) % signs, axis(0));
+  EXPECT_TRUE(holds(turned, {1199996, 1199997, 1199998, 1199999}));
+}
+
+TEST(ChainedReductions, TellTwoMatricesFromOne) {
+  const matrix<float> x = ones<float>({300000, 4}), other = 2 * x;
+  const vector<float> w{1, 0, 0, 0};
+  EXPECT_TRUE(is_filled_with(x.t() * abs(x * w), 300000));
+  EXPECT_TRUE(is_filled_with(other.t() * abs(x * w), 600000));
+}
+
 TEST(Reduction, TenRunsGiveTheSameBits) {
   const matrix<float> x = rng(3).normal<float>({700, 3000});
   const auto run = [&] {

@@ -38,6 +38,14 @@ skeleton transposing(const fusion::step& work, launch& result) {
           {width, width}};
 }
 
+// Then a second pack for each thread pays, by sharing the set-up and the constants with the first.
+bool is_bound_by_instructions(const fusion::step& work, int width) {
+  constexpr index_t min_elements = 1 << 22;  // fewer would not repay the longer compile
+  constexpr int max_instructions = 2048;
+  return !is_light(work) && work.extents.size() >= min_elements &&
+         2 * width * program_cost(work) <= max_instructions;
+}
+
 skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& result) {
   int width = widest_pack(work);
   while (width > most_elements_per_thread(work)) width /= 2;
@@ -47,6 +55,8 @@ skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& res
   if (width > 1 && !is_packable(whole, work.stores[0].to, work.column_axis(), width)) {
     runs = std::min(width, 4);
     width = 1;
+  } else if (is_bound_by_instructions(work, width)) {
+    runs = 2;
   }
   // Half of a triangle's blocks have nothing to do, so fewer and larger ones cost less.
   const int rows =

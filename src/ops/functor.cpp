@@ -332,10 +332,14 @@ void generate_kernel(launch& result, const fusion::plan& whole, std::span<const 
                      const skeleton& chosen) {
   assemble_kernel(result, chosen, functor_source("fused", whole, steps, chosen.widths),
                   name_hint(steps.front()));
-  for (const user_function* function : functions_of(steps.front()))
-    result.kernel.body.insert(0, definition_of(*function));
-  std::vector<std::string_view>& headers = result.kernel.headers;
-  if (uses_complex(steps.front())) headers.insert(headers.begin(), "gx/core/complex_functions.hpp");
+  add_definitions(result.kernel, steps.front());
+}
+
+void add_definitions(kernel_source& kernel, const fusion::step& work) {
+  for (const user_function* function : functions_of(work))
+    kernel.body.insert(0, definition_of(*function));
+  if (uses_complex(work))
+    kernel.headers.insert(kernel.headers.begin(), "gx/core/complex_functions.hpp");
 }
 
 }  // namespace gx::detail::ops

@@ -65,4 +65,7 @@ inline void generate_kernel(launch& result, const fusion::plan& whole, const fus
 // For a skeleton that takes no functor.
 void generate_kernel(launch& result, const skeleton& chosen);
 
+// Gives a kernel the functions that a step's program calls.
+void add_definitions(kernel_source& kernel, const fusion::step& work);
+
 }  // namespace gx::detail::ops

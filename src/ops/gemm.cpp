@@ -72,7 +72,7 @@ index_t gemm_algorithm::copied_bytes(const fusion::step& work) const {
   index_t bytes = 0;
   for (const side which : both_sides) {
     if (const std::optional<operand_copy>& copy = copies[int(which)])
-      bytes += copy->elements(operand_of(work, which).extents) * size_of(copy->type);
+      bytes += copy->bytes(operand_of(work, which).extents);
   }
   return bytes;
 }

@@ -60,6 +60,7 @@ struct operand_copy {
   layout layout_for(const shape& extents) const;
   index_t piece_stride(const shape& extents) const;
   index_t elements(const shape& extents) const;
+  index_t bytes(const shape& extents) const { return elements(extents) * size_of(type); }
   bool operator==(const operand_copy&) const = default;
 };
 

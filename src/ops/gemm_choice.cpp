@@ -10,6 +10,8 @@ namespace {
 
 // The copies of a product's operands never take more than this.
 constexpr index_t max_copied_bytes = index_t{2} << 30;
+// A product is often reduced because it is too large to store, so it takes less for its rows.
+constexpr index_t max_reduced_rows_bytes = index_t{128} << 20;
 
 std::vector<gemm_tile> tiles_of(main_loop loop, const gemm_problem& problem) {
   if (uses_wgmma(loop)) return wgmma_tiles(loop, problem);
@@ -24,6 +26,11 @@ std::optional<operand_copy> copy_for(main_loop loop, const gemm_problem& problem
 // Halves the step until its copies fit: first its batches, and then the longer of its sides.
 std::optional<fusion::step> largest_panel(const gemm_algorithm& algorithm, fusion::step work) {
   constexpr index_t multiple = 256;  // keeps tiles whole, and accesses aligned
+  const std::optional<operand_copy>& left = algorithm.copies[int(side::left)];
+  while (left && work.reducing && work.extents.rank == 2 && !work.is_reduced(work.row_axis()) &&
+         work.rows() > multiple &&
+         left->bytes(operand_of(work, side::left).extents) > max_reduced_rows_bytes)
+    work.extents[work.row_axis()] = round_up(divide_up(work.rows(), 2), multiple);
   while (algorithm.copied_bytes(work) > max_copied_bytes) {
     int axis = 0;
     while (axis < work.row_axis() && work.extents[axis] == 1) ++axis;

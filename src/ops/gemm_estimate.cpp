@@ -18,11 +18,17 @@ struct loop_speed {
   double tile_nanoseconds;              // to fill and drain the pipeline
 };
 
-loop_speed speed_of(main_loop loop, dtype type) {
+// Such a product has a kernel of its own, which multiplies less padding and hides its start.
+bool is_shallow_split(const gemm_algorithm& algorithm, index_t depth) {
+  return algorithm.loop == main_loop::split_float && 4 * depth <= 3 * algorithm.tile.depth;
+}
+
+loop_speed speed_of(const gemm_algorithm& algorithm, dtype type, index_t depth) {
   const double real_products = is_complex(type) ? 4 : 1;
-  switch (loop) {
+  switch (algorithm.loop) {
     case main_loop::wgmma: return {6600.0 / size_of(type), 400};
-    case main_loop::split_float: return {3300.0 / 6, 2500};
+    case main_loop::split_float:
+      return {3300.0 / 6, is_shallow_split(algorithm, depth) ? 0.0 : 2500.0};
     case main_loop::tensor: return {3500.0 / size_of(type), 2000};
     case main_loop::fp64_tensor: return {250 / real_products, 700};
     case main_loop::simt: return {200, 700};
@@ -34,8 +40,7 @@ loop_speed speed_of(main_loop loop, dtype type) {
 // With the padding that the loop multiplies too.
 index_t padded_depth(const gemm_algorithm& algorithm, index_t depth) {
   const int block = algorithm.tile.depth;
-  return round_up(depth,
-                  algorithm.loop == main_loop::split_float && depth < block ? block / 4 : block);
+  return round_up(depth, is_shallow_split(algorithm, depth) ? block / 4 : block);
 }
 
 double bytes_of(const gemm_operand& operand) {
@@ -93,7 +98,7 @@ double multiplying_nanoseconds(const gemm_algorithm& algorithm, const gemm_probl
   const gemm_tile& tile = algorithm.tile;
   const fusion::step& work = problem.first();
   const dtype multiplied = algorithm.copies[0] ? algorithm.copies[0]->type : work.product->type();
-  const loop_speed speed = speed_of(algorithm.loop, multiplied);
+  const loop_speed speed = speed_of(algorithm, multiplied, work.product->depth);
   const workload total(problem, algorithm, size_of(multiplied));
   const index_t places = problem.target.multiprocessors / tile.cluster_size();
   const index_t clusters = total.clusters * algorithm.slices;

@@ -5,6 +5,7 @@
 
 #include "fusion/passes.hpp"
 #include "fusion/solve_steps.hpp"
+#include "ops/chained_reduction.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gemm_loops.hpp"
 #include "ops/gemm_steps.hpp"
@@ -44,10 +45,7 @@ class lowering {
     if (source.is_group) {
       lower_group(source.steps);
     } else {
-      for (const fusion::step& work : source.steps) {
-        result_.launches.emplace_back();
-        lower_step(work);
-      }
+      lower_steps(source.steps);
     }
     fusion::place_temporaries(result_.expanded);
   }
@@ -60,6 +58,30 @@ class lowering {
     operand_copy form;
     int buffer;
   };
+
+  void lower_steps(std::span<const fusion::step> steps) {
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      result_.launches.emplace_back();
+      const index_t blocks = i + 1 < steps.size()
+                                 ? chained_blocks(result_.expanded, steps[i], steps[i + 1], target_)
+                                 : 0;
+      if (blocks == 0) {
+        lower_step(steps[i]);
+      } else {
+        lower_chain(steps[i], steps[i + 1], blocks);
+        ++i;
+      }
+    }
+  }
+
+  void lower_chain(const fusion::step& first, const fusion::step& second, index_t blocks) {
+    const partial_states partials = partial_states::allocate(result_.expanded, second, blocks);
+    add(first, chained_launch(result_.expanded, first, second, partials));
+    result_.expanded.steps.back().stores.push_back({partials.buffer});
+    result_.launches.emplace_back();
+    add(second, finishing_launch(result_.expanded, second, partials));
+    result_.expanded.steps.back().loads.push_back(partials.buffer);
+  }
 
   void lower_step(const fusion::step& work, std::string_view purpose = {}) {
     const std::size_t first = result_.launches.back().size();
@@ -154,7 +176,7 @@ class lowering {
   int copy_of(const gemm_operand& operand, const operand_copy& form, side which) {
     std::optional<made_copy>& own = latest_copies_[int(which)];
     for (const std::optional<made_copy>& made : latest_copies_) {
-      if (made && made->source.elements == operand.elements &&
+      if (made && result_.expanded.are_same(made->source.elements, operand.elements) &&
           made->source.extents == operand.extents && made->form == form)
         return made->buffer;
     }

@@ -32,12 +32,6 @@ int pack_bytes(const fusion::plan& whole, const fusion::step& work, int width) {
   return bytes;
 }
 
-// A pack must not cross the end of a row, and is of no use unless the main input moves in packs.
-int pack_width(const fusion::plan& whole, const fusion::step& work) {
-  const int width = std::min(widest_pack(work), 8);
-  return pack_bytes(whole, work, width) > 0 && work.columns() % width == 0 ? width : 1;
-}
-
 struct streaming_shape {
   int width;
   int unroll;
@@ -131,6 +125,12 @@ launch resident_launch(const fusion::plan& whole, const fusion::step& work) {
 }
 
 }  // namespace
+
+// A pack must not cross the end of a row, and is of no use unless the main input moves in packs.
+int pack_width(const fusion::plan& whole, const fusion::step& work) {
+  const int width = std::min(widest_pack(work), 8);
+  return pack_bytes(whole, work, width) > 0 && work.columns() % width == 0 ? width : 1;
+}
 
 int state_bytes(const fusion::step& work) {
   int bytes = 8;

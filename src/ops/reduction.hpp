@@ -6,6 +6,9 @@
 
 namespace gx::detail::ops {
 
+// How many neighbours in a row a thread of a reduction takes in one access.
+int pack_width(const fusion::plan& whole, const fusion::step& work);
+
 // At least the size of the tuple of states, whose empty end takes a word of its own.
 int state_bytes(const fusion::step& work);
 

@@ -24,8 +24,8 @@ class epilogue_reducer {
   GX_INLINE void add(const fused_arguments<Fused>& arguments, const Patch& where, int number,
                      const Evaluated& evaluated) {
     auto own = select(states_, number);
-    fold(arguments, where, evaluated, own.items,
-         [](int element) { return element / (Patch::size / Rows) % rows; });
+    fold<rows>(arguments, where, evaluated, own.items,
+               [](int element) { return element / (Patch::size / Rows) % rows; });
     GX_UNROLL
     for (int i = 0; i < patches; ++i) {
       if (patches == 1 || i == number) states_[i] = own;

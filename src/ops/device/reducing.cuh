@@ -66,23 +66,60 @@ GX_INLINE void merge(states_of<Fused>& into, const states_of<Fused>& more) {
   });
 }
 
+// Adds to a state those of `more` that count. The first argument is 1 if those lie along one row.
+template <int IsOneRow, class Reducer, class State, int Size, class Counts>
+GX_INLINE State combine_all(constant<IsOneRow> /*in_one_row*/, Reducer reducer, State state,
+                            const array<State, Size>& more, Counts counts) {
+  GX_UNROLL
+  for (int i = 0; i < Size; ++i) {
+    if (counts(i)) state = reducer.combine(state, more[i]);
+  }
+  return state;
+}
+
+// Indices rise along a row. Finding the best value, and then where it first is, takes half the
+// instructions of combining.
+template <class T, class Index, bool Largest, class State, int Size, class Counts>
+GX_INLINE State combine_all(constant<1> /*in_one_row*/,
+                            math::position_reducer<T, Index, Largest> reducer, State state,
+                            const array<State, Size>& more, Counts counts) {
+  State best = reducer.identity();
+  GX_UNROLL
+  for (int i = 0; i < Size; ++i) {
+    const T value = more[i].value;
+    if (counts(i))
+      best.value = Largest ? math::maximum(best.value, value) : math::minimum(best.value, value);
+  }
+  GX_UNROLL
+  for (int i = Size - 1; i >= 0; --i) {
+    const int is_best = int(more[i].value == best.value) | int(math::isnan(more[i].value));
+    if (counts(i) && is_best != 0) best.index = more[i].index;
+  }
+  return reducer.combine(state, best);
+}
+
 // Adds the elements of a patch that lie in the step, each to states[state_of(element)].
-template <int Phase = 0, class Fused, class Patch, class Evaluated, class StateOf>
+template <int States, int Phase = 0, class Fused, class Patch, class Evaluated, class StateOf>
 GX_INLINE void fold(const fused_arguments<Fused>& arguments, const Patch& where,
                     const Evaluated& evaluated, states_of<Fused>* states, StateOf state_of) {
   const auto is_inside = [&](int element) {
     return where.rows_to(element) < arguments.rows() - where.first.row &&
            where.columns_to(element) < arguments.columns() - where.first.column;
   };
+  constexpr bool reduces_columns = (Fused::reduced_axes >> (Fused::rank - 1) & 1) != 0;
+  const constant<reduces_columns && States == Patch::rows> in_one_row;
   const auto add_all = [&](auto is_whole) {
-    GX_UNROLL
-    for (int element = 0; element < Patch::size; ++element) {
-      if (!is_whole.value && !is_inside(element)) continue;
-      for_each_reducer<Fused, Phase>([&](auto number, auto reducer) {
-        auto& state = get<number.value>(states[state_of(element)]);
-        state = reducer.combine(state, get<Fused::output_count + number.value>(evaluated)[element]);
-      });
-    }
+    for_each_reducer<Fused, Phase>([&](auto number, auto reducer) {
+      GX_UNROLL
+      for (int i = 0; i < States; ++i) {
+        auto& state = get<number.value>(states[i]);
+        state =
+            combine_all(in_one_row, reducer, state,
+                        get<Fused::output_count + number.value>(evaluated), [&](int element) {
+                          return state_of(element) == i && (is_whole.value || is_inside(element));
+                        });
+      }
+    });
   };
   // A test for each element would cost as much as the reducing, so only edges have one.
   is_inside(Patch::size - 1) ? add_all(constant<1>{}) : add_all(constant<0>{});

@@ -71,8 +71,8 @@ struct streaming_reduction {
         return evaluate<share::size>(fused, no_results<Fused>(),
                                      load<input.value>(fused, where)...);
       });
-      fold(fused, where, evaluated, states.items,
-           [](int element) { return element % own_results; });
+      fold<own_results>(fused, where, evaluated, states.items,
+                        [](int element) { return element % own_results; });
       store_outputs<false>(fused, where, evaluated);
     }
 
@@ -136,7 +136,8 @@ struct resident_reduction {
       });
     };
     for_each_index<Config::phases>([&](auto phase) {
-      fold<phase.value>(fused, where, evaluate_now(), &states, [](int /*element*/) { return 0; });
+      fold<1, phase.value>(fused, where, evaluate_now(), &states,
+                           [](int /*element*/) { return 0; });
       combine_team<Fused, Config::team, 1, phase.value>(states);
     });
     store_outputs<false>(fused, where, evaluate_now());

@@ -89,7 +89,7 @@ class sparse_epilogue {
       if constexpr (reduces) {
         const auto evaluated =
             evaluate<1>(all_.fused, no_results<Fused>(), get<input.value>(held)..., product);
-        fold(all_.fused, where, evaluated, &states_, [](int /*element*/) { return 0; });
+        fold<1>(all_.fused, where, evaluated, &states_, [](int /*element*/) { return 0; });
         store_outputs<false>(all_.fused, where, evaluated);
       } else {
         store_outputs<false>(all_.fused, where,

@@ -89,7 +89,9 @@ class epilogue {
     const auto preload_one = [&](auto number) {
       constexpr int which = decltype(number)::value;
       using T = typename input<which>::type;
-      if constexpr (input<which>::along_columns == stride::zero) {
+      if constexpr (input<which>::what == finds::offset) {
+        return tuple<>{};
+      } else if constexpr (input<which>::along_columns == stride::zero) {
         return load<which>(arguments, patch<Fused, 2, 1, 1>{patch_at(tile, 0).first, 8, 0});
       } else if constexpr (input<which>::along_rows == stride::zero) {
         patch<Fused, 1, slabs, 2> spread{tile, 0, slab_columns};
@@ -197,7 +199,9 @@ class epilogue {
     using T = typename input<Input>::type;
     constexpr int box = type_at<Input, typename Config::first_boxes>::value;
     array<T, 32> values;
-    if constexpr (input<Input>::along_columns == stride::zero) {
+    if constexpr (input<Input>::what == finds::offset) {
+      values = load<Input>(arguments, where);  // which only counts
+    } else if constexpr (input<Input>::along_columns == stride::zero) {
       GX_UNROLL
       for (int i = 0; i < 32; ++i) values[i] = get<Input>(preloaded)[i / 16];
     } else if constexpr (input<Input>::along_rows == stride::zero) {

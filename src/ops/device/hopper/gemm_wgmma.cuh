@@ -138,19 +138,54 @@ struct wgmma_gemm {
         for (int i = 0; i < width / 2; ++i) sums[column / 2 + i] += fresh[i];
       }
     }
-    if constexpr (Config::pieces > 1) unscale_or_redo(all, tile, warp, sums);
+    if constexpr (Config::pieces > 1) {
+      sums = unscaled<Config>(sums);
+      redo_unless_finite(all, tile, warp, sums);
+    }
     results.finish_tile(all, tile, sums, preloaded, stages);
+  }
+
+  // A shallow product of split floats has one stage for each tile, and spends most of its time in
+  // the epilogue. So the tensor cores start on the next tile before that.
+  static GX_INLINE void run_shallow_tiles(walk_type walk, stage_ring& stages, finisher& results,
+                                          int warp) {
+    partial_sums fresh;
+    const auto start_next = [&] {
+      if (!walk.has_tile()) return;
+      stages.wait_until_full();
+      multiply_stage(fresh, stages.data(), warp / 4, 0, false);
+    };
+    for (start_next(); walk.has_tile();) {
+      const member& all = walk.product();
+      const position<Fused> tile = walk.origin();
+      const auto preloaded = results.preload(all.fused, tile);
+      walk.advance();
+      wait_for_multiplies<0>();
+      stages.release(stages.empty());
+      stages.advance();
+      pin(fresh);
+      partial_sums sums = unscaled<Config>(fresh);
+      pin(sums);
+      start_next();
+      redo_unless_finite(all, tile, warp, sums);
+      results.finish_tile(all, tile, sums, preloaded, stages);
+    }
   }
 
   // `warp` counts the consumers' warps.
   static GX_INLINE void consume(const arguments& all, stage_ring stages, uint32 staging, int warp) {
     finisher results(staging, warp);
     wait_for_previous_kernel();
-    for (walk_type walk(all); walk.has_tile(); walk.advance()) {
-      if constexpr (Config::promotes) {
-        run_promoting_tile(walk, stages, results, warp);
-      } else {
-        run_tile(walk, stages, results, warp);
+    // In the ring, a tile's inputs come before the next tile's operands.
+    if constexpr (Config::steps < 4 && Config::input_boxes == 0) {
+      run_shallow_tiles(walk_type(all), stages, results, warp);
+    } else {
+      for (walk_type walk(all); walk.has_tile(); walk.advance()) {
+        if constexpr (Config::promotes) {
+          run_promoting_tile(walk, stages, results, warp);
+        } else {
+          run_tile(walk, stages, results, warp);
+        }
       }
     }
     results.drain();

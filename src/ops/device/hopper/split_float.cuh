@@ -50,16 +50,20 @@ GX_INLINE void multiply_unsplit(const product_arguments<Config, Fused>& all,
   }
 }
 
+template <class Config, int Size>
+GX_INLINE array<float, Size> unscaled(array<float, Size> sums) {
+  GX_UNROLL
+  for (float& sum : sums.items) sum *= Config::unscale;
+  return sums;
+}
+
 // `warp` counts the consumers' warps.
 template <class Config, class Fused, int Size>
-GX_INLINE void unscale_or_redo(const product_arguments<Config, Fused>& all, position<Fused> tile,
-                               int warp, array<float, Size>& sums) {
+GX_INLINE void redo_unless_finite(const product_arguments<Config, Fused>& all, position<Fused> tile,
+                                  int warp, array<float, Size>& sums) {
   array<float, 4> totals{};
   GX_UNROLL
-  for (int i = 0; i < Size; ++i) {
-    sums[i] *= Config::unscale;
-    totals[i % 4] += sums[i];
-  }
+  for (int i = 0; i < Size; ++i) totals[i % 4] += sums[i];
   if (!in_any_lane(!math::isfinite(totals[0] + totals[1] + totals[2] + totals[3]))) return;
   const int lane = uint32(thread_index()) % warp_size;
   tile.row += 16 * warp + lane / 4;
