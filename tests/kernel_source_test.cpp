@@ -105,6 +105,7 @@ TEST_P(Architectures, EveryKernelFamilyCompiles) {
         explain(gelu(h * h.t()) % h + cast<float>(h.t()), architecture),
         explain(cast<fp8_e4m3>(h + h.t()), architecture),
         explain(softmax(h, axis(1)), architecture),
+        explain(relu(tall.block(0, 0, 1000, 30)) * tall.block(0, 0, 30, 16), architecture),
         explain(tall.t() * sigmoid(tall * tall.row(0)), architecture),
         explain(results(argmax(h), norm(h), variance(h)), architecture),
         explain(logsumexp(h * h, axis(0)), architecture), explain(sum(z, axis(1)), architecture),

@@ -307,7 +307,7 @@ void check_rows_then_columns(index_t rows, index_t cols) {
 
 TEST(ChainedReductions, OfShortRows) { check_rows_then_columns<float>(70001, 12); }
 TEST(ChainedReductions, OfRowsWithoutPacks) { check_rows_then_columns<double>(34011, 67); }
-TEST(ChainedReductions, OfRowsForSeveralWarps) { check_rows_then_columns<float>(2203, 1400); }
+TEST(ChainedReductions, OfRowsForSeveralWarps) { check_rows_then_columns<float>(8501, 700); }
 
 TEST(ChainedReductions, AreNotUsedWhereARowNeedsTheResultOfAnother) {
   const matrix<float> x = counting<float>(300000, 4);

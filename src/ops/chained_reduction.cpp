@@ -93,14 +93,12 @@ index_t chained_blocks(const fusion::plan& whole, const fusion::step& first,
   if (team > block_threads ||
       block_threads * std::max(state_bytes(first), state_bytes(second)) > max_shared_bytes)
     return 0;
-  // Whole waves, whether a multiprocessor holds one block, two, three or four. With fewer rows, the
-  // states would be much of the traffic.
-  constexpr int blocks_per_multiprocessor = 12;
-  constexpr int min_rows_per_team = 8;
-  const index_t blocks =
-      std::min<index_t>(blocks_per_multiprocessor * target.multiprocessors,
-                        first.rows() / (min_rows_per_team * (block_threads / team)));
-  return blocks >= target.multiprocessors ? blocks : 0;
+  // A block leaves a state for each column, which only many rows repay. Twelve blocks make whole
+  // waves, whether a multiprocessor holds one, two, three or four.
+  const index_t teams = block_threads / team;
+  const index_t rows = first.rows() / target.multiprocessors;
+  const index_t blocks = std::clamp<index_t>(rows / std::max<index_t>(8 * teams, 128), 2, 12);
+  return rows / blocks >= std::max<index_t>(4 * teams, 32) ? blocks * target.multiprocessors : 0;
 }
 
 launch chained_launch(const fusion::plan& whole, const fusion::step& first,

@@ -37,8 +37,8 @@ operand_format operand_format::in_memory(const gemm_problem& problem, side which
   }
   // Nothing writes a temporary's padding, and compute-sanitizer takes a copy that is cut short for
   // a read of it. Only the tensor cores lose much by loading single elements.
-  if (format.is_ragged && format.asynchronous && !suits_tensor_cores(problem.product()))
-    packs &= problem.whole.buffers[first.elements.buffer].role != fusion::buffer_role::temporary;
+  if (packs && format.is_ragged && format.asynchronous && !suits_tensor_cores(problem.product()))
+    packs = problem.whole.buffers[first.elements.buffer].role != fusion::buffer_role::temporary;
   // An asynchronous copy cannot transpose a pack, and only the widest can be cut short.
   if (!packs || (format.asynchronous && transposes && format.depth_is_inner) ||
       (format.is_ragged && widest * size_of(type) < 16)) {

@@ -266,7 +266,8 @@ launch wgmma_launch(const gemm_job& job) {
       .shared_bytes = stages * stage_bytes + staging_bytes,
       .cluster_size = tile.cluster_size()};
 
-  // Only the split's many instructions are worth a kernel of their own for a shallow product.
+  // Only the split's many instructions are worth a kernel of their own for a shallow product. That
+  // needs a stage for every tile, which a triangle gives because it is square.
   const index_t steps =
       pieces > 1 ? std::min<index_t>(divide_up(job.product().depth, tile.depth / 4), 4) : 4;
   const int instruction_columns = promotes && tile.columns > 128 ? tile.columns / 2 : tile.columns;
