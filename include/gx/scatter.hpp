@@ -25,6 +25,7 @@ void scatter_add(Destination&& destination, const Indices& indices, const E& sou
   detail::check_conversion<T, E>();
   // Scalars and other formulas without operands must be computed beside the destination.
   const context_scope scope(context_of(destination));
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a tensor converts here
   const view<T, detail::rank_of<Destination>> target = destination;
   // Atomics must run exactly once for each element, so they must not fuse with reductions.
   const detail::window places = detail::materialized(indices);
