@@ -55,6 +55,35 @@ TEST(Product, OfEveryOtherElementType) {
   EXPECT_EQ((cast<std::complex<double>>(a) * adjoint(a)).item(), 6.0);
 }
 
+// The left operand picks one row of the right one for each of its own, so every sum is exact.
+template <class T, class Result>
+void check_accumulation(index_t m, index_t n, index_t k) {
+  SCOPED_TRACE(::testing::Message() << m << 'x' << n << 'x' << k);
+  const auto i = as_col(arange<int>(m));
+  const auto j = arange<int>(n);
+  const auto picked = mod(i * 37, int(k));
+  const matrix<T> a = cast<T>(picked == arange<int>(k));
+  const matrix<T> b = cast<T>(mod(as_col(j) + 3 * arange<int>(k), 61));
+  matrix<Result> c(m, n);
+  with_every_algorithm(
+      prepare(c, c + a * b.t()),
+      [&] { EXPECT_TRUE(all_of(c == mod(i + j, 59) + mod(j + 3 * picked, 61))); },
+      [&] { c = cast<Result>(mod(i + j, 59)); });
+}
+
+TEST(Product, OfThinOperandsAccumulatesInPlace) {
+  check_accumulation<bfloat16, float>(13, 704, 200);
+  check_accumulation<bfloat16, bfloat16>(700, 24, 200);
+  check_accumulation<std::int8_t, std::int32_t>(29, 16, 400);
+}
+
+// Only at this size does a persistent kernel store one tile while it multiplies the next.
+TEST(Product, OfManyTilesAccumulatesInPlace) {
+  if (!has_real_gpu()) GTEST_SKIP() << "needs a GPU";
+  check_accumulation<bfloat16, bfloat16>(4100, 3336, 520);
+  check_accumulation<float16, float>(4100, 3336, 136);
+}
+
 TEST(Product, OverNothingIsZero) {
   matrix<float> d = full<float>({2, 3}, float(nan));
   d = matrix<float>(2, 0) * matrix<float>(0, 3);

@@ -1,5 +1,6 @@
 #include "fusion/plan.hpp"
 
+#include "fusion/axes.hpp"
 #include "fusion/passes.hpp"
 
 #include <numeric>
@@ -88,6 +89,13 @@ step copy_step(const shape& extents, const access& from, const access& to,
           .program = {{instruction_kind::load, from.type}},
           .stores = {{to, 0}},
           .reason = reason};
+}
+
+step clearing_step(const shape& extents, const access& to) {
+  step work{.extents = extents};
+  work.stores = {{to, work.convert(work.load({counter_buffer, dtype::int64}), to.type)}};
+  order_axes(work);
+  return work;
 }
 
 plan make_plan(const tape& source, const options& chosen) {

@@ -223,6 +223,8 @@ std::vector<int> phases_of(const step& work);
 
 // A step that copies elements.
 step copy_step(const shape& extents, const access& from, const access& to, std::string_view reason);
+// A step that stores zeros.
+step clearing_step(const shape& extents, const access& to);
 
 struct options {
   bool fuse = true;

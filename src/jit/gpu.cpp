@@ -106,13 +106,10 @@ class cuda_gpu final : public gpu {
   void* allocate(std::size_t bytes, stream& queue) override {
     const current_context scope(context_);
     CUdeviceptr memory = 0;
-    // compute-sanitizer takes an asynchronous copy that is cut short for a read of its whole pack.
-    constexpr std::size_t pack_bytes = 16;
     const auto attempt = [&] {
       return bytes > facts_.memory_bytes
                  ? CUDA_ERROR_OUT_OF_MEMORY
-                 : driver().call_cuMemAllocFromPoolAsync(&memory, round_up(bytes, pack_bytes),
-                                                         pool_, handle_of(queue));
+                 : driver().call_cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle_of(queue));
     };
     CUresult status = attempt();
     if (status == CUDA_ERROR_OUT_OF_MEMORY) {

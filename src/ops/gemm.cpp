@@ -35,8 +35,8 @@ gemm_operand operand_of(const fusion::step& work, side which) {
 
 // Lines start at multiples of 128 bytes, unless they are shorter than that.
 layout operand_copy::layout_for(const shape& extents) const {
-  const int inner = extents.rank - (depth_is_inner ? 1 : 2);
-  const int line = extents.rank - (depth_is_inner ? 2 : 1);
+  const int inner = inner_axis(extents);
+  const int line = line_axis(extents);
   const int multiple = (extents[inner] * size_of(type) > 128 ? 128 : 16) / size_of(type);
   layout where{extents};
   where.strides[inner] = 1;
@@ -48,13 +48,18 @@ layout operand_copy::layout_for(const shape& extents) const {
 }
 
 index_t operand_copy::piece_stride(const shape& extents) const {
-  const int line = extents.rank - (depth_is_inner ? 2 : 1);
+  const int line = line_axis(extents);
   return layout_for(extents).strides[line] * extents[line];
 }
 
 index_t operand_copy::elements(const shape& extents) const {
   const index_t matrices = extents.size() / extents[extents.rank - 1] / extents[extents.rank - 2];
   return matrices * pieces * piece_stride(extents);
+}
+
+index_t operand_copy::zeros(const shape& extents) const {
+  const index_t length = extents[inner_axis(extents)];
+  return has_whole_packs ? round_up(length, 16 / size_of(type)) - length : 0;
 }
 
 std::string gemm_algorithm::name() const {
@@ -66,6 +71,12 @@ std::string gemm_algorithm::name() const {
   if (slices > 1) text += fmt::format(", {} slices", slices);
   if (tail) text += ", then " + tail->name();
   return text;
+}
+
+int gemm_algorithm::depth_quarters(index_t depth) const {
+  return loop == main_loop::split_float && depth < tile.depth
+             ? int(divide_up(depth, tile.depth / 4))
+             : 4;
 }
 
 index_t gemm_algorithm::copied_bytes(const fusion::step& work) const {

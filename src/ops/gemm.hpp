@@ -54,12 +54,17 @@ gemm_operand operand_of(const fusion::step& work, side which);
 struct operand_copy {
   dtype type{};
   bool depth_is_inner = false;
-  int pieces = 1;  // matrices, one after the other, whose sum is the scaled operand
+  int pieces = 1;                // matrices, one after the other, whose sum is the scaled operand
+  bool has_whole_packs = false;  // whether zeros follow each line, up to a multiple of 16 bytes
 
+  int inner_axis(const shape& extents) const { return extents.rank - (depth_is_inner ? 1 : 2); }
+  int line_axis(const shape& extents) const { return extents.rank - (depth_is_inner ? 2 : 1); }
   // Of the first piece.
   layout layout_for(const shape& extents) const;
   index_t piece_stride(const shape& extents) const;
   index_t elements(const shape& extents) const;
+  // After each line.
+  index_t zeros(const shape& extents) const;
   index_t bytes(const shape& extents) const { return elements(extents) * size_of(type); }
   bool operator==(const operand_copy&) const = default;
 };
@@ -85,6 +90,9 @@ struct gemm_algorithm {
 
   // Such as "wgmma 128x256x64, cluster 2x1".
   std::string name() const;
+  // How many quarters of a tile's depth are multiplied. Only the split's many instructions are
+  // worth a kernel for shallow products, which multiplies less padding and hides its start.
+  int depth_quarters(index_t depth) const;
   index_t copied_bytes(const fusion::step& work) const;
   index_t slice_bytes(const fusion::step& work) const;
 };

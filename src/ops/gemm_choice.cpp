@@ -143,8 +143,8 @@ std::vector<gemm_algorithm> algorithms_of(main_loop loop, const gemm_problem& pr
   }
   for (gemm_algorithm& each : found) {
     each.workspace_bytes += each.copied_bytes(*panel);
-    each.estimated_nanoseconds =
-        panels * (each.estimated_nanoseconds + copying_nanoseconds(each, *panel));
+    each.estimated_nanoseconds = panels * each.estimated_nanoseconds +
+                                 copying_nanoseconds(each, problem.first(), panel->extents);
   }
   return found;
 }

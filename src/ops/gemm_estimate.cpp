@@ -18,17 +18,12 @@ struct loop_speed {
   double tile_nanoseconds;              // to fill and drain the pipeline
 };
 
-// Such a product has a kernel of its own, which multiplies less padding and hides its start.
-bool is_shallow_split(const gemm_algorithm& algorithm, index_t depth) {
-  return algorithm.loop == main_loop::split_float && 4 * depth <= 3 * algorithm.tile.depth;
-}
-
 loop_speed speed_of(const gemm_algorithm& algorithm, dtype type, index_t depth) {
   const double real_products = is_complex(type) ? 4 : 1;
   switch (algorithm.loop) {
     case main_loop::wgmma: return {6600.0 / size_of(type), 400};
     case main_loop::split_float:
-      return {3300.0 / 6, is_shallow_split(algorithm, depth) ? 0.0 : 2500.0};
+      return {3300.0 / 6, algorithm.depth_quarters(depth) < 4 ? 0.0 : 2500.0};
     case main_loop::tensor: return {3500.0 / size_of(type), 2000};
     case main_loop::fp64_tensor: return {250 / real_products, 700};
     case main_loop::simt: return {200, 700};
@@ -39,8 +34,7 @@ loop_speed speed_of(const gemm_algorithm& algorithm, dtype type, index_t depth) 
 
 // With the padding that the loop multiplies too.
 index_t padded_depth(const gemm_algorithm& algorithm, index_t depth) {
-  const int block = algorithm.tile.depth;
-  return round_up(depth, is_shallow_split(algorithm, depth) ? block / 4 : block);
+  return round_up(depth, algorithm.tile.depth) * algorithm.depth_quarters(depth) / 4;
 }
 
 double bytes_of(const gemm_operand& operand) {
@@ -133,11 +127,28 @@ double multiplying_nanoseconds(const gemm_algorithm& algorithm, const gemm_probl
   return time;
 }
 
-double copying_nanoseconds(const gemm_algorithm& algorithm, const fusion::step& work) {
-  double time = double(algorithm.copied_bytes(work)) / memory_bytes_per_nanosecond;
+double copying_nanoseconds(const gemm_algorithm& algorithm, const fusion::step& work,
+                           const shape& panel) {
+  const auto panels_along = [&](int axis) {
+    return double(work.extents[axis]) / double(panel[axis]);
+  };
+  const double panels = double(work.extents.size()) / double(panel.size());
+  fusion::step part = work;
+  part.extents = panel;
+  double time = 0;
   for (const side which : both_sides) {
-    if (algorithm.copies[int(which)])
-      time += launch_nanoseconds + bytes_of(operand_of(work, which)) / memory_bytes_per_nanosecond;
+    const std::optional<operand_copy>& copy = algorithm.copies[int(which)];
+    if (!copy) continue;
+    const gemm_operand operand = operand_of(part, which);
+    // Successive panels keep a copy that they share, and they go along the columns first.
+    const double sharers = which == side::left ? panels_along(work.column_axis())
+                           : panel[work.column_axis()] == work.columns()
+                               ? panels_along(work.row_axis())
+                               : 1;
+    time +=
+        panels / sharers *
+        ((copy->zeros(operand.extents) > 0 ? 2 : 1) * launch_nanoseconds +
+         (bytes_of(operand) + double(copy->bytes(operand.extents))) / memory_bytes_per_nanosecond);
   }
   return time;
 }

@@ -7,7 +7,8 @@ namespace gx::detail::ops {
 
 // For one panel, without its copies.
 double multiplying_nanoseconds(const gemm_algorithm& algorithm, const gemm_problem& problem);
-// For the copies of the operands of a step.
-double copying_nanoseconds(const gemm_algorithm& algorithm, const fusion::step& work);
+// For the copies of the operands, when the step runs in such panels.
+double copying_nanoseconds(const gemm_algorithm& algorithm, const fusion::step& work,
+                           const shape& panel);
 
 }  // namespace gx::detail::ops

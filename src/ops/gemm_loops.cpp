@@ -32,19 +32,11 @@ operand_format operand_format::in_memory(const gemm_problem& problem, side which
     const gemm_operand operand = operand_of(work, which);
     format.has_unit_stride &= operand.elements.strides[inner] == 1;
     format.asynchronous &= problem.whole.alignment_of(operand.elements) >= size_of(type);
-    format.is_ragged |= operand.extents[inner] % widest != 0;
-    packs &= is_packable(problem.whole, operand.elements, inner, widest);
+    packs &= is_packable(problem.whole, operand.elements, inner, widest) &&
+             operand.extents[inner] % widest == 0;
   }
-  // Nothing writes a temporary's padding, and compute-sanitizer takes a copy that is cut short for
-  // a read of it. Only the tensor cores lose much by loading single elements.
-  if (packs && format.is_ragged && format.asynchronous && !suits_tensor_cores(problem.product()))
-    packs = problem.whole.buffers[first.elements.buffer].role != fusion::buffer_role::temporary;
-  // An asynchronous copy cannot transpose a pack, and only the widest can be cut short.
-  if (!packs || (format.asynchronous && transposes && format.depth_is_inner) ||
-      (format.is_ragged && widest * size_of(type) < 16)) {
-    format.width = 1;
-  }
-  format.is_ragged &= format.width > 1;
+  // An asynchronous copy cannot transpose a pack.
+  if (!packs || (format.asynchronous && transposes && format.depth_is_inner)) format.width = 1;
   return format;
 }
 
@@ -54,12 +46,11 @@ std::string operand_format::source(side which) const {
     using formula = {};
     static constexpr bool depth_is_inner = {}, has_unit_stride = {}, is_conjugated = {};
     static constexpr int width = {};
-    static constexpr bool is_ragged = {}, asynchronous = {};
+    static constexpr bool asynchronous = {};
   }};
 )",
                      which == side::left ? "left" : "right", device_type_name(element), formula,
-                     depth_is_inner, has_unit_stride, is_conjugated, width, is_ragged,
-                     asynchronous);
+                     depth_is_inner, has_unit_stride, is_conjugated, width, asynchronous);
 }
 
 }  // namespace gx::detail::ops

@@ -44,7 +44,6 @@ struct operand_format {
   bool has_unit_stride = false;
   bool is_conjugated = false;
   int width = 1;
-  bool is_ragged = false;
   bool asynchronous = false;
   std::string formula = "void";
 

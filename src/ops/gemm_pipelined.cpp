@@ -89,9 +89,12 @@ operand_format format_of(const gemm_job& job, side which, std::string& definitio
   const dtype type = shared_type(job.algorithm.loop, operand.elements.type, job.target);
   const int elements = (which == side::left ? tile.rows : tile.columns) * tile.depth;
   int width = std::min(16 / size_of(type), elements / (32 * tile.warps_down * tile.warps_across));
-  if (operand.formula == nullptr)
-    return operand_format::in_memory(job, which, type, width,
-                                     job.algorithm.loop == main_loop::simt);
+  if (operand.formula == nullptr) {
+    operand_format format =
+        operand_format::in_memory(job, which, type, width, job.algorithm.loop == main_loop::simt);
+    if (job.algorithm.copies[int(which)]) format.width = width;  // Zeros fill its last packs.
+    return format;
+  }
 
   const fusion::step formula = oriented_formula(operand);
   const std::string name = which == side::left ? "left_formula" : "right_formula";
@@ -146,15 +149,6 @@ skeleton loop_skeleton(const gemm_job& job) {
               "simt_loop<config>",
               {1, job.store_width(16 / size_of(fusion::accumulator_type(job.product().type())))}};
   }
-}
-
-// A kernel that starts early takes whichever places come free first, which can put several of its
-// blocks on one multiprocessor and none on another. Asking for more shared memory forbids that.
-void spread_blocks(jit::launch_shape& shape, const architecture& target) {
-  if (!target.has_early_start()) return;
-  const auto share = int(divide_up<index_t>(shape.blocks, target.multiprocessors));
-  shape.shared_bytes =
-      std::max(shape.shared_bytes, target.shared_bytes_per_block / (share + 1) + 1024);
 }
 
 // How many blocks share a row of tiles whose epilogue reduces: as few as still give even waves.
@@ -222,7 +216,10 @@ std::optional<operand_copy> tensor_loop_copy(const gemm_problem& problem, side w
   const bool is_readable =
       type == operand.elements.type && depth_is_inner == operand.depth_is_inner() &&
       operand_format::in_memory(problem, which, type, pack, false).width == pack;
-  return is_readable ? std::nullopt : std::optional(operand_copy{type, depth_is_inner});
+  return is_readable
+             ? std::nullopt
+             : std::optional(operand_copy{
+                   .type = type, .depth_is_inner = depth_is_inner, .has_whole_packs = true});
 }
 
 launch pipelined_launch(const gemm_job& job) {

@@ -119,6 +119,13 @@ fusion::step copying_step(fusion::plan& whole, const gemm_operand& operand,
   return work;
 }
 
+fusion::step padding_step(shape extents, const operand_copy& copy, int buffer) {
+  const int inner = copy.inner_axis(extents);
+  const fusion::access padding{buffer, copy.type, extents[inner], copy.layout_for(extents).strides};
+  extents[inner] = copy.zeros(extents);
+  return fusion::clearing_step(extents, padding);
+}
+
 void read_copy(fusion::step& work, side which, const operand_copy& copy, int buffer) {
   const per_axis strides = copy.layout_for(operand_of(work, which).extents).strides;
   fusion::factor& operand = which == side::left ? work.product->left : work.product->right;

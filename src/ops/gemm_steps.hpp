@@ -19,6 +19,9 @@ std::vector<fusion::step> cut_into_panels(const fusion::step& work, const shape&
 fusion::step copying_step(fusion::plan& whole, const gemm_operand& operand,
                           const operand_copy& copy);
 
+// The step that writes the zeros after the lines of such a copy.
+fusion::step padding_step(shape extents, const operand_copy& copy, int buffer);
+
 // Makes the step read an operand from the temporary that holds its copy.
 void read_copy(fusion::step& work, side which, const operand_copy& copy, int buffer);
 

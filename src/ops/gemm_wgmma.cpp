@@ -38,11 +38,11 @@ epilogue_routes route_epilogue(const gemm_job& job, bool may_hold) {
     const int size = size_of(elements.type);
     return (size == 2 || size == 4) && stack_of(member, elements).is_addressable(job.whole);
   };
-  const int slabs = tile.columns / slab_columns;
-  const std::size_t max_boxes = (tile.rows + tile.columns) / tile.rows;
+  const int slabs = divide_up(tile.columns, slab_columns);
+  const std::size_t max_boxes = (tile.rows + slabs * slab_columns) / tile.rows;
 
   epilogue_routes routes;
-  int registers = slabs * 32;  // that a thread needs at once, besides addresses
+  int registers = tile.columns / 2;  // that a thread needs at once, besides addresses
   for (std::size_t number = 0; number < work.loads.size(); ++number) {
     const fusion::access& load = work.loads[number];
     const int size = std::max(size_of(load.type), 2);
@@ -127,6 +127,17 @@ int pieces_of(const gemm_job& job) {
   return job.algorithm.loop == main_loop::split_float ? float_pieces : 1;
 }
 
+// TMA is slow to fill a box with the zeros past an edge, so a thin operand has shorter boxes.
+int lines_in_a_box(const gemm_job& job, side which) {
+  const gemm_operand operand = operand_of(job.first(), which);
+  constexpr int min_lines = 16;
+  const index_t extent = operand.extents[operand.outer_axis()];
+  // The split looks at all its sums for infinities.
+  if (job.is_group() || pieces_of(job) > 1 || !operand.depth_is_inner() || extent > box_lines / 2)
+    return box_lines;
+  return extent > min_lines ? box_lines / 2 : min_lines;
+}
+
 // If L2 holds the whole right operand, going along the rows costs no rereading and writes the
 // result in the longest runs. Otherwise a band and the columns in flight with it must share L2.
 int band_height(const gemm_job& job, const fusion::step& work) {
@@ -152,7 +163,7 @@ argument_block arguments_for(const gemm_job& job, const fusion::step& work,
     stacks
         .emplace_back(operand.elements, operand.extents, operand.inner_axis(), pieces_of(job),
                       copy ? copy->piece_stride(operand.extents) : 0)
-        .add_map(arguments, box_lines, operand.elements.type == dtype::float32);
+        .add_map(arguments, lines_in_a_box(job, which), operand.elements.type == dtype::float32);
   }
   stacks.push_back(stack_of(work, work.stores[0].to));
   if (routes.stages_output) {
@@ -194,7 +205,8 @@ std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem) 
   const bool splits = loop == main_loop::split_float;
   const int depth = line_bytes / (splits ? 2 : size_of(product.type()));
   const auto tile = [&](int rows, int columns, double efficiency, int down = 1, int across = 1) {
-    const int stage_bytes = (splits ? float_pieces : 1) * (rows + columns) * line_bytes;
+    const int stage_bytes =
+        (splits ? float_pieces : 1) * (rows + round_up(columns, box_lines)) * line_bytes;
     return gemm_tile{.rows = rows,
                      .columns = columns,
                      .depth = depth,
@@ -210,9 +222,13 @@ std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem) 
     return {tile(128, 128, 0.95, 2), tile(128, 64, 0.82), tile(64, 64, 0.67)};
   }
   if (!suits_tensor_cores(product)) return {};
-  return {tile(128, 256, 1.0, 2), tile(128, 256, 0.98, 1, 2), tile(128, 192, 0.97, 2),
-          tile(128, 128, 0.94),   tile(64, 128, 0.62),        tile(128, 64, 0.55),
-          tile(64, 64, 0.42)};
+  std::vector tiles{tile(128, 256, 1.0, 2), tile(128, 256, 0.98, 1, 2), tile(128, 192, 0.97, 2),
+                    tile(128, 128, 0.94),   tile(64, 128, 0.62),        tile(128, 64, 0.55),
+                    tile(64, 64, 0.42)};
+  // Tiles that end in half a slab fit the waves of more sizes.
+  if (!problem.first().reducing)
+    tiles.insert(tiles.end(), {tile(128, 224, 0.97, 2), tile(128, 160, 0.88, 2)});
+  return tiles;
 }
 
 std::optional<operand_copy> wgmma_copy(main_loop loop, const gemm_problem& problem, side which) {
@@ -256,7 +272,8 @@ launch wgmma_launch(const gemm_job& job) {
       clusters_of);
   const int consumers = tile.rows / box_lines;
   const int staging_bytes = routes.stages_output ? consumers * 2 * box_bytes : 0;
-  const int stage_bytes = pieces * (tile.rows + tile.columns) * line_bytes + 16;  // with barriers
+  const int stage_bytes =
+      pieces * (tile.rows + round_up(tile.columns, box_lines)) * line_bytes + 16;  // with barriers
   constexpr int max_stages = 8;
   const int stages =
       std::min((job.target.shared_bytes_per_block - staging_bytes) / stage_bytes, max_stages);
@@ -266,10 +283,8 @@ launch wgmma_launch(const gemm_job& job) {
       .shared_bytes = stages * stage_bytes + staging_bytes,
       .cluster_size = tile.cluster_size()};
 
-  // Only the split's many instructions are worth a kernel of their own for a shallow product. That
-  // needs a stage for every tile, which a triangle gives because it is square.
-  const index_t steps =
-      pieces > 1 ? std::min<index_t>(divide_up(job.product().depth, tile.depth / 4), 4) : 4;
+  // A shallow kernel needs a stage for every tile, which a triangle gives because it is square.
+  const int steps = job.algorithm.depth_quarters(job.product().depth);
   const int instruction_columns = promotes && tile.columns > 128 ? tile.columns / 2 : tile.columns;
   const gemm_operand left = operand_of(job.first(), side::left);
   const gemm_operand right = operand_of(job.first(), side::right);
@@ -277,6 +292,7 @@ launch wgmma_launch(const gemm_job& job) {
       R"(  static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {}, steps = {};
   static constexpr int cluster_rows = {}, cluster_columns = {}, stages = {};
   static constexpr bool is_group = {}, left_depth_is_inner = {}, right_depth_is_inner = {};
+  static constexpr int left_lines = {}, right_lines = {};
   static constexpr int pieces = {}, instruction_columns = {};
   static constexpr float unscale = 0x1p-{}F;
   static constexpr bool promotes = {};
@@ -289,8 +305,9 @@ launch wgmma_launch(const gemm_job& job) {
 
 {})",
       tile.rows, tile.columns, tile.depth, steps, tile.cluster_rows, tile.cluster_columns, stages,
-      job.is_group(), left.depth_is_inner(), right.depth_is_inner(), pieces, instruction_columns,
-      pieces > 1 ? 2 * split_scale_exponent : 0, promotes, summation.partial,
+      job.is_group(), left.depth_is_inner(), right.depth_is_inner(),
+      lines_in_a_box(job, side::left), lines_in_a_box(job, side::right), pieces,
+      instruction_columns, pieces > 1 ? 2 * split_scale_exponent : 0, promotes, summation.partial,
       routes.box_loads.size(), constants(routes.first_boxes), constants(routes.box_columns),
       routes.stages_output, !routes.box_loads.empty(), routes.held_slabs,
       multiply_function(left, right, instruction_columns, summation.partial));

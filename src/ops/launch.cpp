@@ -63,6 +63,13 @@ index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns) {
          divide_up(work.columns(), tile_columns);
 }
 
+void spread_blocks(jit::launch_shape& shape, const architecture& target) {
+  if (!target.has_early_start()) return;
+  const auto share = int(divide_up<index_t>(shape.blocks, target.multiprocessors));
+  shape.shared_bytes =
+      std::max(shape.shared_bytes, target.shared_bytes_per_block / (share + 1) + 1024);
+}
+
 std::uint32_t checked_block_count(index_t blocks) {
   constexpr index_t limit = std::numeric_limits<std::int32_t>::max();
   if (blocks > limit) {

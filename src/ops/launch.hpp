@@ -5,6 +5,7 @@
 
 #include "fusion/plan.hpp"
 #include "jit/gpu.hpp"
+#include "ops/architecture.hpp"
 #include "ops/source.hpp"
 
 namespace gx::detail::ops {
@@ -68,6 +69,10 @@ struct launch {
 };
 
 index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns);
+
+// A kernel that starts early takes whichever places come free first, which can put several of its
+// blocks on one multiprocessor and none on another. Asking for more shared memory forbids that.
+void spread_blocks(jit::launch_shape& shape, const architecture& target);
 
 // Refuses more blocks than a grid can have.
 std::uint32_t checked_block_count(index_t blocks);

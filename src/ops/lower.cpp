@@ -183,6 +183,8 @@ class lowering {
     const fusion::step copying = copying_step(result_.expanded, operand, form);
     lower_step(copying, form.pieces > 1 ? "splits an operand; " : "copies an operand; ");
     own = {operand, form, copying.stores[0].to.buffer};
+    if (form.zeros(operand.extents) > 0)
+      lower_step(padding_step(operand.extents, form, own->buffer), "pads the copy; ");
     return own->buffer;
   }
 

@@ -28,9 +28,8 @@ namespace gx::detail::device {
 
 struct pending_copy {
   void* to;
-  const void* from;
+  const void* from;  // or null, for zeros
   std::size_t bytes;
-  std::size_t zeros = 0;  // after those
 };
 
 struct barrier {
@@ -122,7 +121,13 @@ static inline bool in_any_lane(bool condition) {
   return any;
 }
 
+template <class T>
+static void store_once(T* to, const T& value) {
+  *to = value;
+}
+
 static inline unsigned increment(unsigned* counter) { return (*counter)++; }
+static inline unsigned increment_releasing_and_acquiring(unsigned* counter) { return (*counter)++; }
 static inline unsigned load_acquiring(const unsigned* counter) { return *counter; }
 static inline void store_releasing(unsigned* counter, unsigned value) { *counter = value; }
 
@@ -135,12 +140,7 @@ template <int Bytes>
 static void start_copy(void* to, const void* from, bool valid) {
   if (std::uintptr_t(to) % Bytes != 0 || (valid && std::uintptr_t(from) % Bytes != 0))
     __builtin_trap();
-  this_fiber().open_group.push_back({to, from, valid ? Bytes : 0U, valid ? 0U : Bytes});
-}
-
-static inline void start_partial_copy(void* to, const void* from, unsigned bytes) {
-  start_copy<16>(to, from, bytes > 0);
-  this_fiber().open_group.back() = {to, from, bytes, 16 - bytes};
+  this_fiber().open_group.push_back({to, valid ? from : nullptr, Bytes});
 }
 
 static inline void commit_copies() {
@@ -150,10 +150,8 @@ static inline void commit_copies() {
 template <int Pending>
 static void wait_for_copies() {
   for (auto& groups = this_fiber().groups; groups.size() > Pending; groups.pop_front()) {
-    for (const auto& [to, from, bytes, zeros] : groups.front()) {
-      std::memcpy(to, from, bytes);
-      std::memset(static_cast<char*>(to) + bytes, 0, zeros);
-    }
+    for (const auto& [to, from, bytes] : groups.front())
+      from != nullptr ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes);
   }
 }
 

@@ -35,6 +35,12 @@ GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) !
 // For counters in global memory by which blocks signal each other. This returns the old value.
 GX_INLINE uint32 increment(uint32* counter) { return atomicAdd(counter, 1U); }
 
+GX_INLINE uint32 increment_releasing_and_acquiring(uint32* counter) {
+  uint32 value;
+  asm volatile("atom.acq_rel.gpu.add.u32 %0, [%1], 1;" : "=r"(value) : "l"(counter) : "memory");
+  return value;
+}
+
 GX_INLINE uint32 load_acquiring(const uint32* counter) {
   uint32 value;
   asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
@@ -56,8 +62,26 @@ GX_INLINE T load_once(const T* from) {
     uint64 word;
     asm volatile("ld.global.cs.b64 %0, [%1];" : "=l"(word) : "l"(from));
     return bit_cast<T>(word);
+  } else if constexpr (sizeof(T) == 16 && alignof(T) == 16) {
+    ulonglong2 halves;
+    asm volatile("ld.global.cs.v2.b64 {%0, %1}, [%2];"
+                 : "=l"(halves.x), "=l"(halves.y)
+                 : "l"(from));
+    return bit_cast<T>(halves);
   } else {
     return *from;
+  }
+}
+
+// The same for what is not read again soon.
+template <class T>
+GX_INLINE void store_once(T* to, const T& value) {
+  if constexpr (sizeof(T) == 16 && alignof(T) == 16) {
+    const auto halves = bit_cast<ulonglong2>(value);
+    asm volatile("st.global.cs.v2.b64 [%0], {%1, %2};" ::"l"(to), "l"(halves.x), "l"(halves.y)
+                 : "memory");
+  } else {
+    *to = value;
   }
 }
 
@@ -112,13 +136,6 @@ GX_INLINE void start_copy(void* to, const void* from, bool valid) {
         "  cp.async.ca.shared.global [%0], [%1], %3, skip; }" ::"r"(address),
         "l"(from), "r"(uint32(valid)), "n"(Bytes));
   }
-}
-
-// The same for 16 bytes, of which it reads the first `bytes` and zeroes the rest.
-GX_INLINE void start_partial_copy(void* to, const void* from, uint32 bytes) {
-  const auto address = uint32(__cvta_generic_to_shared(to));
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
-               "r"(bytes));
 }
 
 GX_INLINE void commit_copies() {

@@ -12,9 +12,8 @@ namespace gx::detail::device {
 //   element          its type in global memory
 //   formula          a functor over (line, along) that computes it instead, or void
 //   depth_is_inner, has_unit_stride, is_conjugated
-//   width            elements in one access
-//   is_ragged        whether an access may cross the end of a line
-//   asynchronous     whether it bypasses the registers
+//   width            elements in one access; a line is whole accesses, if need be with zeros after
+//   it asynchronous     whether it bypasses the registers
 
 template <class Format, class T>
 GX_INLINE T as_factor(T value) {
@@ -112,10 +111,7 @@ class operand_loader {
       const T* const from = next_ + int64(share::lines_to(i)) * line_stride_ +
                             int64(share::along_to(i)) * along_stride_;
       const bool valid = share::lines_to(i) < lines_left_ && share::along_to(i) < along_left_;
-      if constexpr (format::is_ragged) {
-        const Index left = math::minimum<Index>(along_left_ - share::along_to(i), width);
-        start_ragged(tile, i, from, valid ? int(left) : 0);
-      } else if constexpr (format::asynchronous) {
+      if constexpr (format::asynchronous) {
         start_copy<width * sizeof(T)>(own_.target(tile, i), from, valid);
       } else if constexpr (width > 1) {
         held_[i] = load_pack<width>(from, valid);
@@ -136,19 +132,6 @@ class operand_loader {
   }
 
  private:
-  GX_INLINE void start_ragged(element* tile, int access, const T* from, int valid) {
-    if constexpr (format::asynchronous) {
-      start_partial_copy(own_.target(tile, access), from, valid * sizeof(T));
-    } else {
-      held_[access] = load_pack<width>(from, valid == width);
-      if (valid % width == 0) return;
-      GX_UNROLL
-      for (int i = 0; i < width - 1; ++i) {
-        if (i < valid) held_[access][i] = from[i];
-      }
-    }
-  }
-
   Index line_stride_, along_stride_;
   share own_;
   const T* next_;

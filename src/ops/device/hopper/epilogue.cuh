@@ -67,7 +67,11 @@ GX_INLINE To regroup(const From& from) {
 
 template <class Config, class Fused>
 class epilogue {
-  static constexpr int slabs = Config::tile_columns / slab_columns;
+  // Half a slab may follow the whole ones. Its other half is computed too, and then dropped.
+  static constexpr int whole_slabs = Config::tile_columns / slab_columns;
+  static constexpr int slabs = (Config::tile_columns + slab_columns - 1) / slab_columns;
+  static constexpr int first_held = slabs - Config::held_slabs;
+  static_assert(slabs == whole_slabs || Fused::reduction_count == 0);
   static constexpr int consumers = Config::tile_rows / box_lines;
   using slab_patch = patch<Fused, 2, 8, 2>;
   using output = typename type_at<0, typename Fused::outputs>::type;
@@ -108,13 +112,14 @@ class epilogue {
   // `sums` is as wgmma leaves it: element i is in row i / 2 % 2 and run i / 4 of the patches.
   template <class Sum, class Ring, class Preloaded>
   GX_INLINE void finish_tile(const product_arguments<Config, Fused>& all,
-                             const position<Fused>& tile, const array<Sum, slabs * 32>& sums,
+                             const position<Fused>& tile,
+                             const array<Sum, Config::tile_columns / 2>& sums,
                              const Preloaded& preloaded, Ring& stages) {
     const fused_arguments<Fused>& arguments = all.fused;
     [[maybe_unused]] epilogue_reducer<Fused, 1, 2, 0b00011> reducer;
-    array<array<Sum, 32>, slabs> products;
+    array<array<Sum, 32>, slabs> products{};
     GX_UNROLL
-    for (int i = 0; i < slabs * 32; ++i)
+    for (int i = 0; i < Config::tile_columns / 2; ++i)
       products[i / 32][i / 2 % 2 * 16 + i / 4 % 8 * 2 + i % 2] = sums[i];
     if constexpr (Config::is_group && Config::stages_output) {
       if (output_map_ != &all.maps[output_map] && elect_one()) acquire_map(all.maps[output_map]);
@@ -148,7 +153,7 @@ class epilogue {
         if constexpr (which == 0 && Config::stages_output) {
           send_or_hold(get<0>(results), slab);
         } else if constexpr ((Fused::reduced_outputs >> which & 1) == 0) {
-          store<which>(arguments, where, get<which>(results));
+          store_directly<which>(arguments, where, get<which>(results), slab);
         }
       });
       if constexpr (Fused::reduction_count > 0) reducer.add(arguments, where, 0, results);
@@ -171,7 +176,7 @@ class epilogue {
     for (int i = 0; i < Config::held_slabs; ++i) {
       const int due = 1 + 2 * i;
       if (corner_.outer >= 0 && first_block <= due && due <= last_block) {
-        send(held_[i], (slabs - Config::held_slabs + i) * slab_columns);
+        send(held_[i], piece_column(first_held + i));
       }
     }
   }
@@ -226,16 +231,42 @@ class epilogue {
     return values;
   }
 
-  GX_INLINE void send_or_hold(const array<output, 32>& values, int slab) {
-    constexpr int count = sizeof(output) / 2;
-    static_assert(Config::held_slabs == 0 || (count == 1 && Fused::is_light));
-    auto pieces = regroup<array<piece, count>>(values);
-    if (slab >= slabs - Config::held_slabs) {
-      if constexpr (Config::held_slabs > 0) held_[slab - (slabs - Config::held_slabs)] = pieces[0];
-      return;
-    }
+  static GX_INLINE bool is_half(int slab) { return slabs > whole_slabs && slab == whole_slabs; }
+
+  template <int Output, class T>
+  static GX_INLINE void store_directly(const fused_arguments<Fused>& arguments,
+                                       const slab_patch& where, const array<T, 32>& values,
+                                       int slab) {
+    if (!is_half(slab)) return store<Output>(arguments, where, values);
+    array<T, 16> half;
     GX_UNROLL
-    for (int i = 0; i < count; ++i) send(pieces[i], slab * slab_columns + i * slab_columns / count);
+    for (int i = 0; i < 16; ++i) half[i] = values[i / 8 * 16 + i % 8];
+    store<Output>(arguments, patch<Fused, 2, 4, 2>{where.first, 8, 8}, half);
+  }
+
+  // TMA stores whole pieces, so half a slab of 2-byte elements goes with the half before it.
+  static GX_INLINE int piece_column(int slab) {
+    return slab * slab_columns - (is_half(slab) ? slab_columns / 2 : 0);
+  }
+
+  GX_INLINE void send_or_hold(const array<output, 32>& values, int slab) {
+    static_assert(Config::held_slabs == 0 || (sizeof(output) == 2 && Fused::is_light));
+    auto pieces = regroup<array<piece, sizeof(output) / 2>>(values);
+    if constexpr (sizeof(output) == 4) {
+      send(pieces[0], slab * slab_columns);
+      if (!is_half(slab)) send(pieces[1], slab * slab_columns + slab_columns / 2);
+    } else {
+      piece words = pieces[0];
+      GX_UNROLL
+      for (int i = 0; is_half(slab) && i < 16; ++i)
+        words[i] = i % 8 < 4 ? previous_[i + 4] : pieces[0][i - 4];
+      previous_ = pieces[0];
+      if (Config::held_slabs > 0 && slab >= first_held) {
+        held_[slab - first_held] = words;
+      } else {
+        send(words, piece_column(slab));
+      }
+    }
   }
 
   GX_INLINE void send(piece& words, int column) {
@@ -253,6 +284,7 @@ class epilogue {
   uint32 staging_;
   int warp_;
   uint32 next_buffer_ = 0;
+  piece previous_;
   array<piece, larger<Config::held_slabs, 1>> held_;
   // Where this warp's part of the tile that it finished last goes.
   const tensor_map* output_map_ = nullptr;

@@ -3,11 +3,12 @@
 // is persistent. Ragged edges need no code: TMA fills loads with zeros and clips stores.
 //
 // Config:
-//   tile_rows, tile_columns        multiples of 64
+//   tile_rows, tile_columns        multiples of 64 and of 32
 //   tile_depth, steps              elements in a line of 128 bytes; its quarters that hold any
 //   stages, is_group
 //   cluster_rows, cluster_columns  in tiles; the blocks of a cluster share operands by multicast
 //   left_depth_is_inner, right_depth_is_inner
+//   left_lines, right_lines        that TMA fills of each box; the rest lie outside the operand
 //   pieces, unscale                1, or 3 and a factor: see split_float.cuh
 //   partial                        what the instruction sums in; uint32 for pairs of float16
 //   instruction_columns            of the tile's

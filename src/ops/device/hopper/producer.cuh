@@ -11,9 +11,12 @@ namespace gx::detail::device::hopper {
 template <class Config>
 struct stage_layout {
   static constexpr int left_boxes = Config::tile_rows / box_lines;
-  static constexpr int right_boxes = Config::tile_columns / box_lines;
+  static constexpr int right_boxes = (Config::tile_columns + box_lines - 1) / box_lines;
   static constexpr int right_offset = Config::pieces * left_boxes * box_bytes;
   static constexpr int bytes = right_offset + Config::pieces * right_boxes * box_bytes;
+  static constexpr int loaded_bytes =
+      Config::pieces * line_bytes *
+      (left_boxes * Config::left_lines + right_boxes * Config::right_lines);
   using ring_type = ring<Config::stages, bytes, Config::cluster_rows * Config::cluster_columns>;
 };
 
@@ -86,7 +89,7 @@ class producer {
     GX_NO_UNROLL
     for (int k = depth.first; k < int(depth.last); k += Config::tile_depth, stages.advance()) {
       stages.wait_until_empty();
-      arrive_expecting(stages.full(), layout::bytes);
+      arrive_expecting(stages.full(), layout::loaded_bytes);
       load_operand<consumers, Config::left_depth_is_inner, Config::cluster_columns>(
           stages.data(), all.maps[left_map], tile.row, k, left_plane, stages.full(),
           walk_type::rank_across(), same_row);
