@@ -278,6 +278,11 @@ TEST(ShallowProduct, OfManyTilesWithAnInfinity) {
   expect_from_every_algorithm(argmax(a * b.t(), axis(1)), places);
 }
 
+template <class E>
+bool takes_one_pass(const E& source) {
+  return text_of(explain(source, target("sm_90"))).find("one pass") != std::string::npos;
+}
+
 // Small integers, so that every sum is exact in any order.
 template <class T>
 void check_rows_then_columns(index_t rows, index_t cols) {
@@ -300,7 +305,7 @@ void check_rows_then_columns(index_t rows, index_t cols) {
   vector<T> w(tabulate(1, cols, weight));
   EXPECT_TRUE(holds(argmax(x - reshape(x * w, {rows, 1}), axis(0)), places));
   const auto update = w + x.t() * clamp(x * w - y, -3, 3);
-  EXPECT_NE(text_of(explain(update, target("sm_90"))).find("one pass"), std::string::npos);
+  EXPECT_TRUE(takes_one_pass(update));
   w = update;
   EXPECT_TRUE(holds(w, gradient));
 }
@@ -321,6 +326,41 @@ TEST(ChainedReductions, TellTwoMatricesFromOne) {
   const vector<float> w{1, 0, 0, 0};
   EXPECT_TRUE(is_filled_with(x.t() * abs(x * w), 300000));
   EXPECT_TRUE(is_filled_with(other.t() * abs(x * w), 600000));
+}
+
+// Each row's largest element is in another part of it, and the last part is not whole.
+template <class T>
+void check_long_rows(index_t rows, index_t cols) {
+  const auto i = as_col(arange<int>(rows));
+  const auto j = arange<int>(cols);
+  const auto peak = 9 + mod(i, 50);
+  const auto element = where(j == int(cols) - 1 - mod(i * 4099, int(cols)), peak, mod(i + j, 7));
+  matrix<T> x = cast<T>(element);
+  const auto shifted = x - max(x, axis(1), keepdims);
+  EXPECT_TRUE(takes_one_pass(shifted));
+  x = shifted;
+  EXPECT_TRUE(all_of(x == element - peak));
+}
+
+TEST(LongRows, AreUpdatedInPlace) { check_long_rows<float>(420, 40004); }
+TEST(LongRows, OfSeveralMegabytes) { check_long_rows<double>(9, 1000002); }
+TEST(LongRows, OfTwoByteElements) { check_long_rows<bfloat16>(500, 70008); }
+
+TEST(LongRows, GiveTheSameSoftmaxEachTime) {
+  const matrix<float> x = rng(5).normal<float>({130, 131076});
+  const matrix<float> first = softmax(x, axis(1));
+  const vector<double> totals = sum(exp(cast<double>(x)), axis(1));
+  EXPECT_TRUE(takes_one_pass(softmax(x, axis(1))));
+  EXPECT_LT(max(abs(mul(first, as_col(totals)) / exp(cast<double>(x)) - 1)).item(), 2e-6);
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(all_of(eval(softmax(x, axis(1))) == first));
+}
+
+TEST(LongRows, AreNotOverwrittenBeforeTheyAreReduced) {
+  const index_t rows = 420, cols = 40004;
+  const matrix<float> x = ones<float>({rows, cols});
+  matrix<float> y = mul(x, as_col(arange<float>(rows)));
+  flip(y, axis(0)) = x + max(x % y, axis(1), keepdims);
+  EXPECT_TRUE(all_of(y == as_col(float(rows) - arange<float>(rows))));
 }
 
 TEST(Reduction, TenRunsGiveTheSameBits) {

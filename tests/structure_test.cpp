@@ -110,6 +110,21 @@ TEST(Solve, IsAnExpression) {
       throws<shape_error>([&] { solve(triangular(l, lower), vector<double>(3)); }, {"2x2", "3"}));
 }
 
+// Kernels share out few and many columns differently. Small integers keep every step exact.
+TEST(Solve, ForManyColumns) {
+  const index_t n = 150;
+  const auto i = as_col(arange<int>(n));
+  const auto j = arange<int>(n);
+  const matrix<double> a = cast<double>(where(i == j, 2, mod(mul(i, j) + i, 5) - 2));
+  for (const index_t count : {2501, 7001}) {
+    const auto x = cast<double>(mod(i + 3 * arange<int>(count), 11));
+    for (const auto part : {lower, upper}) {
+      const matrix<double> b = triangular(a, part) * x;
+      EXPECT_TRUE(all_of(solve(triangular(a, part), b) == x)) << count;
+    }
+  }
+}
+
 TEST(Solve, DividesByTheDiagonal) {
   const matrix<double> l{{1e-310, 0}, {0, 0}};
   EXPECT_TRUE(holds(solve(triangular(l, lower), matrix<double>{{1e-310, 0}, {1, -1}}),

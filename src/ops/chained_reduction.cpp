@@ -3,58 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "ops/functor.hpp"
+#include "ops/step_pairs.hpp"
 
 namespace gx::detail::ops {
 namespace {
-
-constexpr int block_threads = 256;
-
-bool only_reduces(const fusion::step& work, int axis) {
-  return work.reducing && !work.reducing->is_resident && !work.product && !work.sparse &&
-         !work.mask && work.extents.rank == 2 && work.is_reduced(axis) &&
-         !work.is_reduced(1 - axis) &&
-         std::all_of(work.stores.begin(), work.stores.end(),
-                     [](const fusion::store& result) { return result.is_reduced; });
-}
-
-// Its number among the step's loads and then its stores, or -1.
-int source_in(const fusion::plan& whole, const fusion::step& first,
-              const fusion::access& elements) {
-  std::vector<fusion::access> known = first.loads;
-  for (const fusion::store& result : first.stores) known.push_back(result.to);
-  const auto found = std::find_if(known.begin(), known.end(), [&](const fusion::access& each) {
-    return whole.are_same(each, elements);
-  });
-  return found == known.end() ? -1 : int(found - known.begin());
-}
-
-// Whether all that the second step needs of the first is each row's own results.
-bool can_chain(const fusion::plan& whole, const fusion::step& first, const fusion::step& second) {
-  if (!only_reduces(first, 1) || !only_reduces(second, 0) || first.extents != second.extents)
-    return false;
-  for (const fusion::store& result : first.stores) {
-    // An output could be an input of the second step under another name.
-    if (whole.buffers[result.to.buffer].role != fusion::buffer_role::temporary) return false;
-    for (const fusion::access& load : second.loads) {
-      if (load.buffer == result.to.buffer && load != result.to) return false;
-    }
-  }
-  argument_block arguments;
-  for (const fusion::step* work : {&first, &second}) add_fused_arguments(arguments, *work);
-  partial_states{}.add_to(arguments);
-  return arguments.bytes() <= argument_block::max_bytes;
-}
-
-bool share_a_matrix(const fusion::plan& whole, const fusion::step& first,
-                    const fusion::step& second) {
-  return std::any_of(second.loads.begin(), second.loads.end(), [&](const fusion::access& load) {
-    return load.touches_memory() && load.strides[0] != 0 && load.strides[1] != 0 &&
-           source_in(whole, first, load) >= 0;
-  });
-}
 
 struct row_shape {
   int width;
@@ -77,9 +31,7 @@ row_shape row_shape_of(const fusion::plan& whole, const fusion::step& first,
   const int most = std::min(
       {max_held_bytes / bytes, most_elements_per_thread(first), most_elements_per_thread(second)});
   const index_t packs = first.columns() / width;
-  // Teams of four read whole sectors.
-  const auto team = index_t(std::bit_ceil(std::uint64_t(
-      std::max(divide_up(packs, std::max(most / width, 1)), std::min<index_t>(packs, 4)))));
+  const index_t team = team_for_row(packs, std::max(most / width, 1));
   return {width, team, int(divide_up(packs, team))};
 }
 
@@ -87,7 +39,7 @@ row_shape row_shape_of(const fusion::plan& whole, const fusion::step& first,
 
 index_t chained_blocks(const fusion::plan& whole, const fusion::step& first,
                        const fusion::step& second, const architecture& target) {
-  if (!can_chain(whole, first, second) || !share_a_matrix(whole, first, second)) return 0;
+  if (!only_reduces(second, 0) || !can_share_a_pass(whole, first, second)) return 0;
   const index_t team = row_shape_of(whole, first, second).team;
   constexpr int max_shared_bytes = 32 << 10;
   if (team > block_threads ||

@@ -11,6 +11,7 @@
 #include "ops/gemm_steps.hpp"
 #include "ops/scan.hpp"
 #include "ops/sparse.hpp"
+#include "ops/trailing_pass.hpp"
 #include "ops/triangular.hpp"
 
 namespace gx::detail::ops {
@@ -62,25 +63,39 @@ class lowering {
   void lower_steps(std::span<const fusion::step> steps) {
     for (std::size_t i = 0; i < steps.size(); ++i) {
       result_.launches.emplace_back();
-      const index_t blocks = i + 1 < steps.size()
-                                 ? chained_blocks(result_.expanded, steps[i], steps[i + 1], target_)
-                                 : 0;
-      if (blocks == 0) {
-        lower_step(steps[i]);
-      } else {
-        lower_chain(steps[i], steps[i + 1], blocks);
+      if (i + 1 < steps.size() &&
+          (lower_chain(steps[i], steps[i + 1]) || lower_trailing(steps[i], steps[i + 1]))) {
         ++i;
+      } else {
+        lower_step(steps[i]);
       }
     }
   }
 
-  void lower_chain(const fusion::step& first, const fusion::step& second, index_t blocks) {
+  // These two return whether the steps can share their kernel.
+  bool lower_chain(const fusion::step& first, const fusion::step& second) {
+    const index_t blocks = chained_blocks(result_.expanded, first, second, target_);
+    if (blocks == 0) return false;
     const partial_states partials = partial_states::allocate(result_.expanded, second, blocks);
     add(first, chained_launch(result_.expanded, first, second, partials));
     result_.expanded.steps.back().stores.push_back({partials.buffer});
     result_.launches.emplace_back();
     add(second, finishing_launch(result_.expanded, second, partials));
     result_.expanded.steps.back().loads.push_back(partials.buffer);
+    return true;
+  }
+
+  bool lower_trailing(const fusion::step& first, const fusion::step& second) {
+    const index_t parts = trailing_parts(result_.expanded, first, second);
+    if (parts == 0) return false;
+    const fusion::access counters = cleared_counters(1 + first.rows());
+    const partial_states partials = partial_states::allocate(result_.expanded, first, parts);
+    result_.launches.emplace_back();
+    add(second, trailing_launch(result_.expanded, first, second, target_, partials, counters));
+    std::vector<fusion::store>& stores = result_.expanded.steps.back().stores;
+    stores.insert(stores.end(), first.stores.begin(), first.stores.end());
+    stores.insert(stores.end(), {{partials.buffer}, {counters}});
+    return true;
   }
 
   void lower_step(const fusion::step& work, std::string_view purpose = {}) {
@@ -218,16 +233,27 @@ class lowering {
   }
 
   void lower_solve(const fusion::step& work) {
-    if (work.columns() > 1 || work.rows() <= block_solve_order) {
-      for (const fusion::step& part : fusion::blocked_solve(work, block_solve_order))
-        part.solve ? add(part, block_solve_launch(part, target_)) : lower_product(part);
+    const int order = block_solve_order(work, target_);
+    if (work.columns() > 1 || work.rows() <= order) {
+      bool is_first = true;
+      for (const fusion::step& part : fusion::blocked_solve(work, order)) {
+        part.solve ? add(part, block_solve_launch(part, target_, std::exchange(is_first, false)))
+                   : lower_product(part);
+      }
       return;
     }
-    const fusion::access counters{result_.expanded.add_temporary(dtype::int64, {}), dtype::int64};
-    lower_step(fusion::copy_step({2, {1, 1}}, {fusion::counter_buffer, dtype::int64}, counters, {}),
-               "clears the counters; ");
+    const fusion::access counters = cleared_counters(2);
     add(work, chained_solve_launch(work, target_, counters.buffer));
     result_.expanded.steps.back().loads.push_back(counters);
+  }
+
+  // By which the blocks of one kernel signal each other.
+  fusion::access cleared_counters(index_t count) {
+    const shape extents{1, {count}};
+    const fusion::access counters{
+        result_.expanded.add_temporary(dtype::int32, packed_layout(extents)), dtype::int32, 0, {1}};
+    lower_step(fusion::clearing_step(extents, counters), "clears the counters; ");
+    return counters;
   }
 
   void lower_reduction(const fusion::step& work) {

@@ -11,7 +11,6 @@ namespace gx::detail::ops {
 namespace {
 
 constexpr std::string_view header = "ops/device/reduction.cuh";
-constexpr int block_threads = 256;
 constexpr int cache_line_bytes = 128;
 constexpr int narrow_packs = 8;  // side by side in a narrow block
 constexpr index_t min_narrow_results = 1024;
@@ -97,9 +96,8 @@ launch resident_launch(const fusion::plan& whole, const fusion::step& work) {
   constexpr int elements_per_thread = 8;
   const int width = pack_width(whole, work);
   const index_t packs = work.columns() / width;
-  const int team = power_of_two(
-      std::max(divide_up(work.columns(), elements_per_thread), std::min<index_t>(packs, 4)),
-      max_team);
+  const auto team =
+      int(std::min<index_t>(team_for_row(packs, elements_per_thread / width), max_team));
   const auto runs = int(divide_up(packs, team));
   const int threads = std::max(team, block_threads);
   const std::vector<int> phases = fusion::phases_of(work);
@@ -130,6 +128,12 @@ launch resident_launch(const fusion::plan& whole, const fusion::step& work) {
 int pack_width(const fusion::plan& whole, const fusion::step& work) {
   const int width = std::min(widest_pack(work), 8);
   return pack_bytes(whole, work, width) > 0 && work.columns() % width == 0 ? width : 1;
+}
+
+// Teams of four read whole sectors.
+index_t team_for_row(index_t packs, int packs_per_thread) {
+  return index_t(std::bit_ceil(
+      std::uint64_t(std::max(divide_up(packs, packs_per_thread), std::min<index_t>(packs, 4)))));
 }
 
 int state_bytes(const fusion::step& work) {

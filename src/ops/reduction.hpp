@@ -6,8 +6,13 @@
 
 namespace gx::detail::ops {
 
+inline constexpr int block_threads = 256;
+
 // How many neighbours in a row a thread of a reduction takes in one access.
 int pack_width(const fusion::plan& whole, const fusion::step& work);
+
+// How many threads hold a row between them: a power of two.
+index_t team_for_row(index_t packs, int packs_per_thread);
 
 // At least the size of the tuple of states, whose empty end takes a word of its own.
 int state_bytes(const fusion::step& work);

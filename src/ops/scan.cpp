@@ -9,8 +9,6 @@
 namespace gx::detail::ops {
 namespace {
 
-constexpr int block_threads = 256;
-
 // A warp if it can write neighbours. Otherwise neighbouring threads take neighbouring rows.
 int team_size(const fusion::step& work) {
   return work.stores[0].to.strides[work.column_axis()] == 1 && work.columns() >= 16 ? 32 : 1;

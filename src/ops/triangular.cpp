@@ -26,16 +26,23 @@ argument_block solve_arguments(const fusion::step& work) {
   return arguments;
 }
 
-void generate_solver(launch& result, const fusion::step& work, int order, int team,
+// How a block shares out the unknowns. See device/substitution.cuh.
+struct solver_shape {
+  int order, team, columns, teams;
+};
+
+void generate_solver(launch& result, const fusion::step& work, const solver_shape& chosen,
                      std::string_view kernel) {
   const fusion::solve_term& term = *work.solve;
   const std::string config = fmt::format(
       R"(  using element = {};
-  static constexpr int order = {}, team = {}, threads = {}, unrolled = {};
+  static constexpr int order = {}, team = {}, columns = {}, teams = {};
+  static constexpr int threads = {}, unrolled = {};
   static constexpr bool depth_is_inner = {}, is_conjugated = {}, has_unit_diagonal = {};
 )",
-      device_type_name(term.matrix.type), order, team, result.shape.threads, team == 32 ? 8 : 2,
-      has_contiguous_rows(term.matrix), term.is_conjugated, term.form.diagonal == unit_diagonal);
+      device_type_name(term.matrix.type), chosen.order, chosen.team, chosen.columns, chosen.teams,
+      result.shape.threads, chosen.team == 32 ? 8 : 2, has_contiguous_rows(term.matrix),
+      term.is_conjugated, term.form.diagonal == unit_diagonal);
   generate_kernel(result, {kernel, headers_for(term.matrix.type, "ops/device/triangular_solve.cuh"),
                            config, fmt::format("{}_kernel<config>", kernel)});
 }
@@ -98,26 +105,40 @@ launch triangle_vector_launch(const fusion::plan& whole, const fusion::step& wor
   return result;
 }
 
-launch block_solve_launch(const fusion::step& work, const architecture& target) {
+// Larger blocks need fewer launches, but leave less of the arithmetic to the faster products. That
+// pays until the columns need several waves.
+int block_solve_order(const fusion::step& work, const architecture& target) {
+  constexpr int small = 64, needed_bytes = 96 << 10, columns_in_a_wave = 48;
+  const bool has_room =
+      size_of(work.solve->matrix.type) <= 8 && target.shared_bytes_per_block >= needed_bytes;
+  const bool pays =
+      work.rows() > small && work.columns() <= columns_in_a_wave * target.multiprocessors;
+  return has_room && pays ? 2 * small : small;
+}
+
+launch block_solve_launch(const fusion::step& work, const architecture& target, bool is_first) {
   constexpr int warps = 8;
   const dtype type = work.solve->matrix.type;
-  constexpr int order = block_solve_order;
-  // Small teams share a warp's reads of the triangle, once every multiprocessor has a block.
-  const int team = work.columns() > 2 * warps * target.multiprocessors ? 8 : 32;
-  launch result{.shape = {checked_block_count(divide_up(work.columns(), 32 * warps / team)),
-                          32 * warps, triangle_elements(order) * size_of(type)},
-                .arguments = solve_arguments(work),
-                .summary = fmt::format("substitution in {} rows", work.rows())};
-  // Blocks that started early would crowd onto the multiprocessors that come free first.
-  result.shape.starts_early = false;
-  generate_solver(result, work, order, team, "block_solve");
+  const int order = block_solve_order(work, target);
+  // Reading the triangle takes longer than the arithmetic. So once every multiprocessor has a
+  // block, a warp's reads serve several teams, and a team's several columns.
+  const solver_shape chosen = work.columns() > 2 * warps * target.multiprocessors
+                                  ? solver_shape{order, 8, 2, 2 * warps}
+                                  : solver_shape{order, 32, 1, warps};
+  launch result{
+      .shape = {checked_block_count(divide_up(work.columns(), chosen.teams * chosen.columns)),
+                32 * warps, triangle_elements(order) * size_of(type)},
+      .arguments = solve_arguments(work),
+      .summary = fmt::format("substitution in {} rows", work.rows())};
+  result.shape.starts_early = !is_first;
+  generate_solver(result, work, chosen, "block_solve");
+  spread_blocks(result.shape, target);
   return result;
 }
 
 launch chained_solve_launch(const fusion::step& work, const architecture& target, int counters) {
   const dtype type = work.solve->matrix.type;
-  constexpr int needed_bytes = 96 << 10;
-  const int order = size_of(type) <= 8 && target.shared_bytes_per_block >= needed_bytes ? 128 : 64;
+  const int order = block_solve_order(work, target);
   const int warps = order / 8;
   const int peers = has_contiguous_rows(work.solve->matrix) ? 1 : warps;
   launch result{.shape = {checked_block_count(divide_up(work.rows(), order)), 32 * warps,
@@ -125,7 +146,7 @@ launch chained_solve_launch(const fusion::step& work, const architecture& target
                 .arguments = solve_arguments(work),
                 .summary = fmt::format("substitution by a chain of blocks of {} rows", order)};
   result.arguments.add_operand({counters, dtype::int32}, 0);
-  generate_solver(result, work, order, 32, "chained_solve");
+  generate_solver(result, work, {order, 32, 1, 1}, "chained_solve");
   return result;
 }
 

@@ -13,8 +13,9 @@ launch triangle_vector_launch(const fusion::plan& whole, const fusion::step& wor
                               int slices);
 
 // The most rows that one block solves.
-inline constexpr int block_solve_order = 64;
-launch block_solve_launch(const fusion::step& work, const architecture& target);
+int block_solve_order(const fusion::step& work, const architecture& target);
+// The kernel reads the matrix before it waits, so the first of a solve does not start early.
+launch block_solve_launch(const fusion::step& work, const architecture& target, bool is_first);
 // For one column. The buffer holds two 32-bit zeros.
 launch chained_solve_launch(const fusion::step& work, const architecture& target, int counters);
 

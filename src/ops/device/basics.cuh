@@ -105,17 +105,26 @@ struct chunk<1> {
   uint8 byte;
 };
 
+// Whether the caches should keep what an access touches.
+enum class reuse { likely, none };
+
 // `Count` neighbours from an address aligned to their size, or zeros if not `valid`.
-template <int Count, class T>
+template <int Count, reuse Reuse = reuse::likely, class T>
 GX_INLINE array<T, Count> load_pack(const T* from, bool valid = true) {
   chunk<Count * sizeof(T)> bits{};
-  if (valid) bits = *reinterpret_cast<const decltype(bits)*>(from);
+  const auto* const source = reinterpret_cast<const decltype(bits)*>(from);
+  if (valid) bits = Reuse == reuse::none ? load_once(source) : *source;
   return bit_cast<array<T, Count>>(bits);
 }
 
-template <class T, int Count>
+template <reuse Reuse = reuse::likely, class T, int Count>
 GX_INLINE void store_pack(T* to, const array<T, Count>& pack) {
-  *reinterpret_cast<chunk<sizeof(pack)>*>(to) = bit_cast<chunk<sizeof(pack)>>(pack);
+  auto* const target = reinterpret_cast<chunk<sizeof(pack)>*>(to);
+  if constexpr (Reuse == reuse::none) {
+    store_once(target, bit_cast<chunk<sizeof(pack)>>(pack));
+  } else {
+    *target = bit_cast<chunk<sizeof(pack)>>(pack);
+  }
 }
 
 // Tensor cores hold sums in float16 two to a word. Other sums are what they seem.

@@ -171,7 +171,7 @@ class locator {
 };
 
 // Elements outside the step are zero.
-template <int Input, class Fused, class Patch>
+template <int Input, reuse Reuse = reuse::likely, class Fused, class Patch>
 GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where) {
   using input = type_at<Input, typename Fused::inputs>;
   using T = typename input::type;
@@ -188,7 +188,8 @@ GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where)
       values[element] = values[element - element % per_row];
     } else if constexpr (input::along_columns == stride::packed && Patch::width > 1) {
       if (element % Patch::width > 0) continue;
-      const auto pack = load_pack<Patch::width>(at.address(element), at.contains(element));
+      constexpr reuse own = input::along_rows == stride::zero ? reuse::likely : Reuse;
+      const auto pack = load_pack<Patch::width, own>(at.address(element), at.contains(element));
       GX_UNROLL
       for (int i = 0; i < Patch::width; ++i) values[element + i] = pack[i];
     } else if constexpr (input::along_rows == stride::packed && Patch::rows > 1) {
@@ -222,7 +223,7 @@ GX_INLINE bool is_masked_out(const fused_arguments<Fused>& arguments, const posi
   }
 }
 
-template <int Output, class Fused, class Patch, class T>
+template <int Output, reuse Reuse = reuse::likely, class Fused, class Patch, class T>
 GX_INLINE void store(const fused_arguments<Fused>& arguments, const Patch& where,
                      const array<T, Patch::size>& values) {
   using output = type_at<Output, typename Fused::outputs>;
@@ -245,7 +246,7 @@ GX_INLINE void store(const fused_arguments<Fused>& arguments, const Patch& where
       array<T, width> pack;
       GX_UNROLL
       for (int i = 0; i < width; ++i) pack[i] = values[element + i];
-      store_pack(at.address(element), pack);
+      store_pack<Reuse>(at.address(element), pack);
     } else {
       *at.address(element) = values[element];
     }
@@ -291,15 +292,15 @@ GX_INLINE auto evaluate(const fused_arguments<Fused>& arguments, const Arrays&..
 }
 
 // Loads, evaluates and stores. All loads come first, so that they are in flight together.
-template <class Fused, class Patch, class... Product>
+template <reuse Reuse = reuse::likely, class Fused, class Patch, class... Product>
 GX_INLINE void run_patch(const fused_arguments<Fused>& arguments, const Patch& where,
                          const Product&... product) {
   const auto results = with_indices<Fused::input_count>([&](auto... input) {
-    return evaluate<Patch::size>(arguments, load<decltype(input)::value>(arguments, where)...,
-                                 product...);
+    return evaluate<Patch::size>(
+        arguments, load<decltype(input)::value, Reuse>(arguments, where)..., product...);
   });
   for_each_index<Fused::output_count>([&](auto output) {
-    store<decltype(output)::value>(arguments, where, get<decltype(output)::value>(results));
+    store<decltype(output)::value, Reuse>(arguments, where, get<decltype(output)::value>(results));
   });
 }
 

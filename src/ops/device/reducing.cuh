@@ -19,6 +19,9 @@ namespace gx::detail::device {
 template <class Fused, int Number>
 using reducer_at = type_at<Number, typename Fused::reducers>;
 
+template <class Fused>
+inline constexpr bool reduces_columns = (Fused::reduced_axes >> (Fused::rank - 1) & 1) != 0;
+
 // Calls function(number, reducer) for each reduction of a phase.
 template <class Fused, int Phase = 0, class Function>
 GX_INLINE void for_each_reducer(Function function) {
@@ -106,8 +109,7 @@ GX_INLINE void fold(const fused_arguments<Fused>& arguments, const Patch& where,
     return where.rows_to(element) < arguments.rows() - where.first.row &&
            where.columns_to(element) < arguments.columns() - where.first.column;
   };
-  constexpr bool reduces_columns = (Fused::reduced_axes >> (Fused::rank - 1) & 1) != 0;
-  const constant<reduces_columns && States == Patch::rows> in_one_row;
+  const constant<reduces_columns<Fused> && States == Patch::rows> in_one_row;
   const auto add_all = [&](auto is_whole) {
     for_each_reducer<Fused, Phase>([&](auto number, auto reducer) {
       GX_UNROLL
@@ -230,6 +232,23 @@ struct partial_states {
   }
 };
 
+// Each team combines the states of one result, and writes that. The whole block takes part.
+template <int Team, class Fused>
+GX_INLINE void finish_result(const fused_arguments<Fused>& arguments,
+                             const partial_states<Fused>& partials, const position<Fused>& at,
+                             bool has_result) {
+  using index = typename Fused::index;
+  const int member = uint32(thread_index()) % Team;
+  auto states = empty_states<Fused>();
+  if (has_result) {
+    const states_of<Fused>* const own = partials.of(arguments, at);
+    GX_UNROLL_BY(4)
+    for (index i = member; i < index(partials.per_result); i += Team) merge<Fused>(states, own[i]);
+  }
+  combine_team<Fused, Team>(states);
+  if (has_result && member == 0) write_results(arguments, at, states);
+}
+
 // Config: team, state_bytes.
 template <class Config, class Fused>
 struct finishing_kernel {
@@ -245,22 +264,13 @@ struct finishing_kernel {
   };
 
   static GX_INLINE void run(const arguments& all) {
-    const int member = uint32(thread_index()) % Config::team;
     position<Fused> at{};
     const bool has_result = set_coordinates<false>(
         at, index(block_index()) * (threads / Config::team) + thread_index() / Config::team,
         [&](int axis) { return index(all.fused.extents[axis]); });
     let_next_kernel_start();
     wait_for_previous_kernel();
-    auto states = empty_states<Fused>();
-    if (has_result) {
-      const states_of<Fused>* const partials = all.partials.of(all.fused, at);
-      GX_UNROLL_BY(4)
-      for (index i = member; i < index(all.partials.per_result); i += Config::team)
-        merge<Fused>(states, partials[i]);
-    }
-    combine_team<Fused, Config::team>(states);
-    if (has_result && member == 0) write_results(all.fused, at, states);
+    finish_result<Config::team>(all.fused, all.partials, at, has_result);
   }
 };
 

@@ -15,7 +15,7 @@ struct streaming_reduction {
   using index = typename Fused::index;
   static constexpr int threads = Config::threads;
   static constexpr int min_blocks = 1;
-  static constexpr bool along_row = (Fused::reduced_axes >> (Fused::rank - 1) & 1) != 0;
+  static constexpr bool along_row = reduces_columns<Fused>;
   static constexpr int teams = threads / Config::team;
   static constexpr int spacing = along_row ? 1 : teams;
   static constexpr int own_results = along_row ? 1 : Config::width;

@@ -1,6 +1,6 @@
 // Forward substitution with a lower triangle in shared memory, by teams of lanes.
 //
-// Config: element, order, team, threads, unrolled, depth_is_inner (whether the rows are
+// Config: element, order, team, columns, threads, unrolled, depth_is_inner (whether the rows are
 // contiguous), is_conjugated, has_unit_diagonal.
 #pragma once
 
@@ -21,49 +21,55 @@ class shared_triangle {
   static constexpr int order = Config::order;
 
  public:
-  // A team has one column of unknowns, and its member m the rows m, m + team, and so on.
+  // A team has `columns` columns of unknowns, and its member m the rows m, m + team, and so on.
+  static constexpr int columns = Config::columns;
   static constexpr int team = Config::team;
-  using share = array<T, order / team>;
+  using share = array<array<T, order / team>, columns>;
   // The columns, packed, and then the reciprocals of the diagonal.
   static constexpr int size = order * (order + 1) / 2 + order;
 
   // Zero outside the band and the matrix, and for a unit diagonal.
   static GX_INLINE T element(const solve_arguments& all, int64 row, int64 column) {
     const int64 distance = row - column;
-    if (row >= all.rows || distance < int(Config::has_unit_diagonal) || distance > all.bandwidth)
-      return T{};
-    const T value = static_cast<const T*>(
-        all.matrix.origin)[row * all.matrix.strides[0] + column * all.matrix.strides[1]];
-    return Config::is_conjugated ? math::conj(value) : value;
+    return value_if(
+        row < all.rows && distance >= int(Config::has_unit_diagonal) && distance <= all.bandwidth,
+        address(all, row, column));
   }
 
   // The whole block loads the triangle whose first row is `first`.
   GX_INLINE shared_triangle(const solve_arguments& all, int64 first)
       : memory_(reinterpret_cast<T*>(shared_memory())),
         rows_(math::minimum<int64>(all.rows - first, order)) {
-    constexpr int in_flight = 16;
-    const int thread = thread_index();
-    GX_NO_UNROLL
-    for (int start = 0; start < order * order; start += in_flight * Config::threads) {
-      const auto row = [&](int i) {
-        const uint32 number = start + i * Config::threads + thread;
-        return Config::depth_is_inner ? number / order : number % order;
-      };
-      const auto column = [&](int i) {
-        const uint32 number = start + i * Config::threads + thread;
-        return Config::depth_is_inner ? number % order : number / order;
-      };
-      array<T, in_flight> held;
-      GX_UNROLL
-      for (int i = 0; i < in_flight; ++i) held[i] = element(all, first + row(i), first + column(i));
-      GX_UNROLL
-      for (int i = 0; i < in_flight; ++i) {
-        if (row(i) >= column(i)) column_at(column(i))[row(i)] = held[i];
-      }
+    // The triangle folds into half a square, whose elements above the diagonal stand for those
+    // opposite the centre.
+    constexpr int count = order * order / 2 / Config::threads;
+    const uint32 thread = thread_index();
+    const auto place = [&](int i) {
+      const int line = thread / order + i * (Config::threads / order);
+      const int along = thread % order;
+      const int row = Config::depth_is_inner ? line : along;
+      const int column = Config::depth_is_inner ? along : line;
+      const int mirror = row < column ? order - 1 : 0;
+      return coordinates{row ^ mirror, column ^ mirror};
+    };
+    const int bandwidth = math::minimum<int64>(all.bandwidth, order);
+    const T* const corner = address(all, first, first);
+    array<T, count> held;
+    GX_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const auto [row, column] = place(i);
+      const T* const from = corner + row * all.matrix.strides[0] + column * all.matrix.strides[1];
+      held[i] = value_if(row < rows_ && row != column && row - column <= bandwidth, from);
     }
-    synchronize_block();
-    if (!Config::has_unit_diagonal && thread < order)
-      reciprocals()[thread] = math::divide(math::cast<T>(1), column_at(thread)[thread]);
+    if (!Config::has_unit_diagonal && thread < order) {
+      const T pivot = column_at(thread)[thread] = element(all, first + thread, first + thread);
+      reciprocals()[thread] = math::divide(math::cast<T>(1), pivot);
+    }
+    GX_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const auto [row, column] = place(i);
+      if (row != column) column_at(column)[row] = held[i];
+    }
     synchronize_block();
   }
 
@@ -76,7 +82,8 @@ class shared_triangle {
     if constexpr (!Config::has_unit_diagonal) {
       bool is_finite = true;
       GX_UNROLL
-      for (const T& unknown : x.items) is_finite &= math::isfinite(unknown);
+      for (int i = 0; i < columns * order / team; ++i)
+        is_finite &= math::isfinite(x[i % columns][i / columns]);
       if (!in_any_lane(!is_finite)) return;
       x = right_side;
       substitute<true>(x);
@@ -84,8 +91,21 @@ class shared_triangle {
   }
 
  private:
+  struct coordinates {
+    int row, column;
+  };
+
+  static GX_INLINE const T* address(const solve_arguments& all, int64 row, int64 column) {
+    return static_cast<const T*>(all.matrix.origin) + row * all.matrix.strides[0] +
+           column * all.matrix.strides[1];
+  }
+  static GX_INLINE T value_if(bool is_stored, const T* from) {
+    const T value = is_stored ? *from : T{};
+    return Config::is_conjugated ? math::conj(value) : value;
+  }
+
   // Indexed by row, from the diagonal on.
-  GX_INLINE T* column_at(int column) const {
+  GX_INLINE T* column_at(uint32 column) const {
     return memory_ + column * (2 * order - column - 1) / 2;
   }
   GX_INLINE T* reciprocals() const { return memory_ + (size - order); }
@@ -109,20 +129,27 @@ class shared_triangle {
     const int member = lane % team;
     for_each_index<order / team>([&](auto group) {
       const int count = math::minimum(rows_ - group.value * team, team);
-      T& own = x[group.value];
       GX_UNROLL_BY(unrolled)
       for (int owner = 0; owner < count; ++owner) {
         const int k = group.value * team + owner;
         const T* const column = column_at(k);
-        const T known =
-            quotient<Divides>(shuffle(own, lane - member + owner), column[k], reciprocals()[k]);
-        const auto rest = [&](int i) {
-          return math::fma(math::negate(column[i * team + member]), known, x[i]);
-        };
-        const T updated = rest(group.value);
-        own = member > owner ? updated : member == owner ? known : own;
+        const T pivot = column[k];
+        const T reciprocal = reciprocals()[k];
+        array<T, order / team> factors;
         GX_UNROLL
-        for (int i = group.value + 1; i < order / team; ++i) x[i] = rest(i);
+        for (int i = group.value; i < order / team; ++i) factors[i] = column[i * team + member];
+        GX_UNROLL
+        for (auto& own : x.items) {
+          T& top = own[group.value];
+          const T known = quotient<Divides>(shuffle(top, lane - member + owner), pivot, reciprocal);
+          const auto rest = [&](int i) {
+            return math::fma(math::negate(factors[i]), known, own[i]);
+          };
+          const T updated = rest(group.value);
+          top = member > owner ? updated : member == owner ? known : top;
+          GX_UNROLL
+          for (int i = group.value + 1; i < order / team; ++i) own[i] = rest(i);
+        }
       }
     });
   }

@@ -1,12 +1,15 @@
 // The two kernels that solve with a lower triangle, in place.
 #pragma once
 
+#include "ops/device/block_signals.cuh"
 #include "ops/device/lane_sums.cuh"
 #include "ops/device/substitution.cuh"
 
 namespace gx::detail::device {
 
-// For at most `order` rows and any number of columns.
+// For at most `order` rows and any number of columns. The matrix must be ready when it starts.
+//
+// Config, besides the triangle's: teams. Further threads only help to load.
 template <class Config>
 struct block_solve_kernel {
   using T = typename Config::element;
@@ -17,32 +20,36 @@ struct block_solve_kernel {
   static constexpr int shared_bytes = triangle::size * sizeof(T);
 
   static GX_INLINE void run(const arguments& all) {
-    const int64 column = (int64(block_index()) * threads + thread_index()) / triangle::team;
+    const int team = uint32(thread_index()) / triangle::team;
     const int member = uint32(thread_index()) % triangle::team;
-    const int rows = column < all.columns ? all.rows : 0;
-    T* const first =
-        static_cast<T*>(all.unknowns.origin) + member * all.unknowns.strides[0] + column;
-    const int64 stride = triangle::team * all.unknowns.strides[0];
+    const int64 column = (int64(block_index()) * Config::teams + team) * triangle::columns;
+    const int64 columns_left = team < Config::teams ? all.columns - column : 0;
+    typename triangle::share x{};
+    const auto for_each_unknown = [&](auto action) {
+      T* const first =
+          static_cast<T*>(all.unknowns.origin) + member * all.unknowns.strides[0] + column;
+      GX_UNROLL
+      for (int i = 0; i < Config::order / triangle::team; ++i) {
+        GX_UNROLL
+        for (int j = 0; j < triangle::columns; ++j) {
+          if (i * triangle::team + member < int(all.rows) && j < columns_left)
+            action(x[j][i], first[i * triangle::team * all.unknowns.strides[0] + j]);
+        }
+      }
+    };
     let_next_kernel_start();
-    wait_for_previous_kernel();
-    typename triangle::share x;
-    GX_UNROLL
-    for (int i = 0; i < Config::order / triangle::team; ++i)
-      x[i] = i * triangle::team + member < rows ? first[i * stride] : T{};
     const triangle matrix(all, 0);
-    if (!in_any_lane(rows > 0)) return;
+    wait_for_previous_kernel();
+    if (!in_any_lane(columns_left > 0)) return;
+    for_each_unknown([](T& held, const T& stored) { held = stored; });
     matrix.solve(x);
-    GX_UNROLL
-    for (int i = 0; i < Config::order / triangle::team; ++i) {
-      if (i * triangle::team + member < rows) first[i * stride] = x[i];
-    }
+    for_each_unknown([](const T& held, T& stored) { stored = held; });
   }
 };
 
 // For one column of any length, in one launch. Each block has `order` rows. It subtracts the
 // earlier blocks' unknowns as those become known, with the next tile already in its registers, and
-// then solves its own. Blocks take their places in the order in which they start, so the one that
-// is waited for is always running.
+// then solves its own.
 template <class Config>
 struct chained_solve_kernel {
   using T = typename Config::element;
@@ -56,6 +63,7 @@ struct chained_solve_kernel {
   static constexpr int places = order / warp_size;
   static constexpr int peers = Config::depth_is_inner ? 1 : warps;  // with sums for one row
   static constexpr int shared_bytes = (triangle::size + peers * order) * sizeof(T) + 16;
+  using signals = block_signals<shared_bytes - 16>;
 
   struct counters {
     uint32 started, finished;  // both 0 at first
@@ -63,16 +71,6 @@ struct chained_solve_kernel {
   struct arguments : solve_arguments {
     counters* blocks;
   };
-
-  // One thread runs the action, and the whole block gets its result.
-  template <class Action>
-  static GX_INLINE uint32 for_the_block(Action action) {
-    auto* const slot = reinterpret_cast<uint32*>(shared_memory() + shared_bytes - 16);
-    synchronize_block();
-    if (thread_index() == 0) *slot = action();
-    synchronize_block();
-    return *slot;
-  }
 
   static GX_INLINE T& unknown(const arguments& all, int64 row) {
     return static_cast<T*>(all.unknowns.origin)[row * all.unknowns.strides[0]];
@@ -99,13 +97,7 @@ struct chained_solve_kernel {
       array<T, lines * places> tile;
       GX_UNROLL
       for (int i = 0; i < lines * places; ++i) tile[i] = triangle::element(all, row(i), column(i));
-      if (finished <= earlier) {
-        finished = for_the_block([&] {
-          uint32 seen = 0;
-          while (seen <= earlier) seen = load_acquiring(&all.blocks->finished);
-          return seen;
-        });
-      }
+      if (finished <= earlier) finished = signals::wait_until_above(&all.blocks->finished, earlier);
       GX_UNROLL
       for (int i = 0; i < lines * places; ++i) {
         T& sum = sums[Config::depth_is_inner ? i / places : i % places];
@@ -123,13 +115,13 @@ struct chained_solve_kernel {
 
   static GX_INLINE void run(const arguments& all) {
     wait_for_previous_kernel();
-    const uint32 own = for_the_block([&] { return increment(&all.blocks->started); });
+    const uint32 own = signals::take_place(&all.blocks->started);
     const int64 first_row = int64(own) * order + thread_index();
     typename triangle::share x{};
     GX_UNROLL
     for (int i = 0; i < places; ++i) {
       if (thread_index() < warp_size && first_row + i * warp_size < all.rows)
-        x[i] = unknown(all, first_row + i * warp_size);
+        x[0][i] = unknown(all, first_row + i * warp_size);
     }
     const triangle matrix(all, int64(own) * order);
     T* const totals = reinterpret_cast<T*>(shared_memory()) + triangle::size;
@@ -139,13 +131,13 @@ struct chained_solve_kernel {
 
     GX_UNROLL
     for (int i = 0; i < places * peers; ++i) {
-      T& rest = x[i % places];
+      T& rest = x[0][i % places];
       rest = math::subtract(rest, totals[i * warp_size + thread_index()]);
     }
     matrix.solve(x);
     GX_UNROLL
     for (int i = 0; i < places; ++i) {
-      if (first_row + i * warp_size < all.rows) unknown(all, first_row + i * warp_size) = x[i];
+      if (first_row + i * warp_size < all.rows) unknown(all, first_row + i * warp_size) = x[0][i];
     }
     synchronize_warp();
     if (thread_index() == 0) store_releasing(&all.blocks->finished, own + 1);
