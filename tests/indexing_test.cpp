@@ -26,6 +26,14 @@ TEST(Take, InAnEpilogue) {
                     })));
 }
 
+// A kernel may evaluate its epilogue beyond its tile, on a product of zero.
+TEST(Take, ByAProductChecksOnlyItsTrueIndices) {
+  const matrix<std::int8_t> a = ones<std::int8_t>({16, 32}), b = eye<std::int8_t>(32, 480) + 1;
+  const vector<int> table = 2 * arange<int>(2);
+  expect_from_every_algorithm(take(table, (a * b).row(0) - 32),
+                              tabulate(1, 480, [](index_t, index_t j) { return j < 32 ? 2 : 0; }));
+}
+
 TEST(Take, ABadIndexThrowsByTheNextWaitAndOnlyOnce) {
   const vector<double> x{1, 2, 3};
   vector<double> y;

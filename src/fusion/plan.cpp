@@ -3,6 +3,7 @@
 #include "fusion/axes.hpp"
 #include "fusion/passes.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace gx::detail::fusion {
@@ -36,6 +37,11 @@ stored_triangle stored_triangle::transposed() const {
 }
 
 index_t step::kept_count() const { return span_of({extents, reducing->kept.strides}).last + 1; }
+
+bool step::is_indexed() const {
+  return std::any_of(loads.begin(), loads.end(),
+                     [](const access& each) { return each.is_address; });
+}
 
 int step::append(instruction next) {
   program.push_back(std::move(next));

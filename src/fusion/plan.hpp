@@ -177,6 +177,8 @@ struct step {
   index_t batches() const { return extents.size() / (rows() * columns()); }
   bool is_reduced(int axis) const { return reducing && reducing->kept.strides[axis] == 0; }
   index_t kept_count() const;
+  // Whether the program finds elements by indices that it computes, as `take` does.
+  bool is_indexed() const;
 
   // These append to the program, and return the number of the value.
   int append(instruction next);

@@ -222,9 +222,7 @@ int widest_pack(const fusion::step& work) {
     if (varies && elements.touches_memory()) largest = std::max(largest, size_of(elements.type));
   });
   // A thread's fetches are single elements, which its neighbours' should continue.
-  const auto is_address = [](const fusion::access& load) { return load.is_address; };
-  return std::min(fusion::max_alignment / largest,
-                  std::any_of(work.loads.begin(), work.loads.end(), is_address) ? 4 : 16);
+  return std::min(fusion::max_alignment / largest, work.is_indexed() ? 4 : 16);
 }
 
 int most_elements_per_thread(const fusion::step& work) {

@@ -12,9 +12,9 @@ namespace {
 
 bool is_elementwise_along_rows(const fusion::step& work) {
   return !work.product && !work.sparse && !work.reducing && !work.solve && !work.scans &&
-         !work.mask &&
+         !work.mask && !work.is_indexed() &&
          std::all_of(work.loads.begin(), work.loads.end(), [](const fusion::access& load) {
-           return !load.is_address && (!load.touches_memory() || std::abs(load.strides[1]) <= 1);
+           return !load.touches_memory() || std::abs(load.strides[1]) <= 1;
          });
 }
 

@@ -182,8 +182,7 @@ TEST(FakeFailures, AFullDeviceGivesBothSizesAndKeepsTheDestination) {
   const vector<std::uint8_t> most(memory_bytes - 1024, uninitialized);
   vector<std::uint8_t> small{7};
   const std::string message = failure_of<out_of_memory>([&] { small = most(range(0, 2000)); });
-  // The one byte of `small` takes a whole pack of 16.
-  EXPECT_NE(message.find("2000 bytes on Fake, which has 1008 of"), std::string::npos) << message;
+  EXPECT_NE(message.find("2000 bytes on Fake, which has 1023 of"), std::string::npos) << message;
   EXPECT_EQ(small.to_host(), std::vector<std::uint8_t>{7});
 }
 

@@ -12,8 +12,8 @@ namespace gx::detail::device {
 //   element          its type in global memory
 //   formula          a functor over (line, along) that computes it instead, or void
 //   depth_is_inner, has_unit_stride, is_conjugated
-//   width            elements in one access; a line is whole accesses, if need be with zeros after
-//   it asynchronous     whether it bypasses the registers
+//   width            elements in one access. A line is whole accesses, or is padded to them.
+//   asynchronous     whether it bypasses the registers
 
 template <class Format, class T>
 GX_INLINE T as_factor(T value) {

@@ -213,7 +213,7 @@ GX_INLINE bool set_coordinates(position<Fused>& at, typename Fused::index number
   return number == 0;
 }
 
-// When several blocks share a result, each leaves a state, and finishing_kernel combines those in a
+// When several blocks share a result, each leaves a state, and finish_result combines those in a
 // fixed order. Atomics would not give the same bits twice.
 template <class Fused>
 struct partial_states {
