@@ -55,7 +55,7 @@ add_emulated_test(Reductions sm_75 All/ReductionShapes.*/0:All/ReductionShapes.*
 add_emulated_test(ReducedProducts sm_75 ProductReductions/0.*)
 add_emulated_test(ChainedReductions sm_75 ChainedReductions.OfShortRows)
 add_emulated_test(LongRows sm_75 LongRows.AreUpdatedInPlace)
-add_emulated_test(Indexing sm_75 Take.ABad*:Roll.*:ScatterAdd.ABad*:Cumsum.Along*)
+add_emulated_test(Indexing sm_75 Take.ABad*:Take.Checks*:Roll.*:ScatterAdd.ABad*:Cumsum.Along*)
 add_emulated_test(Triangles sm_80 Structure.Ignores*:Solve.IsAnExpression:Solve.IsBackward*)
 add_emulated_test(Sparse sm_75 SparseShapes.UnevenRows:All/SparseBlocks.*/6)
 add_emulated_test(RandomGraphs sm_75 Seeds/*/0)

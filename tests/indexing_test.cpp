@@ -26,12 +26,32 @@ TEST(Take, InAnEpilogue) {
                     })));
 }
 
-// A kernel may evaluate its epilogue beyond its tile, on a product of zero.
-TEST(Take, ByAProductChecksOnlyItsTrueIndices) {
-  const matrix<std::int8_t> a = ones<std::int8_t>({16, 32}), b = eye<std::int8_t>(32, 480) + 1;
-  const vector<int> table = 2 * arange<int>(2);
-  expect_from_every_algorithm(take(table, (a * b).row(0) - 32),
-                              tabulate(1, 480, [](index_t, index_t j) { return j < 32 ? 2 : 0; }));
+// In these, an index would be out of range if it were checked before its sum is complete.
+TEST(Take, ChecksOnlyTheFinalIndicesOfAReduction) {
+  const matrix<int> a = ones<int>({3, 32});
+  const vector<int> table{5, 7};
+  EXPECT_TRUE(holds(take(table, sum(a, axis(1)) - 31), {7, 7, 7}));
+  EXPECT_TRUE(holds(take(table, sum(a.t(), axis(0)) - 32), {5, 5, 5}));
+  EXPECT_TRUE(throws<argument_error>([&] { take(table, sum(a, axis(1))).to_host(); }, {"32"}));
+}
+
+TEST(Take, ChecksOnlyTheFinalIndicesOfAProduct) {
+  const matrix<int> a = ones<int>({4, 32}), b = eye<int>(32, 40) + 1;
+  const vector<int> table{5, 7};
+  const auto taken = take(table, (a * b).row(0) - 32);
+  EXPECT_TRUE(holds(taken, tabulate(1, 40, [](index_t, index_t j) { return j < 32 ? 7 : 5; })));
+  EXPECT_EQ(sum(taken).item(), 32 * 7 + 8 * 5);
+}
+
+TEST(Take, ChecksOnlyTheOldValuesOfIndicesThatAreOverwritten) {
+  const vector<int> table{5, 7};
+  for (const index_t count : {10, 100'000}) {
+    vector<int> picks = mod(arange<int>(count), 2);
+    tensor<int, 0> total;
+    tie(picks, total) = results(picks + 1000, sum(take(table, picks)));
+    EXPECT_EQ(total.item(), 6 * count);
+    EXPECT_TRUE(holds(picks(range(0, 2)), {1000, 1001}));
+  }
 }
 
 TEST(Take, ABadIndexThrowsByTheNextWaitAndOnlyOnce) {

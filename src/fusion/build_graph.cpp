@@ -15,6 +15,7 @@ constexpr std::string_view oversized = "the graph is too large for one kernel";
 constexpr std::string_view operand = "this product is faster reading its operands from memory";
 constexpr std::string_view vector = "a matrix times a vector would compute it again for every row";
 constexpr std::string_view taken = "take reads its operand from memory";
+constexpr std::string_view index = "take checks its indices, so they must be complete";
 constexpr std::string_view solved = "solve reads its matrix from memory";
 constexpr std::string_view gathered = "a sparse product gathers rows of its operand from memory";
 constexpr std::string_view reshape = "no strides express the reshape of this layout";
@@ -144,6 +145,10 @@ class builder {
       return graph_.convert(graph_.count({item.extents}), graph_[value_of_[item.operands[0]]].type);
     if (!options_.fuse) separate_operands(item);
     if (!graph_.is_in_memory(value_of_[item.operands[0]])) cut(item.operands[0], reasons::taken);
+    // Kernels also evaluate their formula with placeholders for products and reductions.
+    if (ranges::any_of(graph_.values_under({value_of_[item.operands[1]]}),
+                       [&](node_id id) { return graph_.is_costly_read(id); }))
+      cut(item.operands[1], reasons::index);
     return fitting(item, [&] {
       const node source = graph_[value_of_[item.operands[0]]];
       layout first{item.extents, source.where.strides, source.where.offset * size_of(source.type)};

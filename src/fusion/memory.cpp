@@ -26,9 +26,9 @@ bool clobbers_an_input(const plan& result, const tape& source, std::size_t write
     if (const std::vector<access> reads = operand_reads(work); ranges::any_of(reads, overlaps))
       return true;
     // What follows a reduction may read after the step's other results have been stored. Only if no
-    // axis is reduced can it read the very elements that those go to.
-    const bool reads_late =
-        work.reducing && work.stores.size() > 1 && work.kept_count() == work.extents.size();
+    // axis is reduced can it use the very elements that those go to, but it checks every index.
+    const bool reads_late = work.reducing && work.stores.size() > 1 &&
+                            (work.kept_count() == work.extents.size() || work.is_indexed());
     return ranges::any_of(work.loads, [&](const access& read) {
       // Whoever writes an element has already read it, and nobody else reads it.
       const bool in_place = &work == &result.steps[writer] && !reads_late &&

@@ -226,7 +226,7 @@ std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem) 
                     tile(128, 128, 0.94),   tile(64, 128, 0.62),        tile(128, 64, 0.55),
                     tile(64, 64, 0.42)};
   // Tiles that end in half a slab fit the waves of more sizes. Their epilogue runs on the other
-  // half too, with a product of zero, which must not reach a reduction or the check of an index.
+  // half too, whose values must not reach a reduction or the check of an index.
   if (!problem.first().reducing && !problem.first().is_indexed())
     tiles.insert(tiles.end(), {tile(128, 224, 0.97, 2), tile(128, 160, 0.88, 2)});
   return tiles;
