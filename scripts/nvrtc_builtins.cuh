@@ -26,5 +26,9 @@ GX_DECLARE(__any_sync)
 template <class T> __device__ T atomicAdd(T*, T);
 // clang-format on
 
+struct alignas(16) ulonglong2 {
+  unsigned long long x, y;
+};
+
 __device__ void __syncwarp();
 __device__ unsigned __cvta_generic_to_shared(const void*);
