@@ -146,9 +146,7 @@ class builder {
     if (!options_.fuse) separate_operands(item);
     if (!graph_.is_in_memory(value_of_[item.operands[0]])) cut(item.operands[0], reasons::taken);
     // Kernels also evaluate their formula with placeholders for products and reductions.
-    if (ranges::any_of(graph_.values_under({value_of_[item.operands[1]]}),
-                       [&](node_id id) { return graph_.is_costly_read(id); }))
-      cut(item.operands[1], reasons::index);
+    if (graph_.has_costly_read(value_of_[item.operands[1]])) cut(item.operands[1], reasons::index);
     return fitting(item, [&] {
       const node source = graph_[value_of_[item.operands[0]]];
       layout first{item.extents, source.where.strides, source.where.offset * size_of(source.type)};

@@ -127,6 +127,11 @@ std::vector<node_id> graph::values_under(const std::vector<node_id>& roots) cons
   return found;
 }
 
+bool graph::has_costly_read(node_id value) const {
+  const std::vector<node_id> all = values_under({value});
+  return std::any_of(all.begin(), all.end(), [&](node_id id) { return is_costly_read(id); });
+}
+
 bool graph::fit_one_kernel(const std::vector<node_id>& roots) const {
   // Arrays and scalars must fit 4 KB of launch arguments at any rank. The other limits bound the
   // registers and the time to compile.

@@ -93,6 +93,8 @@ class graph {
   bool is_costly_read(node_id value) const {
     return reads_product(value) || reads(value, node_kind::reduction);
   }
+  // Whether any value under it is such a read.
+  bool has_costly_read(node_id value) const;
   bool is_in_memory(node_id value) const {
     return reads(value, node_kind::input) || reads(value, node_kind::stored) ||
            reads(value, node_kind::scan) || reads(value, node_kind::solve);

@@ -38,7 +38,7 @@ class grouper {
     for (node_id id = graph_.size() - 1; id >= 0; --id) {
       if (!live[id]) continue;
       for (const node_id operand : graph_[id].operands) live[operand] = true;
-      if (graph_[id].kind == node_kind::stored && has_costly_read(graph_[id].operands[0])) {
+      if (graph_[id].kind == node_kind::stored && graph_.has_costly_read(graph_[id].operands[0])) {
         stored_as_[graph_[id].operands[0]] = id;
       }
     }
@@ -52,12 +52,6 @@ class grouper {
   }
 
  private:
-  bool has_costly_read(node_id value) const {
-    const std::vector<node_id> all = graph_.values_under({value});
-    return std::any_of(all.begin(), all.end(),
-                       [&](node_id id) { return graph_.is_costly_read(id); });
-  }
-
   // Operands come before their users.
   std::vector<group> one_for_each_result() {
     std::vector<group> groups;
