@@ -19,11 +19,24 @@ target_compile_options(test_objects PRIVATE -O0)
 set_source_files_properties(layout_test.cpp sweep_test.cpp support/blas_model.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_OPTIONS -O1
                             COMPILE_DEFINITIONS GX_TEST_DATA="${data}")
+
+# The emulator compiles hundreds of kernels, each after the same header.
+set(emulator_header ${CMAKE_CURRENT_BINARY_DIR}/intrinsics.hpp)
+set(emulator_flags -std=c++20 -w -U_FORTIFY_SOURCE -fPIC -fno-strict-aliasing -fsanitize=alignment,bounds
+                   -fsanitize-undefined-trap-on-error)
+configure_file(emulator/intrinsics.hpp ${emulator_header} COPYONLY)
+add_custom_command(
+  OUTPUT ${emulator_header}.gch
+  COMMAND ${CMAKE_CXX_COMPILER} ${emulator_flags} -x c++-header ${emulator_header} -o ${emulator_header}.gch
+  DEPENDS ${emulator_header}
+  VERBATIM)
+list(JOIN emulator_flags " " emulator_flags)
 set_property(
   SOURCE emulator/backend.cpp
-  PROPERTY COMPILE_DEFINITIONS GX_EMULATOR_COMPILER="${CMAKE_CXX_COMPILER}"
-           GX_EMULATOR_HEADER="${CMAKE_CURRENT_SOURCE_DIR}/emulator/intrinsics.hpp"
-           GX_EMULATOR_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/emulated")
+  PROPERTY COMPILE_DEFINITIONS GX_EMULATOR_COMPILER="${CMAKE_CXX_COMPILER}" GX_EMULATOR_FLAGS="${emulator_flags}"
+           GX_EMULATOR_HEADER="${emulator_header}" GX_EMULATOR_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/emulated")
+set_property(SOURCE emulator/backend.cpp PROPERTY OBJECT_DEPENDS ${emulator_header}.gch)
+
 add_executable(gx_tests)
 target_link_libraries(gx_tests PRIVATE test_objects)
 gtest_discover_tests(gx_tests NO_PRETTY_TYPES PROPERTIES ENVIRONMENT ${cache})

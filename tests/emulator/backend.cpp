@@ -24,19 +24,18 @@ using emulated_kernel = void (*)(const void* arguments, unsigned blocks);
 
 // Libraries stay in the build folder, named after their source, for later runs to reuse.
 emulated_kernel build(const ops::kernel_source& kernel) {
-  std::ostringstream source;
-  source << std::ifstream(GX_EMULATOR_HEADER).rdbuf() << ops::assemble({&kernel, 1});
+  std::ostringstream header;
+  header << std::ifstream(GX_EMULATOR_HEADER).rdbuf();
+  const std::string source = ops::assemble({&kernel, 1});
   std::filesystem::create_directories(GX_EMULATOR_FOLDER);
   const std::string library =
-      fmt::format("{}/{:016x}.so", GX_EMULATOR_FOLDER, fingerprint(source.str()));
+      fmt::format("{}/{:016x}.so", GX_EMULATOR_FOLDER, fingerprint(header.str() + source));
   if (!std::filesystem::exists(library)) {
     const std::string own = fmt::format("{}.{}", library, getpid());
-    std::ofstream(own + ".cpp") << source.str();
-    const std::string command = fmt::format(
-        "'{0}' -std=c++20 -w -U_FORTIFY_SOURCE -shared -fPIC -fno-strict-aliasing "
-        "-fsanitize=alignment,bounds "
-        "-fsanitize-undefined-trap-on-error '{1}.cpp' -o '{1}'",
-        GX_EMULATOR_COMPILER, own);
+    std::ofstream(own + ".cpp") << source;
+    const std::string command =
+        fmt::format("'{0}' {1} -include '{2}' -shared '{3}.cpp' -o '{3}'", GX_EMULATOR_COMPILER,
+                    GX_EMULATOR_FLAGS, GX_EMULATOR_HEADER, own);
     // NOLINTNEXTLINE(bugprone-command-processor): the build chose every part of it
     if (std::system(command.c_str()) != 0) throw compile_error("this failed: " + command);
     std::filesystem::rename(own, library);

@@ -7,6 +7,7 @@
 
 #include <ucontext.h>
 
+#include <cmath>  // for the kernels, so that it is precompiled
 #include <csetjmp>
 #include <cstdint>
 #include <cstring>

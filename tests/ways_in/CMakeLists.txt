@@ -8,6 +8,7 @@ elseif(WAY STREQUAL fetch_content)
   include(FetchContent)
   FetchContent_Declare(gx GIT_REPOSITORY ${GX} GIT_TAG main)
   FetchContent_MakeAvailable(gx)
+  target_precompile_headers(gx_objects PRIVATE system_headers.hpp)  # only to save the test time
 else()
   find_package(gx REQUIRED)
 endif()

@@ -66,6 +66,7 @@ case $way in
   fetch_content)
     # This is also the build by clang, and the one without the CUDA toolkit.
     need git clang++
+    cp "$source/scripts/system_headers.hpp" .
     mkdir origin
     cp -r "$source"/{CMakeLists.txt,LICENSE,cmake,include,src,tools} origin
     git -C origin init --quiet --initial-branch main
