@@ -76,10 +76,7 @@ TEST(Tune, ChangesNoValue) {
   const prepared_plan plan = prepare(d, a * a.t() + d);
   const algorithm best = plan.tune();
   EXPECT_TRUE(is_filled_with(formula, 6));
-  // A stand-in has no model of GPU to remember the choice for.
-  if (has_real_gpu()) {
-    EXPECT_EQ(plan.algorithms().front().name(), best.name());
-  }
+  EXPECT_EQ(plan.algorithms().front().name(), best.name());
   plan.run();
   EXPECT_TRUE(is_filled_with(d, 205));
 }

@@ -103,6 +103,8 @@ class compiling_backend final : public stand_in_backend {
  public:
   using stand_in_backend::stand_in_backend;
 
+  std::string model() const override { return name(); }
+
   std::unique_ptr<executable> prepare(fusion::plan source,
                                       const ops::algorithm_choice& choice) override {
     for (const std::vector<ops::launch>& of_step : ops::lower(source, target_, choice).launches) {
