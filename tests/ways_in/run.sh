@@ -8,7 +8,7 @@ source=$(realpath "$(dirname "$0")/../..")
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
-cp "$source"/tests/ways_in/{CMakeLists.txt,own_kernels.cu} "$source/examples/dense_layer.cpp" .
+cp "$source"/tests/ways_in/{CMakeLists.txt,own_kernels.cu,print_source.cpp} "$source/examples/dense_layer.cpp" .
 
 need() { for tool; do command -v "$tool" >/dev/null || { echo "Skipped: needs $tool"; exit 77; }; done; }
 install_and_move() { cmake --install "$build" --prefix first >/dev/null && mv first prefix; }
@@ -36,6 +36,8 @@ case $way in
     install_and_move
     make -DCMAKE_CUDA_ARCHITECTURES=75
     out/own_kernels
+    out/print_source >kernels.cu
+    nvcc -std=c++20 -arch=sm_90a -cubin kernels.cu
     ;;
   pkg_config)
     need pkg-config
