@@ -70,10 +70,13 @@ TEST_F(KernelSource, TheMainKernelsDoNotSpill) {
   if (!has_nvrtc()) GTEST_SKIP() << "needs NVRTC";
   const matrix<bfloat16> a(8192, 512, uninitialized), full(8192, 8192, uninitialized),
       other(8192, 8192, uninitialized);
-  const matrix<float> points(8192, 32, uninitialized);
+  const matrix<float> points(1 << 15, 32, uninitialized);
+  const auto distances = sum(points % points, axis(1)) - 2 * (points * points.t());
   for (const plan_report& report :
        {dense_layer<bfloat16>(4096, "sm_90"), dense_layer<float>(4096, "sm_90"),
         dense_layer<double>(4096, "sm_90"), explain(points * points.t(), target("sm_90")),
+        explain(argmin(distances, axis(1)), target("sm_90")),
+        explain(exp(distances) * points.col(0), target("sm_90")),
         explain(gelu(a * a.t() + full.row(0)) % full + other, target("sm_90"))}) {
     const std::string log = detail::jit::compile({"test", report.source(), "sm_90a"}).log;
     EXPECT_TRUE(contains(log, " 0 bytes stack frame, 0 bytes spill stores")) << report << log;

@@ -208,7 +208,10 @@ class cuda_gpu final : public gpu {
     std::array<cuuint64_t, 2> strides{};
     std::copy(shape.extents.begin(), shape.extents.end(), extents.begin());
     std::copy(shape.byte_strides.begin(), shape.byte_strides.end(), strides.begin());
-    const std::array box{cuuint32_t(128 / shape.element_bytes), cuuint32_t(shape.box_lines), 1U};
+    const std::array box{cuuint32_t(shape.box.line_bytes / shape.element_bytes),
+                         cuuint32_t(shape.box.lines), 1U};
+    const auto swizzle =
+        shape.box.line_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B;
     const std::array<cuuint32_t, 3> steps{1, 1, 1};
     const auto type = shape.rounds_to_tf32       ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
                       : shape.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8
@@ -217,7 +220,7 @@ class cuda_gpu final : public gpu {
     CUtensorMap encoded;
     static_assert(sizeof(encoded) == tensor_map_bytes);
     GX_DRIVER(cuTensorMapEncodeTiled, &encoded, type, 3, matrix, extents.data(), strides.data(),
-              box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+              box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
               CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     std::memcpy(map, &encoded, sizeof(encoded));
   }

@@ -30,12 +30,18 @@ struct launch_shape {
   bool starts_early = true;
 };
 
-// A stack of matrices that TMA moves in boxes of 128-byte lines, with the 128-byte swizzle.
+// What TMA moves at once. In shared memory its lines have the swizzle of their length.
+struct tensor_box {
+  int lines = 0;
+  int line_bytes = 128;  // or 64
+};
+
+// A stack of matrices.
 struct tensor_map_shape {
   int element_bytes = 0;
   std::array<std::int64_t, 3> extents{};       // along a line, of lines, of planes
   std::array<std::int64_t, 2> byte_strides{};  // of lines, of planes
-  int box_lines = 0;
+  tensor_box box;
   bool rounds_to_tf32 = false;
 };
 inline constexpr std::size_t tensor_map_bytes = 128;

@@ -73,9 +73,9 @@ std::string gemm_algorithm::name() const {
   return text;
 }
 
-int gemm_algorithm::depth_quarters(index_t depth) const {
-  return loop == main_loop::split_float && depth < tile.depth
-             ? int(divide_up(depth, tile.depth / 4))
+int gemm_algorithm::steps(index_t depth) const {
+  return loop == main_loop::split_float
+             ? int(std::min<index_t>(divide_up(depth, split_step_depth), 4))
              : 4;
 }
 

@@ -72,6 +72,12 @@ struct operand_copy {
 // Floats are multiplied by two to this power before they are split, which makes the smallest
 // subnormal a normal bfloat16.
 inline constexpr int split_scale_exponent = 23;
+inline constexpr int float_pieces = 3;
+inline constexpr int split_step_depth = 16;  // of one instruction
+
+constexpr int pieces_of(main_loop loop) {
+  return loop == main_loop::split_float ? float_pieces : 1;
+}
 
 struct gemm_algorithm {
   main_loop loop{};
@@ -90,9 +96,9 @@ struct gemm_algorithm {
 
   // Such as "wgmma 128x256x64, cluster 2x1".
   std::string name() const;
-  // How many quarters of a tile's depth are multiplied. Only the split's many instructions are
-  // worth a kernel for shallow products, which multiplies less padding and hides its start.
-  int depth_quarters(index_t depth) const;
+  // How many instructions wgmma needs for the depth of a stage: 4, or fewer for a shallow product.
+  // Only the split has so many instructions that a kernel for such products pays.
+  int steps(index_t depth) const;
   index_t copied_bytes(const fusion::step& work) const;
   index_t slice_bytes(const fusion::step& work) const;
 };

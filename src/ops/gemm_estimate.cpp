@@ -22,8 +22,7 @@ loop_speed speed_of(const gemm_algorithm& algorithm, dtype type, index_t depth) 
   const double real_products = is_complex(type) ? 4 : 1;
   switch (algorithm.loop) {
     case main_loop::wgmma: return {6600.0 / size_of(type), 400};
-    case main_loop::split_float:
-      return {3300.0 / 6, algorithm.depth_quarters(depth) < 4 ? 0.0 : 2500.0};
+    case main_loop::split_float: return {3300.0 / 6, algorithm.steps(depth) < 4 ? 0.0 : 2500.0};
     case main_loop::tensor: return {3500.0 / size_of(type), 2000};
     case main_loop::fp64_tensor: return {250 / real_products, 700};
     case main_loop::simt: return {200, 700};
@@ -34,7 +33,7 @@ loop_speed speed_of(const gemm_algorithm& algorithm, dtype type, index_t depth) 
 
 // With the padding that the loop multiplies too.
 index_t padded_depth(const gemm_algorithm& algorithm, index_t depth) {
-  return round_up(depth, algorithm.tile.depth) * algorithm.depth_quarters(depth) / 4;
+  return round_up(depth, algorithm.steps(depth) < 4 ? split_step_depth : algorithm.tile.depth);
 }
 
 double bytes_of(const gemm_operand& operand) {

@@ -15,7 +15,8 @@ std::optional<operand_copy> wgmma_copy(main_loop loop, const gemm_problem& probl
 std::optional<operand_copy> tensor_loop_copy(const gemm_problem& problem, side which);
 
 // For an epilogue that reduces.
-index_t wgmma_states_per_result(const fusion::step& work, const gemm_tile& tile);
+index_t wgmma_states_per_result(const fusion::step& work, const gemm_algorithm& algorithm,
+                                const architecture& target);
 index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& tile,
                                     const architecture& target);
 

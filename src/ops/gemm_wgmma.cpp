@@ -7,6 +7,7 @@
 #include "ops/functor.hpp"
 #include "ops/gemm_loops.hpp"
 #include "ops/tensor_maps.hpp"
+#include "ops/wgmma_schedule.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -16,7 +17,6 @@ constexpr int box_lines = 64;
 constexpr int box_bytes = box_lines * line_bytes;
 constexpr int slab_rows = 16;
 constexpr int slab_columns = 64;
-constexpr int float_pieces = 3;
 
 matrix_stack stack_of(const fusion::step& work, const fusion::access& elements) {
   return {elements, work.extents, work.column_axis()};
@@ -123,34 +123,33 @@ std::string multiply_function(const gemm_operand& left, const gemm_operand& righ
       fmt::arg("constraints", fmt::join(constraints, ", ")));
 }
 
-int pieces_of(const gemm_job& job) {
-  return job.algorithm.loop == main_loop::split_float ? float_pieces : 1;
-}
-
 // TMA is slow to fill a box with the zeros past an edge, so a thin operand has shorter boxes.
 int lines_in_a_box(const gemm_job& job, side which) {
   const gemm_operand operand = operand_of(job.first(), which);
   constexpr int min_lines = 16;
   const index_t extent = operand.extents[operand.outer_axis()];
   // The split looks at all its sums for infinities.
-  if (job.is_group() || pieces_of(job) > 1 || !operand.depth_is_inner() || extent > box_lines / 2)
+  if (job.is_group() || pieces_of(job.algorithm.loop) > 1 || !operand.depth_is_inner() ||
+      extent > box_lines / 2)
     return box_lines;
   return extent > min_lines ? box_lines / 2 : min_lines;
 }
 
-// If L2 holds the whole right operand, going along the rows costs no rereading and writes the
-// result in the longest runs. Otherwise a band and the columns in flight with it must share L2.
-int band_height(const gemm_job& job, const fusion::step& work) {
-  constexpr index_t cached_bytes = index_t{12} << 20;
-  const gemm_tile& tile = job.algorithm.tile;
-  // Tiles of equal depth go together, which deals them out evenly.
-  if (work.product->left.is_triangular()) return 1;
-  if (work.product->right.is_triangular()) return 1 << 30;
-  const int band_rows = tile.columns > 128 ? 2048 : 1536;
-  const int size = pieces_of(job) * size_of(work.product->type());
-  return work.columns() * work.product->depth * size <= cached_bytes
-             ? 1
-             : band_rows / (tile.rows * tile.cluster_rows);
+// What a stage holds of one row of the left operand, or one column of the right one, in each piece.
+int depth_bytes(main_loop loop, const gemm_tile& tile) {
+  return loop == main_loop::split_float ? 2 * tile.depth : line_bytes;
+}
+
+int stage_bytes(main_loop loop, const gemm_tile& tile) {
+  return pieces_of(loop) * (tile.rows + round_up(tile.columns, box_lines)) *
+         depth_bytes(loop, tile);
+}
+
+// A box of an operand always has 64 of its rows or columns, and the depth of a stage.
+jit::tensor_box box_of(const gemm_job& job, side which) {
+  const int bytes = depth_bytes(job.algorithm.loop, job.algorithm.tile);
+  if (!operand_of(job.first(), which).depth_is_inner()) return {box_lines * bytes / line_bytes};
+  return {lines_in_a_box(job, which), bytes};
 }
 
 argument_block arguments_for(const gemm_job& job, const fusion::step& work,
@@ -161,22 +160,23 @@ argument_block arguments_for(const gemm_job& job, const fusion::step& work,
     const gemm_operand operand = operand_of(work, which);
     const std::optional<operand_copy>& copy = job.algorithm.copies[int(which)];
     stacks
-        .emplace_back(operand.elements, operand.extents, operand.inner_axis(), pieces_of(job),
-                      copy ? copy->piece_stride(operand.extents) : 0)
-        .add_map(arguments, lines_in_a_box(job, which), operand.elements.type == dtype::float32);
+        .emplace_back(operand.elements, operand.extents, operand.inner_axis(),
+                      pieces_of(job.algorithm.loop), copy ? copy->piece_stride(operand.extents) : 0)
+        .add_map(arguments, box_of(job, which), operand.elements.type == dtype::float32);
   }
   stacks.push_back(stack_of(work, work.stores[0].to));
   if (routes.stages_output) {
-    stacks.back().add_map(arguments, slab_rows);
+    stacks.back().add_map(arguments, {slab_rows});
   } else {
     arguments.add_zeros(jit::tensor_map_bytes);
   }
   for (const int load : routes.box_loads)
-    stacks.emplace_back(stack_of(work, work.loads[load])).add_map(arguments, box_lines);
+    stacks.emplace_back(stack_of(work, work.loads[load])).add_map(arguments, {box_lines});
   for (const matrix_stack& stack : stacks) stack.add_plane_steps(arguments);
   add_fused_arguments(arguments, work);
   job.add_depth(arguments, work);
-  arguments.add(band_height(job, work));
+  arguments.add(band_height(work, job.algorithm));
+  arguments.add(run_length(work, job.algorithm, job.target));
   job.partials.add_to(arguments);
   for (const side which : both_sides)
     arguments.add_operand(operand_of(job.uncopied, which).elements, work.extents.rank);
@@ -203,23 +203,28 @@ std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem) 
   if (!can_run(problem)) return {};
   const fusion::product_term& product = problem.product();
   const bool splits = loop == main_loop::split_float;
-  const int depth = line_bytes / (splits ? 2 : size_of(product.type()));
+  const int whole_line = line_bytes / (splits ? 2 : size_of(product.type()));
+  // Three pieces leave room for few stages, so none is wasted on padding.
+  const bool halves_lines = splits && product.depth <= whole_line / 2;
+  const int depth = halves_lines ? whole_line / 2 : whole_line;
   const auto tile = [&](int rows, int columns, double efficiency, int down = 1, int across = 1) {
-    const int stage_bytes =
-        (splits ? float_pieces : 1) * (rows + round_up(columns, box_lines)) * line_bytes;
-    return gemm_tile{.rows = rows,
-                     .columns = columns,
-                     .depth = depth,
-                     .efficiency = efficiency,
-                     .stages = std::min(8, (192 << 10) / stage_bytes),
-                     .cluster_rows = down,
-                     .cluster_columns = across};
+    gemm_tile made{.rows = rows,
+                   .columns = columns,
+                   .depth = depth,
+                   .efficiency = efficiency,
+                   .cluster_rows = down,
+                   .cluster_columns = across};
+    made.stages = std::min(8, (192 << 10) / stage_bytes(loop, made));
+    return made;
   };
   if (splits) {
     // Any shallower, and the error of the tensor cores' sums could exceed that of a chain of FMAs.
     constexpr index_t min_depth = 16;
     if (product.type() != dtype::float32 || product.depth < min_depth) return {};
-    return {tile(128, 128, 0.95, 2), tile(128, 64, 0.82), tile(64, 64, 0.67)};
+    std::vector tiles{tile(128, 128, 0.95, 2), tile(128, 64, 0.82), tile(64, 64, 0.67)};
+    // Here the epilogue takes most of the time, and a third consumer hides its latencies.
+    if (halves_lines && problem.first().reducing) tiles.push_back(tile(192, 128, 1.0));
+    return tiles;
   }
   if (!suits_tensor_cores(product)) return {};
   std::vector tiles{tile(128, 256, 1.0, 2), tile(128, 256, 0.98, 1, 2), tile(128, 192, 0.97, 2),
@@ -248,19 +253,25 @@ std::optional<operand_copy> wgmma_copy(main_loop loop, const gemm_problem& probl
                      : std::optional(operand_copy{first.elements.type, depth_is_inner});
 }
 
-index_t wgmma_states_per_result(const fusion::step& work, const gemm_tile& tile) {
+index_t wgmma_states_per_result(const fusion::step& work, const gemm_algorithm& algorithm,
+                                const architecture& target) {
+  const gemm_tile& tile = algorithm.tile;
+  const index_t run_columns =
+      run_length(work, algorithm, target) * tile.columns * tile.cluster_columns;
   const index_t warps_down =
       work.is_reduced(work.row_axis()) ? divide_up(work.rows(), slab_rows) : 1;
-  return warps_down * divide_up(work.columns(), tile.columns);
+  return warps_down * divide_up(work.columns(), run_columns) * tile.cluster_columns;
 }
 
 launch wgmma_launch(const gemm_job& job) {
   const gemm_tile& tile = job.algorithm.tile;
-  const int pieces = pieces_of(job);
+  const int pieces = pieces_of(job.algorithm.loop);
   const tensor_summation summation(job.product());
   const bool promotes = summation.promotes || pieces > 1;
   const auto clusters_of = [&](const fusion::step& work) {
-    return tile_count(work, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns);
+    return tile_count(
+        work, tile.rows * tile.cluster_rows,
+        run_length(work, job.algorithm, job.target) * tile.columns * tile.cluster_columns);
   };
   const index_t resident_clusters = job.target.multiprocessors / tile.cluster_size();
   // Holding needs a next tile, and registers.
@@ -273,24 +284,24 @@ launch wgmma_launch(const gemm_job& job) {
       clusters_of);
   const int consumers = tile.rows / box_lines;
   const int staging_bytes = routes.stages_output ? consumers * 2 * box_bytes : 0;
-  const int stage_bytes =
-      pieces * (tile.rows + round_up(tile.columns, box_lines)) * line_bytes + 16;  // with barriers
+  const int ring_bytes = stage_bytes(job.algorithm.loop, tile) + 16;  // a stage and its barriers
   constexpr int max_stages = 8;
   const int stages =
-      std::min((job.target.shared_bytes_per_block - staging_bytes) / stage_bytes, max_stages);
+      std::min((job.target.shared_bytes_per_block - staging_bytes) / ring_bytes, max_stages);
   result.shape = {
       .blocks = std::uint32_t(tile.cluster_size() * std::min(clusters, resident_clusters)),
       .threads = 128 * (1 + consumers),
-      .shared_bytes = stages * stage_bytes + staging_bytes,
+      .shared_bytes = stages * ring_bytes + staging_bytes,
       .cluster_size = tile.cluster_size()};
 
   // A shallow kernel needs a stage for every tile, which a triangle gives because it is square.
-  const int steps = job.algorithm.depth_quarters(job.product().depth);
+  const int steps = job.algorithm.steps(job.product().depth);
   const int instruction_columns = promotes && tile.columns > 128 ? tile.columns / 2 : tile.columns;
   const gemm_operand left = operand_of(job.first(), side::left);
   const gemm_operand right = operand_of(job.first(), side::right);
   const std::string config = fmt::format(
-      R"(  static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {}, steps = {};
+      R"(  static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {};
+  static constexpr int depth_bytes = {}, steps = {};
   static constexpr int cluster_rows = {}, cluster_columns = {}, stages = {};
   static constexpr bool is_group = {}, left_depth_is_inner = {}, right_depth_is_inner = {};
   static constexpr int left_lines = {}, right_lines = {};
@@ -305,13 +316,13 @@ launch wgmma_launch(const gemm_job& job) {
   static constexpr int held_slabs = {};
 
 {})",
-      tile.rows, tile.columns, tile.depth, steps, tile.cluster_rows, tile.cluster_columns, stages,
-      job.is_group(), left.depth_is_inner(), right.depth_is_inner(),
-      lines_in_a_box(job, side::left), lines_in_a_box(job, side::right), pieces,
-      instruction_columns, pieces > 1 ? 2 * split_scale_exponent : 0, promotes, summation.partial,
-      routes.box_loads.size(), constants(routes.first_boxes), constants(routes.box_columns),
-      routes.stages_output, !routes.box_loads.empty(), routes.held_slabs,
-      multiply_function(left, right, instruction_columns, summation.partial));
+      tile.rows, tile.columns, tile.depth, depth_bytes(job.algorithm.loop, tile), steps,
+      tile.cluster_rows, tile.cluster_columns, stages, job.is_group(), left.depth_is_inner(),
+      right.depth_is_inner(), lines_in_a_box(job, side::left), lines_in_a_box(job, side::right),
+      pieces, instruction_columns, pieces > 1 ? 2 * split_scale_exponent : 0, promotes,
+      summation.partial, routes.box_loads.size(), constants(routes.first_boxes),
+      constants(routes.box_columns), routes.stages_output, !routes.box_loads.empty(),
+      routes.held_slabs, multiply_function(left, right, instruction_columns, summation.partial));
   generate_kernel(result, job.whole, job.members,
                   {pieces > 1 ? "gemm_split_float" : "gemm_wgmma",
                    {"ops/device/hopper/gemm_wgmma.cuh"},

@@ -209,7 +209,7 @@ class lowering {
     if (work.reducing) {
       partials = partial_states::allocate(
           result_.expanded, work,
-          uses_wgmma(algorithm.loop) ? wgmma_states_per_result(work, algorithm.tile)
+          uses_wgmma(algorithm.loop) ? wgmma_states_per_result(work, algorithm, target_)
                                      : pipelined_states_per_result(work, algorithm.tile, target_));
     }
     launch multiplying =

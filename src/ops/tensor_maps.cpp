@@ -31,7 +31,8 @@ bool matrix_stack::is_addressable(const fusion::plan& whole) const {
          planes_ <= max_planes;
 }
 
-void matrix_stack::add_map(argument_block& arguments, int box_lines, bool rounds_to_tf32) const {
+void matrix_stack::add_map(argument_block& arguments, jit::tensor_box box,
+                           bool rounds_to_tf32) const {
   const int size = size_of(elements_.type);
   // A single line or plane has no stride of its own, but the driver wants a valid one.
   const index_t pitch = extents_[line_axis()] > 1 ? elements_.strides[line_axis()] * size
@@ -39,7 +40,7 @@ void matrix_stack::add_map(argument_block& arguments, int box_lines, bool rounds
   arguments.add_tensor_map(elements_, {size,
                                        {extents_[inner_axis_], extents_[line_axis()], planes_},
                                        {pitch, planes_ > 1 ? plane_stride_ * size : pitch},
-                                       box_lines,
+                                       box,
                                        rounds_to_tf32});
 }
 

@@ -32,6 +32,12 @@ class epilogue_reducer {
     }
   }
 
+  GX_INLINE void add(const epilogue_reducer& more) {
+    GX_UNROLL
+    for (int i = 0; i < patches * rows; ++i)
+      merge<Fused>(states_[i / rows][i % rows], more.states_[i / rows][i % rows]);
+  }
+
   // Among the warps of all blocks, this one is number `down` of those with its columns, and number
   // `across` of `warps_across` with its rows.
   template <class PatchAt>

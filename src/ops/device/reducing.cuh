@@ -93,11 +93,14 @@ GX_INLINE State combine_all(constant<1> /*in_one_row*/,
     if (counts(i))
       best.value = Largest ? math::maximum(best.value, value) : math::minimum(best.value, value);
   }
-  GX_UNROLL
-  for (int i = Size - 1; i >= 0; --i) {
-    const int is_best = int(more[i].value == best.value) | int(math::isnan(more[i].value));
-    if (counts(i) && is_best != 0) best.index = more[i].index;
-  }
+  const auto find_first = [&](auto matches) {
+    GX_UNROLL
+    for (int i = Size - 1; i >= 0; --i) {
+      if (counts(i) && matches(more[i].value)) best.index = more[i].index;
+    }
+  };
+  find_first([&](T value) { return value == best.value; });
+  if (math::isnan(best.value)) find_first([](T value) { return math::isnan(value); });
   return reducer.combine(state, best);
 }
 

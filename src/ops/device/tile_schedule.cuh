@@ -13,12 +13,15 @@ class tile_schedule {
   using index = typename Fused::index;
 
  public:
-  GX_INLINE tile_schedule(const fused_arguments<Fused>& arguments, uint32 band_height)
+  // A run of neighbours along a row counts as one tile.
+  GX_INLINE tile_schedule(const fused_arguments<Fused>& arguments, uint32 band_height, int run = 1)
       : arguments_(arguments),
+        width_(run * TileColumns),
         height_(band_height),
         down_(divide_up<index>(arguments.rows(), TileRows)),
-        across_(divide_up<index>(arguments.columns(), TileColumns)) {}
+        across_(divide_up<index>(arguments.columns(), width_)) {}
 
+  GX_INLINE uint32 across() const { return across_; }
   GX_INLINE uint32 tiles_per_batch() const { return down_ * across_; }
 
   GX_INLINE position<Fused> origin(uint32 tile) const {
@@ -32,12 +35,13 @@ class tile_schedule {
     const uint32 height = math::minimum<uint32>(height_, down_ - band * height_);
     const uint32 column = within / height;
     first.row = index(band * height_ + within - column * height) * TileRows;
-    first.column = index(band % 2 == 0 ? column : across_ - 1 - column) * TileColumns;
+    first.column = index(band % 2 == 0 ? column : across_ - 1 - column) * width_;
     return first;
   }
 
  private:
   const fused_arguments<Fused>& arguments_;
+  int width_;
   uint32 height_, down_, across_;
 };
 

@@ -8,8 +8,8 @@
 #pragma once
 
 #include "ops/device/epilogue_reduction.cuh"
-#include "ops/device/hopper/arguments.cuh"
 #include "ops/device/hopper/ring.cuh"
+#include "ops/device/hopper/tile_walk.cuh"
 
 namespace gx::detail::device::hopper {
 
@@ -74,6 +74,7 @@ class epilogue {
   static_assert(slabs == whole_slabs || Fused::reduction_count == 0);
   static constexpr int consumers = Config::tile_rows / box_lines;
   using slab_patch = patch<Fused, 2, 8, 2>;
+  using reducer_type = epilogue_reducer<Fused, 1, 2, 0b00011>;
   using output = typename type_at<0, typename Fused::outputs>::type;
   template <int Input>
   using input = type_at<Input, typename Fused::inputs>;
@@ -116,7 +117,7 @@ class epilogue {
                              const array<Sum, Config::tile_columns / 2>& sums,
                              const Preloaded& preloaded, Ring& stages) {
     const fused_arguments<Fused>& arguments = all.fused;
-    [[maybe_unused]] epilogue_reducer<Fused, 1, 2, 0b00011> reducer;
+    [[maybe_unused]] reducer_type reducer;
     array<array<Sum, 32>, slabs> products{};
     GX_UNROLL
     for (int i = 0; i < Config::tile_columns / 2; ++i)
@@ -158,13 +159,18 @@ class epilogue {
       });
       if constexpr (Fused::reduction_count > 0) reducer.add(arguments, where, 0, results);
     }
+    // Summing each tile on its own keeps the chains of roundings short.
+    if constexpr (Fused::reduction_count > 0) run_reducer_.add(reducer);
+  }
+
+  GX_INLINE void store_states_if_due(const tile_walk<Config, Fused>& walk) {
     if constexpr (Fused::reduction_count > 0) {
-      // A cluster's tile may lie beside the result, and then has no place for its states.
-      if (tile.column >= arguments.columns()) return;
-      reducer.flush(arguments, all.partials, tile.row / slab_rows + warp_,
-                    tile.column / Config::tile_columns,
-                    divide_up<int64>(arguments.columns(), Config::tile_columns),
-                    [&](int /*number*/) { return patch_at(tile, 0); });
+      if (!walk.ends_run()) return;
+      const position<Fused> tile = walk.origin();
+      run_reducer_.flush(walk.product().fused, walk.product().partials,
+                         tile.row / slab_rows + warp_, walk.run_in_row(), walk.runs_in_row(),
+                         [&](int /*number*/) { return patch_at(tile, 0); });
+      run_reducer_ = {};
     }
   }
 
@@ -289,6 +295,7 @@ class epilogue {
   // Where this warp's part of the tile that it finished last goes.
   const tensor_map* output_map_ = nullptr;
   coordinates corner_{0, -1, 0};
+  reducer_type run_reducer_;
 };
 
 }  // namespace gx::detail::device::hopper

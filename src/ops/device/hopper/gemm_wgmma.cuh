@@ -4,7 +4,8 @@
 //
 // Config:
 //   tile_rows, tile_columns        multiples of 64 and of 32
-//   tile_depth, steps              elements in a line of 128 bytes; its quarters that hold any
+//   tile_depth, depth_bytes        of a stage: 128 bytes, or 64 for the shallowest products
+//   steps                          the parts of 32 bytes of that depth that hold any elements
 //   stages, is_group
 //   cluster_rows, cluster_columns  in tiles; the blocks of a cluster share operands by multicast
 //   left_depth_is_inner, right_depth_is_inner
@@ -51,10 +52,12 @@ struct wgmma_gemm {
   //   bits 0-13   the address, masked because in a cluster its upper bits hold the block's rank
   //   bits 16-29  from one box to the next, used where the depth is the outer axis
   //   bits 32-45  from one group of eight lines to the next
-  //   bits 62-63  1 for the 128-byte swizzle
+  //   bits 62-63  1 for the 128-byte swizzle, and 2 for the 64-byte one
+  template <bool DepthIsInner>
   static GX_INLINE uint64 descriptor(uint32 address) {
-    return (address & 0x3ffff) >> 4 | uint64(box_bytes >> 4) << 16 |
-           uint64(8 * line_bytes >> 4) << 32 | uint64(1) << 62;
+    constexpr int line = DepthIsInner ? Config::depth_bytes : line_bytes;
+    return (address & 0x3ffff) >> 4 | uint64(layout::operand_box_bytes >> 4) << 16 |
+           uint64(8 * line >> 4) << 32 | uint64(line == 64 ? 2 : 1) << 62;
   }
 
   // An instruction takes 32 bytes of each line, or 16 whole lines. The tensor cores truncate, so
@@ -64,10 +67,12 @@ struct wgmma_gemm {
                                        int first_column, bool add) {
     constexpr int left_step = (Config::left_depth_is_inner ? 32 : 16 * line_bytes) >> 4;
     constexpr int right_step = (Config::right_depth_is_inner ? 32 : 16 * line_bytes) >> 4;
-    constexpr int left_piece = layout::left_boxes * box_bytes >> 4;
-    constexpr int right_piece = layout::right_boxes * box_bytes >> 4;
-    const uint64 left = descriptor(stage + consumer * box_bytes);
-    const uint64 right = descriptor(stage + layout::right_offset + first_column * line_bytes);
+    constexpr int left_piece = layout::left_boxes * layout::operand_box_bytes >> 4;
+    constexpr int right_piece = layout::right_boxes * layout::operand_box_bytes >> 4;
+    const uint64 left =
+        descriptor<Config::left_depth_is_inner>(stage + consumer * layout::operand_box_bytes);
+    const uint64 right = descriptor<Config::right_depth_is_inner>(
+        stage + layout::right_offset + first_column * Config::depth_bytes);
     begin_multiplies();
     GX_UNROLL
     for (int order = Config::pieces - 1; order >= 0; --order) {
@@ -146,10 +151,31 @@ struct wgmma_gemm {
     results.finish_tile(all, tile, sums, preloaded, stages);
   }
 
-  // A shallow product of split floats has one stage for each tile, and spends most of its time in
-  // the epilogue. So the tensor cores start on the next tile before that.
-  static GX_INLINE void run_shallow_tiles(walk_type walk, stage_ring& stages, finisher& results,
-                                          int warp) {
+  static GX_INLINE partial_sums collect_stage(partial_sums& scaled, stage_ring& stages) {
+    wait_for_multiplies<0>();
+    stages.release(stages.empty());
+    stages.advance();
+    pin(scaled);
+    return unscaled<Config>(scaled);
+  }
+
+  // A shallow product of split floats has one stage for each tile.
+  static GX_INLINE void run_shallow_tile(const walk_type& walk, stage_ring& stages,
+                                         finisher& results, int warp) {
+    const member& all = walk.product();
+    const position<Fused> tile = walk.origin();
+    const auto preloaded = results.preload(all.fused, tile);
+    partial_sums sums;
+    stages.wait_until_full();
+    multiply_stage(sums, stages.data(), warp / 4, 0, false);
+    sums = collect_stage(sums, stages);
+    redo_unless_finite(all, tile, warp, sums);
+    results.finish_tile(all, tile, sums, preloaded, stages);
+  }
+
+  // The same, but the tensor cores start on the next tile before the long epilogue of this one.
+  static GX_INLINE void run_overlapped_tiles(walk_type walk, stage_ring& stages, finisher& results,
+                                             int warp) {
     partial_sums fresh;
     const auto start_next = [&] {
       if (!walk.has_tile()) return;
@@ -157,19 +183,17 @@ struct wgmma_gemm {
       multiply_stage(fresh, stages.data(), warp / 4, 0, false);
     };
     for (start_next(); walk.has_tile();) {
+      const walk_type current = walk;
       const member& all = walk.product();
       const position<Fused> tile = walk.origin();
       const auto preloaded = results.preload(all.fused, tile);
       walk.advance();
-      wait_for_multiplies<0>();
-      stages.release(stages.empty());
-      stages.advance();
-      pin(fresh);
-      partial_sums sums = unscaled<Config>(fresh);
+      partial_sums sums = collect_stage(fresh, stages);
       pin(sums);
       start_next();
       redo_unless_finite(all, tile, warp, sums);
       results.finish_tile(all, tile, sums, preloaded, stages);
+      results.store_states_if_due(current);
     }
   }
 
@@ -177,16 +201,20 @@ struct wgmma_gemm {
   static GX_INLINE void consume(const arguments& all, stage_ring stages, uint32 staging, int warp) {
     finisher results(staging, warp);
     wait_for_previous_kernel();
-    // In the ring, a tile's inputs come before the next tile's operands.
-    if constexpr (Config::steps < 4 && Config::input_boxes == 0) {
-      run_shallow_tiles(walk_type(all), stages, results, warp);
+    // Three consumers lack the registers to overlap, and in the ring a tile's inputs come before
+    // the next tile's operands.
+    if constexpr (consumers < 3 && layout::has_one_for_each_tile) {
+      run_overlapped_tiles(walk_type(all), stages, results, warp);
     } else {
       for (walk_type walk(all); walk.has_tile(); walk.advance()) {
-        if constexpr (Config::promotes) {
+        if constexpr (Config::steps < 4) {
+          run_shallow_tile(walk, stages, results, warp);
+        } else if constexpr (Config::promotes) {
           run_promoting_tile(walk, stages, results, warp);
         } else {
           run_tile(walk, stages, results, warp);
         }
+        results.store_states_if_due(walk);
       }
     }
     results.drain();
@@ -210,14 +238,14 @@ struct wgmma_gemm {
     if constexpr (walk_type::cluster_size > 1) synchronize_cluster();
     let_next_kernel_start();
 
-    // Three warpgroups start with 168 registers each, which is too few for the widest tiles.
+    // Three warpgroups start with 168 registers each, and four with 128: too few for wide tiles.
     constexpr bool rebalances =
-        consumers == 2 && Config::tile_columns * (1 + Config::promotes) > 128;
+        consumers >= 2 && Config::tile_columns * (1 + Config::promotes) > 128;
     if (warp < 4) {
-      if constexpr (rebalances) give_up_registers<40>();
+      if constexpr (rebalances) give_up_registers<consumers == 2 ? 40 : 32>();
       if (warp == 0 && elect_one()) producer<Config, Fused>::run(all, stages);
     } else {
-      if constexpr (rebalances) claim_registers<232>();
+      if constexpr (rebalances) claim_registers<consumers == 2 ? 232 : 160>();
       consume(all, stages, shared + staging_offset, warp - 4);
     }
   }

@@ -2,8 +2,8 @@
 // worth of the depth at a time, and then with the full inputs of its epilogue.
 #pragma once
 
-#include "ops/device/hopper/arguments.cuh"
 #include "ops/device/hopper/ring.cuh"
+#include "ops/device/hopper/tile_walk.cuh"
 
 namespace gx::detail::device::hopper {
 
@@ -12,11 +12,13 @@ template <class Config>
 struct stage_layout {
   static constexpr int left_boxes = Config::tile_rows / box_lines;
   static constexpr int right_boxes = (Config::tile_columns + box_lines - 1) / box_lines;
-  static constexpr int right_offset = Config::pieces * left_boxes * box_bytes;
-  static constexpr int bytes = right_offset + Config::pieces * right_boxes * box_bytes;
-  static constexpr int loaded_bytes =
-      Config::pieces * line_bytes *
-      (left_boxes * Config::left_lines + right_boxes * Config::right_lines);
+  static constexpr int operand_box_bytes = box_lines * Config::depth_bytes;
+  static constexpr int right_offset = Config::pieces * left_boxes * operand_box_bytes;
+  static constexpr int bytes = right_offset + Config::pieces * right_boxes * operand_box_bytes;
+  static constexpr int left_loaded = right_offset / box_lines * Config::left_lines;
+  static constexpr int right_loaded = (bytes - right_offset) / box_lines * Config::right_lines;
+  // Of a shallow product, whose epilogue takes no input through the ring.
+  static constexpr bool has_one_for_each_tile = Config::steps < 4 && Config::input_boxes == 0;
   using ring_type = ring<Config::stages, bytes, Config::cluster_rows * Config::cluster_columns>;
 };
 
@@ -44,7 +46,9 @@ class producer {
       } else if (is_first) {
         wait_for_previous_kernel();
       }
-      load_operands(all, tile, stages);
+      // Once a run has gone round the ring, every stage has its left operand.
+      const bool has_left = layout::has_one_for_each_tile && walk.place_in_run() >= Config::stages;
+      load_operands(all, tile, has_left, stages);
       if constexpr (Config::input_boxes > 0) load_inputs(all, tile, stages);
     }
     // This block's shared memory must outlive its peers' last arrivals on it.
@@ -67,15 +71,15 @@ class producer {
       const coordinates at{DepthIsInner ? k : line, DepthIsInner ? line : k,
                            plane + (Config::pieces > 1 ? int(box / Boxes) : 0)};
       if constexpr (Sharers > 1) {
-        multicast_box(to + box * box_bytes, map, at, barrier, blocks);
+        multicast_box(to + box * layout::operand_box_bytes, map, at, barrier, blocks);
       } else {
-        load_box(to + box * box_bytes, map, at, barrier);
+        load_box(to + box * layout::operand_box_bytes, map, at, barrier);
       }
     }
   }
 
   static GX_INLINE void load_operands(const product& all, const position<Fused>& tile,
-                                      typename layout::ring_type& stages) {
+                                      bool has_left, typename layout::ring_type& stages) {
     uint32 same_row = 0;
     GX_UNROLL
     for (int i = 0; i < Config::cluster_columns; ++i)
@@ -89,10 +93,12 @@ class producer {
     GX_NO_UNROLL
     for (int k = depth.first; k < int(depth.last); k += Config::tile_depth, stages.advance()) {
       stages.wait_until_empty();
-      arrive_expecting(stages.full(), layout::loaded_bytes);
-      load_operand<consumers, Config::left_depth_is_inner, Config::cluster_columns>(
-          stages.data(), all.maps[left_map], tile.row, k, left_plane, stages.full(),
-          walk_type::rank_across(), same_row);
+      arrive_expecting(stages.full(), (has_left ? 0 : layout::left_loaded) + layout::right_loaded);
+      if (!has_left) {
+        load_operand<consumers, Config::left_depth_is_inner, Config::cluster_columns>(
+            stages.data(), all.maps[left_map], tile.row, k, left_plane, stages.full(),
+            walk_type::rank_across(), same_row);
+      }
       load_operand<slabs, Config::right_depth_is_inner, Config::cluster_rows>(
           stages.data() + layout::right_offset, all.maps[right_map], tile.column, k, right_plane,
           stages.full(), walk_type::rank_down(), same_column);

@@ -6,6 +6,7 @@
 namespace gx::detail::device::hopper {
 
 // Everything is loaded in boxes of 64 lines of 128 bytes, swizzled, whichever axis is contiguous.
+// Only the operands of the shallowest products have boxes of half that depth.
 inline constexpr int box_lines = 64;
 inline constexpr int line_bytes = 128;
 inline constexpr int box_bytes = box_lines * line_bytes;
