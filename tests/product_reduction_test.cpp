@@ -182,6 +182,14 @@ TEST(WideProducts, InABatch) {
                               product.sums(1));
 }
 
+TEST(WideProducts, AreStillSplitUnderACostlyReduction) {
+  const context_scope scope(context::host());
+  const matrix<float> points(1 << 15, 16, uninitialized);
+  const auto distances = sum(points % points, axis(1)) - 2 * (points * points.t());
+  const std::string plan = text_of(explain(logsumexp(distances, axis(1)), target("sm_90")));
+  EXPECT_NE(plan.find("split float"), std::string::npos) << plan;
+}
+
 TEST(WideProducts, NeedLittleMemoryForTheirStates) {
   const context_scope scope(context::host());
   const index_t count = 1 << 16;

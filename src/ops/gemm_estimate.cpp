@@ -96,17 +96,20 @@ double multiplying_nanoseconds(const gemm_algorithm& algorithm, const gemm_probl
   const index_t places = problem.target.multiprocessors / tile.cluster_size();
   const index_t clusters = total.clusters * algorithm.slices;
 
-  // Blocks that share a multiprocessor hide each other's starts and epilogues.
   double multiply_adds = total.multiply_adds / double(total.clusters * tile.cluster_size());
   if (work.product->has_triangular() && clusters > places) multiply_adds /= 2;
   if (algorithm.slices > 1)
     multiply_adds = double(algorithm.slice_depth) * tile.rows * tile.columns;
   const double epilogue =
       double(program_cost(work)) * tile.rows * tile.columns / instructions_per_nanosecond;
+  const double multiplying =
+      multiply_adds / (speed.multiply_adds_per_nanosecond * efficiency_of(algorithm, work));
+  // Blocks that share a multiprocessor hide each other's starts, and as much of their epilogues as
+  // fits beside a main loop.
+  const double hidden = std::min(epilogue, multiplying);
   const double computing =
       double(std::max<index_t>(divide_up(clusters, places), tile.blocks)) *
-      (multiply_adds / (speed.multiply_adds_per_nanosecond * efficiency_of(algorithm, work)) +
-       (speed.tile_nanoseconds + epilogue) / tile.blocks);
+      (multiplying + (speed.tile_nanoseconds + hidden) / tile.blocks + epilogue - hidden);
 
   // Too few blocks cannot keep enough loads in flight.
   const double in_flight = double(std::min(clusters, places * tile.blocks)) * total.staged_bytes /

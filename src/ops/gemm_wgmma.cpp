@@ -22,6 +22,10 @@ matrix_stack stack_of(const fusion::step& work, const fusion::access& elements) 
   return {elements, work.extents, work.column_axis()};
 }
 
+bool varies_both_ways(const fusion::step& work, const fusion::access& load) {
+  return load.strides[work.row_axis()] != 0 && load.strides[work.column_axis()] != 0;
+}
+
 // How the epilogue's data travels. See device/hopper/epilogue.cuh.
 struct epilogue_routes {
   std::vector<int> box_loads;    // for each box, the number of its load
@@ -46,8 +50,7 @@ epilogue_routes route_epilogue(const gemm_job& job, bool may_hold) {
   for (std::size_t number = 0; number < work.loads.size(); ++number) {
     const fusion::access& load = work.loads[number];
     const int size = std::max(size_of(load.type), 2);
-    const bool is_full =
-        load.strides[work.row_axis()] != 0 && load.strides[work.column_axis()] != 0;
+    const bool is_full = varies_both_ways(work, load);
     const bool staged = is_full && routes.box_loads.size() + size / 2 <= max_boxes &&
                         job.all_members([&](const fusion::step& member) {
                           return can_stage(member, member.loads[number]);
@@ -197,6 +200,14 @@ bool can_run(const gemm_problem& problem) {
          });
 }
 
+// A third consumer hides the latencies of a shallow product's epilogue, but waits longer for its
+// loads. Those are few only where runs are long enough to reuse the left operand in each stage.
+bool suits_three_consumers(const fusion::step& work, const gemm_tile& tile) {
+  return work.reducing && work.columns() >= 2 * tile.stages * tile.columns &&
+         std::none_of(work.loads.begin(), work.loads.end(),
+                      [&](const fusion::access& load) { return varies_both_ways(work, load); });
+}
+
 }  // namespace
 
 std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem) {
@@ -222,8 +233,8 @@ std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem) 
     constexpr index_t min_depth = 16;
     if (product.type() != dtype::float32 || product.depth < min_depth) return {};
     std::vector tiles{tile(128, 128, 0.95, 2), tile(128, 64, 0.82), tile(64, 64, 0.67)};
-    // Here the epilogue takes most of the time, and a third consumer hides its latencies.
-    if (halves_lines && problem.first().reducing) tiles.push_back(tile(192, 128, 1.0));
+    const gemm_tile tall = tile(192, 128, 1.0);
+    if (halves_lines && suits_three_consumers(problem.first(), tall)) tiles.push_back(tall);
     return tiles;
   }
   if (!suits_tensor_cores(product)) return {};
