@@ -172,6 +172,22 @@ TEST(WideProducts, AreReducedToOneNumber) {
                               {std::accumulate(sums.begin(), sums.end(), 0.0)});
 }
 
+TEST(WideProducts, AreStoredAndReducedAtOnce) {
+  const wide_product product(700, 20012, 32);
+  const matrix<float> a = product.left<float>(), b = product.right<float>();
+  const std::vector<double> row_sums = product.sums(1), column_sums = product.sums(0);
+  const auto scores = a * b;
+  matrix<float> stored;
+  vector<float> totals;
+  with_every_algorithm(
+      prepare(tie(stored, totals), results(scores, sum(scores, axis(1)))),
+      [&] {
+        EXPECT_TRUE(holds(totals, row_sums));
+        EXPECT_TRUE(holds(sum(stored, axis(0)), column_sums));
+      },
+      [&] { stored = 77; });
+}
+
 TEST(WideProducts, InABatch) {
   const index_t batches = 3, rows = 300, cols = 15013, depth = 20;
   const wide_product product(batches * rows, cols, depth);

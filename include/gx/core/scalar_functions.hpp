@@ -307,7 +307,8 @@ GX_FUNCTION T fetch(int64 address, int64 distance) {
 GX_FUNCTION int64 atomic_add(int64 address, int64 value) {
   if (address == 0) return 0;
 #if GX_CUDA_ARCH
-  atomicAdd(at_address<unsigned long long>(address), value);
+  using word = unsigned long long;  // under nvcc, uint64 is another type
+  atomicAdd(at_address<word>(address), word(value));
 #else
   __atomic_fetch_add(at_address<int64>(address), value, __ATOMIC_RELAXED);
 #endif
