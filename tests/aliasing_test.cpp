@@ -1,4 +1,7 @@
 // Overlap of destination and operands, lifetimes, and stale expressions.
+#include <random>
+#include <set>
+
 #include "support/support.hpp"
 
 namespace gx::testing {
@@ -140,6 +143,43 @@ TEST(Expr, AssignmentRebindsAndAnEmptyOneIsAnError) {
   EXPECT_TRUE(holds(formula, {0.5, 1}));
   EXPECT_TRUE(holds(earlier, {1, 2}));
   EXPECT_TRUE(holds(x, {1, 2}));
+}
+
+TEST(Aliasing, TieTakesInterleavedColumns) {
+  matrix<int> a(5, 5);
+  tie(a(all, range(0, end, 2)), a(all, range(1, end, 2))) =
+      results(ones<int>({1}), full<int>({1}, 2));
+  EXPECT_TRUE(holds(a, tabulate(5, 5, [](index_t, index_t j) { return 1 + j % 2; })));
+}
+
+TEST(Aliasing, OverlapIsExactForAnyStrides) {
+  std::mt19937 engine(1);
+  const auto below = [&](unsigned bound) { return index_t(engine() % bound); };
+  const vector<std::uint8_t> memory(4096);
+  int overlapping = 0;
+  for (int trial = 0; trial < 5000; ++trial) {
+    std::array<detail::window, 2> pair;
+    std::array<std::set<index_t>, 2> bytes;
+    for (const int side : {0, 1}) {
+      detail::window& made = pair[side] = detail::access::window_of(memory);
+      made.type = below(2) == 0 ? detail::dtype::uint8 : detail::dtype::int32;
+      made.where = {{3, {1 + below(3), 1 + below(4), 1 + below(4)}},
+                    {below(61) - 30, below(21) - 10, below(9) - 4},
+                    2000 / size_of(made.type) + below(12)};
+      const auto& [extents, strides, offset] = made.where;
+      for (index_t i = 0; i < extents.size() * size_of(made.type); ++i) {
+        index_t element = offset;
+        for (index_t axis = 0, rest = i / size_of(made.type); axis < 3; rest /= extents[axis++])
+          element += rest % extents[axis] * strides[axis];
+        bytes[side].insert(element * size_of(made.type) + i % size_of(made.type));
+      }
+    }
+    const bool shares = std::any_of(bytes[0].begin(), bytes[0].end(),
+                                    [&](index_t byte) { return bytes[1].contains(byte); });
+    ASSERT_EQ(detail::may_overlap(pair[0], pair[1]), shares) << trial;
+    overlapping += int(shares);
+  }
+  EXPECT_TRUE(overlapping > 1000 && overlapping < 4000) << overlapping;
 }
 
 }  // namespace

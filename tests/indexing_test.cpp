@@ -7,12 +7,12 @@ namespace {
 TEST(Take, AlongEitherAxisAndFused) {
   const matrix<float> a = counting<float>(3, 4);
   const vector<int> picks{2, 0, 2};
-  EXPECT_TRUE(holds(take(a, picks).col(1), {9, 1, 9}));
+  EXPECT_TRUE(holds(take(a, picks, axis(0)).col(1), {9, 1, 9}));
   EXPECT_TRUE(holds(take(flip(a, axis(0)), picks + 1, axis(1)).row(0), {11, 9, 11}));
   EXPECT_TRUE(holds(take(cast<bfloat16>(a + 1).row(1), picks), {7, 5, 7}));
-  EXPECT_TRUE(holds(sum(take(a, (picks + 5) - 5), axis(1)), {38, 6, 38}));
-  EXPECT_EQ(explain(sum(take(a, picks) % a)).steps(), 1U);
-  EXPECT_EQ(take(a, vector<int>()).to_host().size(), 0U);
+  EXPECT_TRUE(holds(sum(take(a, (picks + 5) - 5, axis(0)), axis(1)), {38, 6, 38}));
+  EXPECT_EQ(explain(sum(take(a, picks, axis(0)) % a)).steps(), 1U);
+  EXPECT_EQ(take(a, vector<int>(), axis(0)).to_host().size(), 0U);
 }
 
 // Threads past the edge of a tile have no index to be wrong.
@@ -20,7 +20,7 @@ TEST(Take, InAnEpilogue) {
   const matrix<bfloat16> a = eye<bfloat16>(136), table = counting<bfloat16>(2, 136) / 512;
   const vector<int> picks = mod(arange<int>(136), 2) + 1;
   const std::vector<double> entries = values(table);
-  EXPECT_TRUE(holds(cast<float>(a * a) + take(table, picks - 1),
+  EXPECT_TRUE(holds(cast<float>(a * a) + take(table, picks - 1, axis(0)),
                     tabulate(136, 136, [&](index_t i, index_t j) {
                       return double(i == j) + entries[i % 2 * 136 + j];
                     })));

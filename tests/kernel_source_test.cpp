@@ -112,8 +112,8 @@ TEST_P(Architectures, EveryKernelFamilyCompiles) {
         explain(tall.t() * sigmoid(tall * tall.row(0)), architecture),
         explain(results(argmax(h), norm(h), variance(h)), architecture),
         explain(logsumexp(h * h, axis(0)), architecture), explain(sum(z, axis(1)), architecture),
-        explain(cumsum(roll(h, 1), axis(1)), architecture), explain(i * i + 1, architecture),
-        explain(exp(z * z), architecture),
+        explain(cumsum(roll(h, 1, axis(0)), axis(1)), architecture),
+        explain(i * i + 1, architecture), explain(exp(z * z), architecture),
         explain(solve(triangular(square, lower), symmetric(square, lower) * x), architecture),
         explain(
             solve(triangular(square(range(0, 9), range(0, 9)), lower), square(range(0, 9), all)),

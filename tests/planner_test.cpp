@@ -166,5 +166,16 @@ TEST(OneValue, ASubexpressionIsRoundedTheSameWhereverItIsUsed) {
   EXPECT_TRUE(is_filled_with(sum.t().t() - reshape(reshape(sum, {400}), {20, 20}), 0));
 }
 
+TEST(Explain, SaysOnlyWhatIsTrue) {
+  using ::testing::IsSubstring;
+  const matrix<float> a(32, 32);
+  const matrix<bfloat16> b(32, 32);
+  EXPECT_PRED_FORMAT2(IsSubstring, "an operand by cast<float> as it is loaded",
+                      text_of(explain(a * b)));
+  EXPECT_PRED_FORMAT2(IsSubstring, "concat", text_of(explain(concat(a + 1, a))));
+  EXPECT_PRED_FORMAT2(IsSubstring, "elements: cast<float> ->", text_of(explain(cast<float>(b))));
+  EXPECT_PRED_FORMAT2(IsSubstring, "elements: fill ->", text_of(explain(ones<float>({3}))));
+}
+
 }  // namespace
 }  // namespace gx::testing

@@ -303,5 +303,13 @@ TEST(Reduction, TenRunsGiveTheSameBits) {
   for (int i = 1; i < 10; ++i) EXPECT_TRUE(same(run(), first));
 }
 
+TEST(Softmax, OfAnInfinityIsAllNaN) {
+  EXPECT_TRUE(is_filled_with(softmax(vector<double>{1, infinity}, axis(0)), nan));
+  vector<float> long_row(100000);
+  long_row(77) = infinity;
+  EXPECT_TRUE(is_filled_with(softmax(long_row, axis(0)), nan));
+  EXPECT_TRUE(holds(logsumexp(long_row), {infinity}));
+}
+
 }  // namespace
 }  // namespace gx::testing

@@ -239,5 +239,10 @@ TEST(SparseProduct, CanBeCapturedOnFirstUse) {
   EXPECT_TRUE(near(values(x), {7, 8.0 / 3, 1}, 1e-15));
 }
 
+TEST(SparseProduct, OfOneRowTakesASoftmax) {
+  const csr_matrix<float> s(1, 3, {0, 2}, {0, 2}, {1, 2});
+  EXPECT_TRUE(holds(softmax(s * vector<float>{1, 2, 3}, axis(0)), {1}));
+}
+
 }  // namespace
 }  // namespace gx::testing

@@ -151,5 +151,25 @@ TEST(Tensor, CompoundAssignmentBroadcastsAndKeepsTheShape) {
   EXPECT_TRUE(throws<shape_error>([&] { v += a; }, {"2x2"}));
 }
 
+TEST(Printing, ComputesOnlyWhatItShows) {
+  reset_stats();
+  const std::string text = text_of(eye<float>(100000));
+  EXPECT_TRUE(text.starts_with("[[1, 0, 0, ..., 0, 0, 0],\n [0, 1, 0, ...")) << text;
+  EXPECT_TRUE(text.ends_with("[0, 0, 0, ..., 0, 0, 1]]")) << text;
+  const matrix<float> tall = ones<float>({100000, 2});
+  EXPECT_TRUE(text_of(tall * tall.t()).ends_with("[2, 2, 2, ..., 2, 2, 2]]"));
+  EXPECT_LT(stats().peak_bytes - stats().bytes_in_use, 10000);
+  const auto formula = reshape(arange<int>(7 * 2 * 100), {7, 2, 100});
+  EXPECT_EQ(text_of(formula), text_of(eval(formula)));
+  EXPECT_TRUE(text_of(formula).ends_with("[1300, 1301, 1302, ..., 1397, 1398, 1399]]]"));
+}
+
+TEST(Sources, HaveNumPysValues) {
+  EXPECT_EQ(linspace<double>(-1, 1, 21)(10).item(), 0);
+  EXPECT_TRUE(holds(linspace<int>(-1, 1, 4), {-1, -1, 0, 1}));
+  EXPECT_TRUE(holds(rng(1).uniform<float>({3}, 2, 2), {2, 2, 2}));
+  EXPECT_EQ(rng(1).uniform<float16>({1}, 0.1, 0.1).item(), float16(0.1));
+}
+
 }  // namespace
 }  // namespace gx::testing

@@ -188,7 +188,7 @@ TEST(Random, StaysWithinItsHalfOpenRange) {
   EXPECT_EQ(*std::max_element(dice.begin(), dice.end()), 2);
   EXPECT_TRUE(
       throws<argument_error>([&] { generator.integers<int8_t>({1}, 0, 200); }, {"[0, 200)"}));
-  EXPECT_TRUE(throws<argument_error>([&] { generator.uniform<float>({1}, 1, 1); }, {"[1, 1)"}));
+  EXPECT_TRUE(throws<argument_error>([&] { generator.uniform<float>({1}, 2, 1); }, {"[2, 1)"}));
   EXPECT_TRUE(throws<argument_error>([&] { generator.normal<float>({1}, 0, -1); }, {"-1"}));
 }
 
@@ -205,6 +205,63 @@ TEST(Random, ADrawIsFixedAndTheSameOnEveryDevice) {
   EXPECT_TRUE(holds(rng(9).uniform<float>({30, 20}, -0.3, 0.9), first));
   EXPECT_TRUE(near(values(normal), second, 1e-14));
   EXPECT_TRUE(holds(integers, third));
+}
+
+TEST(SmallFloats, AreNotRoundedOnTheirWayToAWiderHostType) {
+  const vector<float16> h = ones<float16>({100000});
+  const float total = sum(h);
+  EXPECT_EQ(total, 100000);
+  std::array<double, 1> copied{};
+  sum(h, keepdims).copy_to(copied);
+  EXPECT_EQ(copied[0], 100000);
+  EXPECT_EQ(sum(h).item(), float16(infinity));
+}
+
+TEST(SmallFloats, AreComparedWithTheScalarRoundedToTheirType) {
+  const vector<float16> h = full<float16>({3}, 0.1);
+  EXPECT_TRUE(all_of(h == 0.1 && 0.1F == h && h >= 0.1 && h <= 0.1));
+  EXPECT_FALSE(any_of(h != 0.1 || h < 0.1 || 0.1 < h));
+  EXPECT_TRUE(all_of(-h == -0.1 && 2 * h == 0.2 && max(h) == 0.1));
+  // A formula's value is exact, and so are scalars that the type cannot hold.
+  const vector<float16> many = ones<float16>({2049});
+  EXPECT_TRUE(sum(many) == 2049 && !(sum(many) > 2049));
+  EXPECT_TRUE(50 * sum(many) > 70000);
+  EXPECT_TRUE(all_of(vector<fp8_e4m3>{448.0F} < 1000));
+}
+
+TEST(ComplexFunctions, AreExactWhereTheAnswerIs) {
+  using complex = std::complex<double>;
+  EXPECT_EQ(sqrt(scalar<complex>(5e-324)).item(), std::sqrt(5e-324));
+  EXPECT_EQ(pow(scalar<complex>(complex(0, 1)), 2).item(), -1.0);
+  const scalar<complex> huge(complex(1e308, 1e308));
+  EXPECT_EQ((huge / huge).item(), 1.0);
+}
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#pragma GCC diagnostic ignored "-Wparentheses"
+TEST(MisleadingFormulas, KeepTheirValuesAndAreExplained) {
+  const auto warning_of = [](const auto& formula) {
+    const std::string text = text_of(explain(formula));
+    return text.substr(std::min(text.find("warning"), text.size()));
+  };
+  using ::testing::IsSubstring;
+  const vector<float> x{-1, 1, 3};
+  EXPECT_TRUE(holds(0 < x < 2, {1, 1, 1}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "a < x && x < b", warning_of(expr(0 < x < 2) && x > 0));
+  const matrix<int> a{{1, 2}, {3, 4}};
+  EXPECT_TRUE(holds(roll(a, 1), {3, 4, 1, 2}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "NumPy flattens", warning_of(roll(a, 1)));
+  EXPECT_PRED_FORMAT2(IsSubstring, "NumPy flattens", warning_of(take(a, vector<int>{1})));
+  const vector<bfloat16> scores = x;
+  const auto masked = scores + -1e9F * (x > 0);
+  static_assert(std::is_same_v<decltype(masked)::value_type, double>);
+  EXPECT_PRED_FORMAT2(IsSubstring, "gx::cast<T>(mask)", warning_of(masked));
+  EXPECT_PRED_FORMAT2(IsSubstring, "gx::cast<T>(mask)",
+                      warning_of(maximum(x, (1 - (x > 0)) * 2.F)));
+
+  EXPECT_EQ(warning_of(results(roll(x, 1), (x > 0) == (x < 2), (x > 0) == 0, x + 0.5 * (x > 0),
+                               scores + where(x > 0, -1e9F, 0.F), scores + cast<double>(x > 0))),
+            "");
 }
 
 }  // namespace

@@ -25,7 +25,8 @@ class capture_pause {
 };
 }  // namespace detail
 
-/// Keeps the storage of every tensor that it uses alive, and is never stale.
+/// Keeps the storage of every tensor that it uses alive. It is stale only once one of them has been
+/// reallocated.
 class captured_step {
  public:
   /// Runs the assignments on the tensors' current values: on a GPU, as one CUDA graph.

@@ -28,6 +28,9 @@ void check_product_keeps_shape(const shape& destination, const shape& product);
 
 }  // namespace detail
 
+// The destination keeps its type, so no warning of a widening applies.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #define GX_DEFINE(compound, symbol)                                             \
   template <detail::updatable Destination, detail::expression_or_scalar E>      \
   Destination&& operator compound(Destination&& destination, const E& source) { \
@@ -39,6 +42,7 @@ GX_DEFINE(-=, -)
 GX_DEFINE(/=, /)
 GX_DEFINE(%=, %)
 #undef GX_DEFINE
+#pragma GCC diagnostic pop
 
 template <detail::updatable Destination, detail::expression_or_scalar E>
 Destination&& operator*=(Destination&& destination, const E& source) {

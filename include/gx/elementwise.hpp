@@ -1,6 +1,7 @@
 // Elementwise functions and operators. Any argument but one may be a host scalar.
 #pragma once
 
+#include <gx/detail/misleading.hpp>
 #include <gx/expr.hpp>
 
 namespace gx {
@@ -18,9 +19,10 @@ constexpr dtype promoted_type() {
   }
   if (!tensors || !scalars) return tensors ? *tensors : *scalars;
   // `bytes < 300` has an answer, although `bytes + 300` has none.
-  const bool compares_integers = properties_of(Code).rule == typing::predicate &&
-                                 !is_floating(*tensors) && size_of(*tensors) == 1;
-  return promote_with_scalar(compares_integers ? dtype::int32 : *tensors, kind_of(*scalars));
+  if (properties_of(Code).rule == typing::predicate && !is_floating(*tensors) &&
+      !is_floating(*scalars))
+    return promote(promote(*tensors, dtype::int32), *scalars);
+  return promote_with_scalar(*tensors, kind_of(*scalars));
 }
 
 template <class T, class Argument>
@@ -47,7 +49,7 @@ constexpr int highest_rank() {
 }
 
 template <operation Code, class... Arguments>
-auto elementwise(Arguments&&... arguments) {
+auto elementwise_node(Arguments&&... arguments) {
   constexpr dtype operand = operand_type(Code, promoted_type<Code, Arguments...>());
   static_assert(accepts(Code, operand),
                 "this function does not take bool or complex elements: write gx::cast<T>(e), "
@@ -62,6 +64,49 @@ auto elementwise(Arguments&&... arguments) {
             std::forward<Arguments>(arguments))...);
   }
   (std::make_integer_sequence<int, sizeof...(Arguments)>{});
+}
+
+// What small floats are compared with in place of a host scalar: the scalar, rounded to their type.
+// The values of a formula have not been rounded, so only those equal to it meet the rounded one.
+template <class Scalar, class Other>
+decltype(auto) comparable(Scalar&& scalar, const Other& other) {
+  if constexpr (host_scalar<Scalar> && !is_complex(element_dtype<Scalar>()) &&
+                compute_type(element_dtype<Other>()) != element_dtype<Other>()) {
+    using T = value_t<Other>;
+    const auto exact = convert_scalar<float>(scalar);
+    const bool is_in_range = std::abs(exact) <= std::numeric_limits<T>::max();
+    const auto rounded = scalar_node<float>(is_in_range ? float(convert_scalar<T>(scalar)) : exact);
+    if constexpr (in_memory<Other>) {
+      return rounded;
+    } else {
+      return elementwise_node<operation::where>(elementwise_node<operation::equal>(other, rounded),
+                                                rounded, exact);
+    }
+  } else {
+    return std::forward<Scalar>(scalar);
+  }
+}
+
+template <operation Code, class A, class B>
+auto comparison(const A& a, const B& b) {
+  const auto compare = [&] { return elementwise_node<Code>(comparable(a, b), comparable(b, a)); };
+  if constexpr (chains_comparisons<Code, A, B>) {
+    return with_remark<remark::chained_comparison>(compare());
+  } else {
+    return compare();
+  }
+}
+
+template <operation Code, class... Arguments>
+auto elementwise(Arguments&&... arguments) {
+  if constexpr (properties_of(Code).rule == typing::predicate && sizeof...(Arguments) == 2) {
+    return comparison<Code>(arguments...);
+  } else if constexpr (widens_by_scalar<Arguments...>) {
+    return with_remark<remark::widened_by_scalar>(
+        elementwise_node<Code>(std::forward<Arguments>(arguments)...));
+  } else {
+    return elementwise_node<Code>(std::forward<Arguments>(arguments)...);
+  }
 }
 
 template <class... Arguments>
@@ -87,6 +132,17 @@ inline constexpr bool never = false;
     return detail::elementwise<detail::operation::code>(std::forward<A>(a), std::forward<B>(b), \
                                                         std::forward<C>(c));                    \
   }
+// The same function once more, for a warning at the place where the formula is written.
+#define GX_WARN(function, code, condition, text)                                                  \
+  template <class A, class B>                                                                     \
+  requires detail::operands<A, B> && condition [[deprecated(text)]] auto function(A&& a, B&& b) { \
+    return detail::elementwise<detail::operation::code>(std::forward<A>(a), std::forward<B>(b));  \
+  }
+#define GX_WARN_OF_CHAIN(function, code)                                               \
+  GX_WARN(function, code, (detail::chains_comparisons<detail::operation::code, A, B>), \
+          GX_CHAINED_COMPARISON)
+#define GX_WARN_OF_WIDENING(function, code) \
+  GX_WARN(function, code, (detail::widens_by_scalar<A, B>), GX_WIDENED_BY_SCALAR)
 #define GX_ROW(name, arity, ...) GX_DEFINE_##arity(name, name)
 
 // clang-format off
@@ -104,9 +160,21 @@ GX_DEFINE_2(operator>=, greater_equal)
 GX_DEFINE_2(operator&&, logical_and)
 GX_DEFINE_2(operator||, logical_or)
 GX_DEFINE_1(operator!, logical_not)
+GX_WARN_OF_CHAIN(operator==, equal)
+GX_WARN_OF_CHAIN(operator<, less)
+GX_WARN_OF_CHAIN(operator<=, less_equal)
+GX_WARN_OF_CHAIN(operator>, greater)
+GX_WARN_OF_CHAIN(operator>=, greater_equal)
+GX_WARN_OF_WIDENING(operator+, add)
+GX_WARN_OF_WIDENING(operator-, subtract)
+GX_WARN_OF_WIDENING(operator/, divide)
+GX_WARN_OF_WIDENING(mul, mul)
 // clang-format on
 
 #undef GX_ROW
+#undef GX_WARN_OF_WIDENING
+#undef GX_WARN_OF_CHAIN
+#undef GX_WARN
 #undef GX_DEFINE_3
 #undef GX_DEFINE_2
 #undef GX_DEFINE_1

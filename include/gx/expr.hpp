@@ -52,7 +52,7 @@ template <expression E>
 expr<typename E::value_type, E::rank> live(const E& source) {
   using tag = detail::shared_tag<typename E::value_type, E::rank>;
   return detail::node<tag>(
-      tag{{}, detail::share(detail::formula_of(detail::to_node(source))), true},
+      tag{{}, detail::share_live(detail::formula_of(detail::to_node(source))), true},
       detail::access::shape_of(source));
 }
 

@@ -13,9 +13,9 @@ void check_concat(const shape& a, const shape& b, index_t along);
 }  // namespace detail
 
 /// The slices of `source` at a vector of indices. An index that is negative or too large reads the
-/// first slice instead, and argument_error is thrown by the next wait for the device.
+/// first slice instead, and argument_error is thrown by the context's next wait.
 template <expression E, expression Indices>
-auto take(const E& source, const Indices& indices, axis along = axis(0)) {
+auto take(const E& source, const Indices& indices, axis along) {
   static_assert(Indices::rank == 1 &&
                     kind_of(detail::element_dtype<Indices>()) == detail::number_kind::integer,
                 "take needs a vector of integers: reshape the indices, or gx::cast them");
@@ -26,14 +26,35 @@ auto take(const E& source, const Indices& indices, axis along = axis(0)) {
       source, indices);
 }
 
+template <expression E, expression Indices>
+auto take(const E& source, const Indices& indices) {
+  return take(source, indices, axis(0));
+}
+
+template <expression E, expression Indices>
+requires(E::rank > 1)
+    [[deprecated(GX_IMPLICIT_AXIS)]] auto take(const E& source, const Indices& indices) {
+  return detail::with_remark<detail::remark::implicit_axis>(take(source, indices, axis(0)));
+}
+
 /// Element i moves to i + shift, and those that pass the end come round.
 template <expression E>
-auto roll(const E& source, index_t shift, axis along = axis(0)) {
+auto roll(const E& source, index_t shift, axis along) {
   detail::check_axis("roll", along.index, E::rank);
   const index_t length = source.extent(along.index);
   const auto from =
       arange<index_t>(length) - (length == 0 ? 0 : (shift % length + length) % length);
   return take(source, where(from < 0, from + length, from), along);
+}
+
+template <expression E>
+auto roll(const E& source, index_t shift) {
+  return roll(source, shift, axis(0));
+}
+
+template <expression E>
+requires(E::rank > 1) [[deprecated(GX_IMPLICIT_AXIS)]] auto roll(const E& source, index_t shift) {
+  return detail::with_remark<detail::remark::implicit_axis>(roll(source, shift, axis(0)));
 }
 
 template <expression A, expression B>

@@ -34,8 +34,8 @@ class algorithm {
   std::shared_ptr<detail::algorithm_state> state_;
 };
 
-/// Keeps the storage of its operands and destinations alive, and is never stale. Host scalars keep
-/// the values that they had. Copies refer to the same plan.
+/// Keeps the storage of its operands and destinations alive, and is stale only once one of them has
+/// been reallocated. Host scalars keep the values that they had. Copies refer to the same plan.
 class prepared_plan {
  public:
   /// On the operands' current values, with the tuned algorithm if there is one.

@@ -106,6 +106,16 @@ using floating_t = type_of<floating_type(element_dtype<E>())>;
 template <class E>
 using total_t = std::conditional_t<is_floating(element_dtype<E>()), value_t<E>, index_t>;
 
+// As abs, which is infinite for a complex number with an infinite part even if the other is NaN.
+template <expression E>
+auto length_or_nan(const E& source) {
+  if constexpr (is_complex(element_dtype<E>())) {
+    return where(isnan(source), std::numeric_limits<magnitude_t<E>>::quiet_NaN(), abs(source));
+  } else {
+    return abs(source);
+  }
+}
+
 }  // namespace detail
 
 /// Integers and bool give int64_t.
@@ -171,7 +181,8 @@ template <expression E>
 auto norm(const E& source, detail::reduction_option auto... options) {
   const auto over = detail::reduce("norm", source, options...);
   if constexpr (is_complex(detail::element_dtype<E>())) {
-    return over.template take<detail::reduction::norm, detail::magnitude_t<E>>(abs(source));
+    return over.template take<detail::reduction::norm, detail::magnitude_t<E>>(
+        detail::length_or_nan(source));
   } else {
     return over.template take<detail::reduction::norm, detail::magnitude_t<E>>();
   }
@@ -188,7 +199,8 @@ auto stddev(const E& source, detail::variance_option auto... options) {
       return option;
     }
   };
-  const auto distances = abs(source - mean(source, keepdims, for_the_mean(options)...));
+  const auto distances =
+      detail::length_or_nan(source - mean(source, keepdims, for_the_mean(options)...));
   const double scale = 1 / std::sqrt(over.divisor());
   // The norm of no elements is 0, and their deviation is NaN.
   return over.template take<detail::reduction::norm, detail::magnitude_t<E>>(distances * scale) +
@@ -209,7 +221,7 @@ auto softmax(const E& source, axis along) {
   using T = detail::floating_t<E>;
   const auto over = detail::reduce("softmax", source, along, keepdims);
   return mul(exp(source - over.template take<detail::reduction::max, T>()),
-             1 / over.template take<detail::reduction::exponentials, T>());
+             1 / over.template take<detail::reduction::normaliser, T>());
 }
 
 template <expression E>

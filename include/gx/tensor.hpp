@@ -138,9 +138,9 @@ class tensor : public detail::expression_interface<tensor<T, Rank>, T, Rank> {
     if (this != &other) operator=<tensor>(other);
     return *this;
   }
+  /// Copies instead while a captured step, a prepared plan or a live formula holds this tensor.
   tensor& operator=(tensor&& other) noexcept {
-    detail::note_rebinding(window_);
-    window_ = other.release();
+    detail::move_assign(window_, other.window_);
     return *this;
   }
   /// Sets every element.

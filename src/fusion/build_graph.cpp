@@ -14,7 +14,7 @@ namespace reasons {
 constexpr std::string_view oversized = "the graph is too large for one kernel";
 constexpr std::string_view operand = "this product is faster reading its operands from memory";
 constexpr std::string_view vector = "a matrix times a vector would compute it again for every row";
-constexpr std::string_view taken = "take reads its operand from memory";
+constexpr std::string_view taken = "its user gathers from memory, as take, roll and concat do";
 constexpr std::string_view index = "take checks its indices, so they must be complete";
 constexpr std::string_view solved = "solve reads its matrix from memory";
 constexpr std::string_view gathered = "a sparse product gathers rows of its operand from memory";

@@ -44,6 +44,20 @@ std::string list_operations(const step& work) {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
+// What a step amounts to that has no operation worth listing.
+std::string plain_work(const step& work) {
+  const instruction& last = work.program[work.stores[0].value];
+  if (last.kind == instruction_kind::apply) return label(last);
+  const bool reads =
+      last.kind == instruction_kind::load && work.loads[last.source].touches_memory();
+  return reads ? "copy" : "fill";
+}
+
+std::string how_computed(const step& formula) {
+  const std::string operations = list_operations(formula);
+  return "by " + (operations.empty() ? plain_work(formula) : operations);
+}
+
 }  // namespace
 
 std::string describe(const plan& whole, const step& work) {
@@ -60,8 +74,7 @@ std::string describe(const plan& whole, const step& work) {
       if (operand->triangle)
         text = fmt::format("a {} operand; {}", kinds[int(operand->triangle->form.kind)], text);
       else if (const auto& formula = operand->formula)
-        text = fmt::format("an operand by {} as it is loaded; {}",
-                           formula->program.size() > 1 ? list_operations(*formula) : "copy", text);
+        text = fmt::format("an operand {} as it is loaded; {}", how_computed(*formula), text);
     }
   } else if (const auto& term = work.sparse) {
     text = fmt::format("sparse product {}, {} {}, of {}{}{}", to_string(work.extents),
@@ -76,7 +89,7 @@ std::string describe(const plan& whole, const step& work) {
                        operations);
   } else {
     text = fmt::format("{} on {} elements: {}", work.scans ? "running sums" : "elementwise",
-                       work.extents.size(), operations.empty() ? "copy" : operations);
+                       work.extents.size(), operations.empty() ? plain_work(work) : operations);
   }
   return fmt::format("{} -> {}{}", text, work.mask ? "a triangle of " : "",
                      fmt::join(written, ", "));

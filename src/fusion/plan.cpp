@@ -114,6 +114,7 @@ plan make_plan(const tape& source, const options& chosen) {
   for (step& work : result.steps) order_axes(work);
   protect_overlapping_inputs(result, operations);
   place_temporaries(result);
+  result.remarks = source.remarks;
   return result;
 }
 

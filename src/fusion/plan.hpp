@@ -211,6 +211,7 @@ struct plan {
   std::size_t arena_bytes = 0;
   // Whether the steps are independent products with one program, which are to run as one.
   bool is_group = false;
+  remark_set remarks;
 
   // Returns the new buffer's number.
   int add_temporary(dtype type, const layout& where);

@@ -10,7 +10,8 @@ namespace gx::detail::fusion {
 bool can_take_sparse_product(const index_map& slice, const layout& product,
                              std::optional<axis_set> reduced) {
   return slice.extents.size() == product.extents.size() && slice.sources[0].start == 0 &&
-         slice.sources[1].start == 0 && (!reduced || std::popcount(*reduced) == slice.extents.rank);
+         slice.sources[1].start == 0 &&
+         (!reduced || (*reduced != 0 && std::popcount(*reduced) == slice.extents.rank));
 }
 
 void attach_sparse_product(step& work, const graph& values, node_id read,

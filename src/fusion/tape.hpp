@@ -6,9 +6,11 @@
 #include <gx/core/operations.hpp>
 #include <gx/core/precision.hpp>
 #include <gx/core/reductions.hpp>
+#include <gx/core/remark.hpp>
 #include <gx/core/structure.hpp>
 #include <gx/core/user_function.hpp>
 
+#include <bitset>
 #include <memory>
 #include <vector>
 
@@ -91,6 +93,8 @@ enum class overlap : std::uint8_t {
   possible,
 };
 
+using remark_set = std::bitset<remark_texts.size()>;
+
 struct tape {
   struct output {
     array_facts array;
@@ -104,6 +108,7 @@ struct tape {
   std::vector<array_facts> inputs;
   std::vector<output> outputs;
   std::vector<overlap> overlaps;  // for each output, of each input
+  remark_set remarks;
 
   overlap overlap_of(std::size_t input, std::size_t output) const {
     return overlaps[output * inputs.size() + input];

@@ -98,6 +98,7 @@ fold_loops folds_for(reduction kind, dtype value, dtype result) {
       if (kind == reduction::deviations) return folder<math::deviations_reducer<T>, T>::loops;
       if (kind == reduction::norm) return folder<math::norm_reducer<T>, T>::loops;
       if (kind == reduction::exponentials) return folder<math::exponentials_reducer<T>, T>::loops;
+      if (kind == reduction::normaliser) return folder<math::normaliser_reducer<T>, T>::loops;
     }
     throw argument_error(std::string(properties_of(kind).name) + " does not take " +
                          std::string(name_of(value)));

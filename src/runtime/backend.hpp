@@ -1,12 +1,12 @@
 // What the runtime asks of a device. Tensors belong to one backend, which outlives them all.
 #pragma once
 
-#include <gx/core/scalar_functions.hpp>
 #include <gx/detail/recording.hpp>
 
 #include "fusion/plan.hpp"
 #include "jit/gpu.hpp"
 #include "ops/lower.hpp"
+#include "runtime/index_faults.hpp"
 #include "runtime/plan_cache.hpp"
 
 namespace gx::detail {
@@ -53,10 +53,7 @@ class backend {
   virtual std::unique_ptr<executable> prepare(fusion::plan source,
                                               const ops::algorithm_choice& choice) = 0;
 
-  // In memory that both the host and the device reach.
-  virtual math::index_fault& fault() = 0;
-  // To be called after a wait: throws if an index has been out of range since the last call.
-  void report_fault();
+  virtual index_faults& faults() = 0;
 
   // See jit::gpu for what these promise.
   virtual stream_pointer open_stream(void* handle) = 0;

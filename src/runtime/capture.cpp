@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <utility>
 
 namespace gx {
@@ -40,8 +39,7 @@ void captured_work::use(const std::shared_ptr<storage>& memory, bool writes) {
 }
 
 bool captured_work::is_from_outside(const storage* memory) const {
-  return memory != nullptr &&
-         std::find(made_inside_.begin(), made_inside_.end(), memory) == made_inside_.end();
+  return memory != nullptr && !made_inside_.contains(memory);
 }
 
 void captured_work::record(void* body, void (*call)(void*)) {
@@ -55,6 +53,7 @@ void captured_work::record(void* body, void (*call)(void*)) {
              "assign it, as in gx::tie(a, b) = gx::results(b, a)");
   }
   if (assignments_.empty()) return;
+  for (const auto& [memory, writes] : writes_to_) holds_.add(memory);
   graph_ = device_->make_graph([this](stream& queue) {
     for (const assignment& item : assignments_)
       item.program->run(item.buffers, item.scalars, queue);
@@ -62,6 +61,8 @@ void captured_work::record(void* body, void (*call)(void*)) {
 }
 
 void captured_work::replay() {
+  holds_.check("captured step", "gx::capture");
+  for (const fault_cell_pointer& cell : fault_cells_) use_fault_cell(*device_, cell);
   if (recording_into != nullptr) {
     for (const assignment& item : assignments_)
       recording_into->add(*device_, item.program, item.buffers, item.scalars);
@@ -77,6 +78,17 @@ void captured_work::replay() {
 
 capture_pause::capture_pause() : paused_(std::exchange(recording_into, nullptr)) {}
 capture_pause::~capture_pause() { recording_into = paused_; }
+
+void use_fault_cell(backend& device, const fault_cell_pointer& cell) {
+  if (recording_into == nullptr) return device.faults().claim(*cell, context_identity(device));
+  recording_into->keep(cell);
+}
+
+fault_cell_pointer fault_cell_for(backend& device) {
+  const fault_cell_pointer kept =
+      recording_into != nullptr ? recording_into->fault_cell_on(device) : nullptr;
+  return kept ? kept : device.faults().acquire(context_identity(device));
+}
 
 void note_rebinding(const window& elements) noexcept {
   if (recording_into != nullptr) recording_into->note_rebinding(elements.owner.get());

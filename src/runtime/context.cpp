@@ -81,13 +81,12 @@ backend_options backend_options::from_environment() {
           .older_architecture = environment_variable("GX_ARCH").value_or("")};
 }
 
-void backend::report_fault() {
-  if (fault().extent == 0) return;
-  const math::index_fault found = std::exchange(fault(), {});
-  throw argument_error(
-      fmt::format("take or scatter_add: the index {} was out of range; stay within [0, {})",
-                  found.index, found.extent));
+identity context_identity(const backend& device) {
+  const context* const found = current_on(&device);
+  return found != nullptr ? context_access::identity_of(*found) : identity();
 }
+
+void report_index_faults(backend& device) { device.faults().report(context_identity(device)); }
 
 context context_access::make(backend& device, void* stream_handle) {
   auto state = std::make_shared<context_state>();
@@ -137,7 +136,7 @@ std::string context::name() const { return state_->where.device->name(); }
 bool context::is_gpu() const { return state_->where.device->architecture() != nullptr; }
 void context::synchronize() const {
   state_->where.device->synchronize(*state_->where.queue);
-  state_->where.device->report_fault();
+  state_->where.device->faults().report(state_);
 }
 void context::record_work() const { state_->where.device->record_work(*state_->where.queue); }
 void context::set_precision(gx::precision value) const { state_->default_precision = value; }

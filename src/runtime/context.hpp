@@ -23,12 +23,18 @@ struct context_state {
 struct context_access {
   static context make(backend& device, void* stream_handle = nullptr);
   static const context_state& state_of(const context& source) { return *source.state_; }
+  static identity identity_of(const context& source) { return source.state_; }
 };
 
 // Where work on a device's tensors runs: in the current context if that is on the same device, and
 // otherwise on the device's default stream. With no device, in the current context.
 placement placement_for(backend* device);
 context context_for(backend* device);
+// Of the current context, if that is on the device.
+identity context_identity(const backend& device);
+
+// To be called after a wait for the device: see index_faults.
+void report_index_faults(backend& device);
 
 // Starts GPU 0, or says why it cannot be used.
 std::optional<std::string> why_no_gpu();

@@ -56,6 +56,7 @@ void execute(backend& device, std::shared_ptr<const executable> program,
     arena = arena_owner->memory();
   }
   use(arena_owner, true);
+  if (arguments.fault_cell) use_fault_cell(device, arguments.fault_cell);
 
   boost::container::small_vector<void*, 16> buffers;
   for (const recording::operand& operand : arguments.operands) {

@@ -10,6 +10,7 @@ struct plan_arguments {
   std::span<const recording::operand> operands;
   std::span<const window* const> targets;
   std::span<const host_value> scalars;
+  fault_cell_pointer fault_cell;  // if the plan checks indices
 };
 
 fusion::array_facts facts_of(const window& elements);

@@ -46,7 +46,7 @@ void wait_for(const window& elements) {
   const placement where = placement_for(&elements.owner->device());
   elements.owner->order_after_all_uses(where.queue);
   where.device->synchronize(*where.queue);
-  where.device->report_fault();
+  report_index_faults(*where.device);
 }
 
 void on_device_of(const window& elements, const std::function<void(int, void*)>& work) {

@@ -104,7 +104,7 @@ class gpu_backend final : public backend {
     device_.run_foreign(queue, work);
   }
 
-  math::index_fault& fault() override { return *fault_; }
+  index_faults& faults() override { return faults_; }
 
   stream_pointer open_stream(void* handle) override { return device_.open_stream(handle); }
   void order(stream& later, stream& earlier) override { device_.order(later, earlier); }
@@ -131,8 +131,7 @@ class gpu_backend final : public backend {
   int ordinal_;
   jit::gpu& device_;
   ops::architecture target_;
-  math::index_fault* fault_ =
-      new (device_.allocate_mapped(sizeof(math::index_fault))) math::index_fault{};
+  index_faults faults_{[this](std::size_t bytes) { return device_.allocate_mapped(bytes); }};
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 // The CPU as a backend. Its work is done when a call returns, so its one stream needs no ordering.
 #pragma once
 
+#include <list>
+
 #include "runtime/backend.hpp"
 
 namespace gx::detail {
@@ -13,7 +15,7 @@ class host_backend : public backend {
   const ops::architecture* architecture() const override { return nullptr; }
   std::unique_ptr<executable> prepare(fusion::plan source,
                                       const ops::algorithm_choice& choice) override;
-  math::index_fault& fault() override { return fault_; }
+  index_faults& faults() override { return faults_; }
 
   stream_pointer open_stream(void* /*handle*/) override { return stream_; }
   void order(stream& /*later*/, stream& /*earlier*/) override {}
@@ -29,7 +31,9 @@ class host_backend : public backend {
   stream_work make_graph(stream_work work) override { return work; }
 
  private:
-  math::index_fault fault_{};
+  std::list<std::vector<std::byte>> fault_pages_;
+  index_faults faults_{
+      [this](std::size_t bytes) { return fault_pages_.emplace_back(bytes).data(); }};
   stream_pointer stream_ = std::make_shared<stream>();
 };
 

@@ -8,7 +8,6 @@
 #include <future>
 
 #include "runtime/capture.hpp"
-#include "runtime/overlap.hpp"
 #include "runtime/prepared.hpp"
 
 namespace gx {
@@ -57,17 +56,23 @@ prepared_state::prepared_state(backend& device, fusion::tape source,
       tape_(std::move(source)),
       plan_(fusion::make_plan(tape_, device.options().planning)),
       operands_(arguments.operands.begin(), arguments.operands.end()),
-      scalars_(arguments.scalars.begin(), arguments.scalars.end()) {
+      scalars_(arguments.scalars.begin(), arguments.scalars.end()),
+      fault_cell_(arguments.fault_cell) {
   fusion::make_key(tape_, key_);
   targets_.reserve(arguments.targets.size());
   for (const window* target : arguments.targets)
     target_pointers_.push_back(&targets_.emplace_back(*target));
+  for (const recording::operand& operand : operands_) holds_.add(operand.elements.owner);
+  for (const window& target : targets_) holds_.add(target.owner);
   program_for(device_, tape_, key_);  // so that run() need not compile
 }
 
-void prepared_state::run() const {
-  run_tape(device_, tape_, key_, {operands_, target_pointers_, scalars_});
+plan_arguments prepared_state::arguments() const {
+  holds_.check("prepared plan", "gx::prepare");
+  return {operands_, target_pointers_, scalars_, fault_cell_};
 }
+
+void prepared_state::run() const { run_tape(device_, tape_, key_, arguments()); }
 
 void prepared_state::run(algorithm_state& chosen, const window* workspace) const {
   if (chosen.owner.lock().get() != this) {
@@ -76,7 +81,7 @@ void prepared_state::run(algorithm_state& chosen, const window* workspace) const
         chosen.name));
   }
   if (workspace != nullptr) check_workspace(chosen, *workspace);
-  execute(device_, program_of(chosen), {operands_, target_pointers_, scalars_}, workspace);
+  execute(device_, program_of(chosen), arguments(), workspace);
 }
 
 void prepared_state::check_workspace(const algorithm_state& chosen, const window& workspace) const {
@@ -96,7 +101,7 @@ void prepared_state::check_workspace(const algorithm_state& chosen, const window
                                      workspace.where.strides[0]));
   }
   const auto check_apart = [&](const window& array) {
-    if (overlap_of(array, workspace) == fusion::overlap::none) return;
+    if (!may_overlap(array, workspace)) return;
     throw argument_error(
         "run: the workspace overlaps an operand or a destination; give it memory of its own");
   };
@@ -154,7 +159,7 @@ prepared_state::algorithm_pointer prepared_state::tune() const {
   for (const window& target : targets_)
     targets.push_back(&scratch.emplace_back(scratch_like(where, target)));
   const auto try_out = [&](const algorithm_pointer& candidate) {
-    execute(device_, candidate->program, {operands_, targets, scalars_});
+    execute(device_, candidate->program, {operands_, targets, scalars_, fault_cell_});
   };
   algorithm_pointer favourite = candidates[0];
   std::erase_if(candidates, [&](const algorithm_pointer& candidate) {

@@ -30,6 +30,8 @@ class prepared_state : public std::enable_shared_from_this<prepared_state> {
   algorithm_pointer tune() const;
 
  private:
+  // Throws if a tensor has been reallocated.
+  plan_arguments arguments() const;
   std::shared_ptr<const executable> program_of(algorithm_state& chosen) const;
   void check_workspace(const algorithm_state& chosen, const window& workspace) const;
 
@@ -41,6 +43,8 @@ class prepared_state : public std::enable_shared_from_this<prepared_state> {
   std::vector<window> targets_;
   std::vector<const window*> target_pointers_;
   std::vector<host_value> scalars_;
+  fault_cell_pointer fault_cell_;
+  hold_list holds_;
 };
 
 }  // namespace gx::detail

@@ -52,7 +52,7 @@ class result_index {
   bool overlaps(const window& other, std::size_t count) const {
     const index_t begin = bytes_of(other).begin;
     for (; count > 0 && entries_[count - 1].reach > begin; --count) {
-      if (overlap_of(*entries_[count - 1].elements, other) != fusion::overlap::none) return true;
+      if (may_overlap(*entries_[count - 1].elements, other)) return true;
     }
     return false;
   }

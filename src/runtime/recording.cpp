@@ -6,11 +6,23 @@
 #include <range/v3/view/reverse.hpp>
 
 #include <algorithm>
+#include <set>
 
 namespace gx::detail {
 
 using fusion::entry;
 using fusion::entry_kind;
+
+namespace {
+
+std::shared_ptr<recording> keep(formula source) {
+  auto kept = std::make_shared<recording>(recording::purpose::keep);
+  kept->result = source.record(source.expression, *kept);
+  kept->result_extents = kept->extents_of(kept->result);
+  return kept;
+}
+
+}  // namespace
 
 // A graph built in a loop is a chain as long as the loop, so nothing here may recurse along it.
 recording::~recording() {
@@ -94,8 +106,25 @@ value_id recording::add_part(const std::shared_ptr<const recording>& added, bool
   return copied_.at({added.get(), live});
 }
 
+void recording::hold_operands() {
+  std::vector<const recording*> pending{this};
+  std::set<const recording*> seen;
+  while (!pending.empty()) {
+    const recording& next = *pending.back();
+    pending.pop_back();
+    for (const operand& each : next.operands) holds_.add(each.elements.owner);
+    for (const part& inner : next.parts_) {
+      // A live part holds its own.
+      if (!inner.live && seen.insert(inner.contents.get()).second)
+        pending.push_back(inner.contents.get());
+    }
+  }
+}
+
 // The parts of `source` have been copied already.
 value_id recording::copy_in(const recording& source, bool live) {
+  source.holds_.check("live formula", "gx::live");
+  tape.remarks |= source.tape.remarks;
   const auto first = value_id(tape.entries.size());
   const auto renumbered = [&](value_id value) {
     if (value >= 0) return first + value;
@@ -131,6 +160,7 @@ void recording::clear() {
   tape.inputs.clear();
   tape.outputs.clear();
   tape.overlaps.clear();
+  tape.remarks.reset();
   operands.clear();
   scalars.clear();
   copied_.clear();
@@ -241,10 +271,13 @@ value_id record_shared(recording& out, const std::shared_ptr<const recording>& p
   return out.add_part(part, live);
 }
 
-std::shared_ptr<const recording> share(formula source) {
-  auto kept = std::make_shared<recording>(recording::purpose::keep);
-  kept->result = source.record(source.expression, *kept);
-  kept->result_extents = kept->extents_of(kept->result);
+void record_remark(recording& out, remark kind) { out.tape.remarks.set(std::size_t(kind)); }
+
+std::shared_ptr<const recording> share(formula source) { return keep(source); }
+
+std::shared_ptr<const recording> share_live(formula source) {
+  const std::shared_ptr<recording> kept = keep(source);
+  kept->hold_operands();
   return kept;
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "fusion/tape.hpp"
+#include "runtime/hold.hpp"
 
 namespace gx::detail {
 
@@ -34,6 +35,8 @@ class recording {
   // Returns its number in the tape.
   int add_function(const std::shared_ptr<const user_function>& function);
   value_id add_part(const std::shared_ptr<const recording>& added, bool live);
+  // Those of its parts too.
+  void hold_operands();
 
   const shape& extents_of(value_id value) const;
   // Lets go of everything, but keeps its capacity.
@@ -59,11 +62,13 @@ class recording {
   // Part i has the value -1 - i. Mutable only so that the destructor can take a chain apart.
   mutable std::vector<part> parts_;
   std::map<part_key, value_id> copied_;
+  hold_list holds_;
 };
 
 // The entry's payload for a product that leaves its precision to the context.
 inline constexpr int context_precision = -1;
-// The identity of the scalar that, once the device is known, becomes its backend::fault().
+// The identity of the scalar that, once the device is known, becomes the address of
+// an index_fault.
 inline constexpr std::uint64_t fault_address_identity = ~std::uint64_t{0};
 
 }  // namespace gx::detail

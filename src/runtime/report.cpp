@@ -42,6 +42,9 @@ std::string report_state::text() const {
     if (all.size() > max_listed)
       lines += fmt::format("\n     and {} more kernels", all.size() - max_listed);
   }
+  for (std::size_t kind = 0; kind < remark_texts.size(); ++kind) {
+    if (plan.remarks[kind]) lines += fmt::format("\n  warning: {}", remark_texts[kind]);
+  }
   return lines;
 }
 

@@ -111,21 +111,37 @@ shared_recording counter_source(const shape& extents) {
 
 shared_recording linspace_source(dtype type, double first, double last, const shape& extents) {
   source_builder build(extents);
+  const auto on_doubles = [&](operation code, std::initializer_list<value_id> operands) {
+    return build.apply(code, dtype::float64, operands);
+  };
+  // Rounded as a product of its own, where a `mul` would be contracted with the sum that follows.
+  const auto times = [&](value_id value, double factor) {
+    return on_doubles(operation::fma, {value, build.scalar(factor), build.scalar(-0.0)});
+  };
+  // NumPy's steps, so that the values are NumPy's. The width is halved where it would overflow.
   const index_t gaps = std::max<index_t>(extents[0] - 1, 1);
-  const value_id spaced = build.apply(
-      operation::fma, dtype::float64,
-      {build.counter(), build.scalar((last - first) / double(gaps)), build.scalar(first)});
+  const double scale = std::isfinite(last - first) ? 1 : 2;
+  const double width = last / scale - first / scale;
+  const double step = width / double(gaps);
+  const value_id distance =
+      step == 0 && width != 0
+          ? times(on_doubles(operation::divide, {build.counter(), build.scalar(gaps)}), width)
+          : times(build.counter(), step);
+  value_id spaced = on_doubles(operation::add, {distance, build.scalar(first / scale)});
+  if (scale != 1) spaced = times(spaced, scale);
   const value_id at_end =
       build.apply(operation::equal, dtype::int64, {build.counter(), build.scalar(gaps)});
-  return build.finish_as(
-      type, build.apply(operation::where, dtype::float64, {at_end, build.scalar(last), spaced}));
+  spaced = on_doubles(operation::where, {at_end, build.scalar(last), spaced});
+  if (kind_of(type) == number_kind::integer) spaced = on_doubles(operation::floor, {spaced});
+  return build.finish_as(type, spaced);
 }
 
 shared_recording uniform_source(random_stream stream, dtype type, const shape& extents, double low,
                                 double high) {
   // Rounding to the type must not reach `high`, nor fall below `low`.
-  const double lowest = nearest_within(type, low, 1, false);
-  const double highest = nearest_within(type, high, -1, true);
+  // As in NumPy, equal bounds give their value.
+  const double lowest = low == high ? low : nearest_within(type, low, 1, false);
+  const double highest = low == high ? low : nearest_within(type, high, -1, true);
   const dtype computed = compute_type(type);
   const double width = computed == dtype::float64 ? high - low : double(float(high - low));
   if (!(lowest <= highest && std::isfinite(width))) {

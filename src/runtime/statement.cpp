@@ -134,8 +134,7 @@ void statement::choose_targets(std::span<const destination> destinations) {
   for (std::size_t i = 0; i < destinations.size(); ++i) {
     const window& old = *destinations[i].elements;
     for (std::size_t j = 0; j < i; ++j) {
-      if (destinations[j].elements != &old &&
-          overlap_of(*destinations[j].elements, old) == fusion::overlap::none)
+      if (destinations[j].elements != &old && !may_overlap(*destinations[j].elements, old))
         continue;
       throw argument_error(
           fmt::format("tie: destinations {} and {} overlap; give each result elements of its own",
@@ -179,18 +178,20 @@ plan_arguments statement::bind(std::span<const destination> destinations) {
   describe_operands();
   describe_targets(destinations);
   recording& recorded = space_->recorded;
+  fault_cell_pointer cell;
   for (host_value& scalar : recorded.scalars) {
     if (scalar.identity != fault_address_identity || device_ == nullptr) continue;
-    const auto address = reinterpret_cast<std::int64_t>(&device_->fault());
+    if (!cell) cell = fault_cell_for(*device_);
+    const auto address = reinterpret_cast<std::int64_t>(cell->fault);
     scalar = make_host_value(dtype::int64, &address);
   }
-  return {recorded.operands, space_->targets, recorded.scalars};
+  return {recorded.operands, space_->targets, recorded.scalars, std::move(cell)};
 }
 
 void statement::hand_over_storage(std::span<const destination> destinations) const {
   for (std::size_t i = 0; i < destinations.size(); ++i) {
     if (space_->targets[i] != destinations[i].elements)
-      *destinations[i].elements = *space_->targets[i];
+      replace_storage(*destinations[i].elements, *space_->targets[i]);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "core/counters.hpp"
 #include "core/environment.hpp"
@@ -84,6 +85,18 @@ void storage::order_after_all_uses(const stream_pointer& queue) {
   }
   users_.assign(1, queue);
   sole_user_ = queue.get();
+}
+
+std::shared_ptr<const hold> storage::take_hold() {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<hold> shared = hold_.lock();
+  if (!shared) hold_ = shared = std::make_shared<hold>();
+  return shared;
+}
+
+void storage::break_holds(std::string loss) {
+  if (const std::shared_ptr<hold> shared = std::exchange(hold_, {}).lock())
+    shared->loss = std::move(loss);
 }
 
 window allocate_on(const placement& where, dtype type, const layout& elements) {

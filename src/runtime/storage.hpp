@@ -4,6 +4,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "runtime/context.hpp"
+#include "runtime/hold.hpp"
 
 namespace gx::detail {
 
@@ -28,6 +29,11 @@ class storage {
   // As begin_write, but no expression goes stale.
   void order_after_all_uses(const stream_pointer& queue);
 
+  std::shared_ptr<const hold> take_hold();
+  bool is_held() const { return !hold_.expired(); }
+  // Tells the present holders. Later ones, which come through views, are not concerned.
+  void break_holds(std::string loss);
+
  private:
   backend& device_;
   std::byte* memory_ = nullptr;
@@ -37,6 +43,7 @@ class storage {
   std::atomic<std::uint64_t> version_ = 0;
 
   std::mutex mutex_;
+  std::weak_ptr<hold> hold_;
   // The stream that wrote last, and then those that have read since.
   boost::container::small_vector<stream_pointer, 1> users_;
   // The same, while there is just one: the usual case then takes no lock.

@@ -163,7 +163,7 @@ void copy_to_host(const window& source, void* host, std::size_t count) {
   const placement where = placement_of(packed);
   packed.owner->begin_read(where.queue);
   where.device->copy(host, packed.data(), packed.size_in_bytes(), *where.queue);
-  where.device->report_fault();
+  report_index_faults(*where.device);
 }
 
 std::uint64_t version_of(const window& source) {

@@ -1,3 +1,4 @@
+#include <gx/capture.hpp>
 #include <gx/context.hpp>
 #include <gx/core/error.hpp>
 #include <gx/detail/expression_interface.hpp>
@@ -19,7 +20,27 @@ window device_of(const sparse_matrix& source) {
   return source.pattern ? source.pattern->offsets : window{};
 }
 
+bool have_one_pattern(const sparse_matrix& a, const sparse_matrix& b) noexcept {
+  if (a.pattern == b.pattern) return true;
+  if (!a.pattern || !b.pattern || a.extents() != b.extents() || a.block() != b.block())
+    return false;
+  try {
+    const capture_pause pause;
+    return download_indices(a.pattern->offsets) == download_indices(b.pattern->offsets) &&
+           download_indices(a.pattern->indices) == download_indices(b.pattern->indices);
+  } catch (const std::exception&) {
+    return false;  // An assignment may not throw. The holders will.
+  }
+}
+
 }  // namespace
+
+void sparse_matrix::take_over(const sparse_matrix& other) noexcept {
+  if (is_held(values) && have_one_pattern(*this, other) && copy_if_held(values, other.values))
+    return;
+  replace_storage(values, other.values);
+  *this = other;
+}
 
 sparse_matrix sparse_matrix::from_arrays(const sparse_format& format, index_t rows, index_t columns,
                                          std::span<const index_t> offsets,
@@ -120,10 +141,7 @@ window sparse_matrix::diagonal() const {
     return sparse_matrix{{pattern, &selector}, ones}.record_product(
         out, version_of(ones), values.type, {1, {selector.rows}}, stored);
   };
-  return evaluate(
-      {&record, [](const void* erased,
-                   recording& out) { return (*static_cast<decltype(&record)>(erased))(out); }},
-      values.type);
+  return evaluate(formula_from(record), values.type);
 }
 
 shape sparse_matrix::product_extents(const shape& dense, bool dense_is_left) const {

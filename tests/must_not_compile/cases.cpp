@@ -1,4 +1,4 @@
-// Each case is a mistake that must not compile, with what the first error line has to say.
+// Each case is a mistake that must give an error or gx's warning, with what its first line says.
 // check.cmake defines one case's name at a time. With none defined, the file compiles.
 #include <gx/gx.hpp>
 
@@ -47,6 +47,18 @@ void mistakes([[maybe_unused]] gx::matrix<float>& a, [[maybe_unused]] gx::vector
 #endif
 #ifdef SPARSE_SOLVE  // no sparse solve
   solve(gx::csr_matrix<float>(a), x);
+#endif
+#ifdef CHAINED_COMPARISON  // write a < x && x < b
+  x = 0 < x < 2;
+#endif
+#ifdef ROLL_WITHOUT_AXIS  // where NumPy flattens
+  a = roll(a, 1);
+#endif
+#ifdef TAKE_WITHOUT_AXIS  // where NumPy flattens
+  a = take(a, counts);
+#endif
+#ifdef MASK_THAT_WIDENS  // gx::cast<T>(mask)
+  a = gx::cast<gx::bfloat16>(a) + -1e9F * (a > 0);
 #endif
 #ifdef WRITE_THROUGH_CONST  // view of const elements
   std::as_const(a).row(0) = 1;

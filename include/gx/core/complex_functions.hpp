@@ -1,4 +1,5 @@
-// The scalar functions on complex numbers, for the device and the host alike.
+// The scalar functions on complex numbers, for the device and the host alike. At zeros, infinities
+// and NaN the functions follow Annex G of the C standard, and the operators follow NumPy.
 #pragma once
 
 #include <gx/core/scalar_functions.hpp>
@@ -41,26 +42,48 @@ GX_COMPLEX complex<T> fma(complex<T> a, complex<T> b, complex<T> c) {
           fma(a.real, b.imag, fma(a.imag, b.real, c.imag))};
 }
 
+GX_COMPLEX complex<T> scaled(complex<T> z, T factor) { return {z.real * factor, z.imag * factor}; }
+
+// A power of two that takes z far enough from overflow and from the subnormals for a few sums and
+// quotients. It is 1 for all but extreme values, and its square root is exact.
+GX_COMPLEX T taming_factor(complex<T> z) {
+  constexpr bool is_float = is_same<T, float>;
+  const T larger = GX_MATH_LIBRARY::fmax(abs(z.real), abs(z.imag));
+  if (larger > T(is_float ? 0x1p125 : 0x1p1021)) return T(0.25);
+  return larger < T(is_float ? 0x1p-100 : 0x1p-960) ? T(0x1p60) : T(1);
+}
+
 // Smith's method, which never squares the divisor.
 GX_COMPLEX complex<T> divide(complex<T> a, complex<T> b) {
   if (b.imag == 0) return {a.real / b.real, a.imag / b.real};
+  const T dividend_factor = taming_factor(a);
+  const T divisor_factor = taming_factor(b);
+  a = scaled(a, dividend_factor);
+  b = scaled(b, divisor_factor);
   if (abs(b.real) < abs(b.imag)) {
     a = {a.imag, -a.real};
     b = {b.imag, -b.real};
   }
   const T ratio = b.imag / b.real;
   const T scale = b.real + b.imag * ratio;
-  return {(a.real + a.imag * ratio) / scale, (a.imag - a.real * ratio) / scale};
+  const complex<T> quotient{(a.real + a.imag * ratio) / scale, (a.imag - a.real * ratio) / scale};
+  if (dividend_factor == divisor_factor) return quotient;
+  return scaled(quotient, divisor_factor / dividend_factor);
 }
 
 GX_COMPLEX complex<T> sign(complex<T> z) {
+  if (isinf(z.real) && !isinf(z.imag)) return {sign(z.real), 0};
+  if (isinf(z.imag) && !isinf(z.real)) return {0, sign(z.imag)};
+  z = scaled(z, taming_factor(z));
   const T length = abs(z);
-  return length == 0 ? z : complex<T>{z.real / length, z.imag / length};
+  return length == 0 ? complex<T>{} : complex<T>{z.real / length, z.imag / length};
 }
 
 GX_COMPLEX complex<T> sqrt(complex<T> z) {
-  if (z.real == 0 && z.imag == 0) return {0, z.imag};
-  const T larger = sqrt(abs(z) / 2 + abs(z.real) / 2);
+  if (isinf(z.imag) || (z.real == 0 && z.imag == 0)) return {abs(z.imag), z.imag};
+  const T factor = taming_factor(z);
+  const complex<T> tame = scaled(z, factor);
+  const T larger = sqrt(abs(tame) / 2 + abs(tame.real) / 2) / sqrt(factor);
   const T smaller = abs(z.imag) / (2 * larger);
   if (z.real >= 0) return {larger, GX_MATH_LIBRARY::copysign(smaller, z.imag)};
   return {smaller, GX_MATH_LIBRARY::copysign(larger, z.imag)};
@@ -68,32 +91,103 @@ GX_COMPLEX complex<T> sqrt(complex<T> z) {
 
 GX_COMPLEX complex<T> rsqrt(complex<T> z) { return divide(complex<T>{1, 0}, sqrt(z)); }
 
-GX_COMPLEX complex<T> exp(complex<T> z) {
-  const T length = exp(z.real);
-  return {length * cos(z.imag), z.imag == 0 ? z.imag : length * sin(z.imag)};
+// Above this, e^x is about to overflow.
+template <class T>
+inline constexpr T large_exponent = is_same<T, float> ? 88 : 709;
+
+// `share` times e^x times z, which may fit where e^x does not.
+GX_COMPLEX complex<T> times_large_exp(complex<T> z, T x, T share) {
+  const T root = exp(x / 4);
+  return scaled(scaled(scaled(scaled(z, root * share), root), root), root);
 }
 
-GX_COMPLEX complex<T> log(complex<T> z) { return {log(abs(z)), atan2(z.imag, z.real)}; }
+GX_COMPLEX complex<T> exp(complex<T> z) {
+  const T length = exp(z.real);
+  if (z.imag == 0) return {length, z.imag};
+  if (isinf(z.real) && !isfinite(z.imag))
+    return {length, z.real < 0 ? GX_MATH_LIBRARY::copysign(T(0), z.imag) : not_a_number<T>()};
+  const complex<T> direction{cos(z.imag), sin(z.imag)};
+  if (z.real > large_exponent<T>) return times_large_exp(direction, z.real, T(1));
+  return scaled(direction, length);
+}
 
+GX_COMPLEX complex<T> log(complex<T> z) {
+  const T angle = atan2(z.imag, z.real);
+  const T factor = taming_factor(z);
+  const T length = abs(scaled(z, factor));
+  if (factor != 1) return {log(length) - log(factor), angle};
+  if (!(abs(length - 1) < T(0.125))) return {log(length), angle};
+  // Near the unit circle, the rounding of the length would be most of the result.
+  const T larger = maximum(abs(z.real), abs(z.imag));
+  const T smaller = minimum(abs(z.real), abs(z.imag));
+  const T first = larger * larger;
+  const T second = smaller * smaller;
+  const T excess = first >= T(0.5) ? (first - 1) + second : (first - T(0.5)) + (second - T(0.5));
+  const T roundings = fma(larger, larger, -first) + fma(smaller, smaller, -second);
+  return {log1p(excess + roundings) / 2, angle};
+}
+
+// For a count of at least 1. Starting from 1 would turn an infinity into NaN.
+GX_COMPLEX complex<T> whole_power(complex<T> base, int count) {
+  for (; count % 2 == 0; count /= 2) base = square(base);
+  complex<T> power = base;
+  for (count /= 2; count != 0; count /= 2) {
+    base = square(base);
+    if (count % 2 != 0) power = mul(power, base);
+  }
+  return power;
+}
+
+// As in NumPy, whole exponents below 100 multiply, so that the powers of i are exact.
 GX_COMPLEX complex<T> pow(complex<T> base, complex<T> exponent) {
   if (exponent.real == 0 && exponent.imag == 0) return {1, 0};
-  if (base.real == 0 && base.imag == 0 && exponent.real > 0) return {0, 0};
-  return exp(mul(exponent, log(base)));
+  if (base.real == 0 && base.imag == 0) {
+    const T part = exponent.real > 0 ? 0 : not_a_number<T>();
+    return {part, part};
+  }
+  if (exponent.imag != 0 || !(abs(exponent.real) < 100) || exponent.real != trunc(exponent.real))
+    return exp(mul(exponent, log(base)));
+  const int count = int(abs(exponent.real));
+  const complex<T> power = whole_power(base, count);
+  if (exponent.real > 0) return power;
+  constexpr complex<T> one{1, 0};
+  return isfinite(power) ? divide(one, power) : whole_power(divide(one, base), count);
 }
 
 GX_COMPLEX complex<T> sinh(complex<T> z) {
-  return {sinh(z.real) * cos(z.imag), cosh(z.real) * sin(z.imag)};
+  const auto [x, y] = z;
+  if (y == 0) return {sinh(x), y};
+  if (!isfinite(y) && (x == 0 || isinf(x))) return {x, not_a_number<T>()};
+  if (abs(x) > large_exponent<T>)
+    return times_large_exp(complex<T>{sign(x) * cos(y), sin(y)}, abs(x), T(0.5));
+  return {sinh(x) * cos(y), cosh(x) * sin(y)};
 }
 
 GX_COMPLEX complex<T> cosh(complex<T> z) {
-  return {cosh(z.real) * cos(z.imag), sinh(z.real) * sin(z.imag)};
+  const auto [x, y] = z;
+  if (y == 0) return {cosh(x), GX_MATH_LIBRARY::copysign(T(0), x) * y};
+  if (!isfinite(y) && x == 0) return {not_a_number<T>(), 0};
+  if (!isfinite(y) && isinf(x)) return {abs(x), not_a_number<T>()};
+  if (abs(x) > large_exponent<T>)
+    return times_large_exp(complex<T>{cos(y), sign(x) * sin(y)}, abs(x), T(0.5));
+  return {cosh(x) * cos(y), sinh(x) * sin(y)};
 }
 
-// The addition theorem in terms of tanh and tan stays finite where sinh and cosh overflow.
+// Kahan's form, in which nothing cancels.
 GX_COMPLEX complex<T> tanh(complex<T> z) {
-  const T hyperbolic = tanh(z.real);
-  const T circular = tan(z.imag);
-  return divide(complex<T>{hyperbolic, circular}, complex<T>{1, hyperbolic * circular});
+  const auto [x, y] = z;
+  if (y == 0) return {tanh(x), y};
+  if (!isfinite(y) && isinf(x)) return {sign(x), GX_MATH_LIBRARY::copysign(T(0), y)};
+  if (!isfinite(y)) return {x == 0 ? x : not_a_number<T>(), not_a_number<T>()};
+  const T tangent = tan(y);
+  const T secant_squared = 1 + tangent * tangent;
+  if (abs(x) > T(is_same<T, float> ? 11 : 22)) {
+    const T decay = exp(-abs(x));
+    return {sign(x), 4 * tangent / secant_squared * decay * decay};
+  }
+  const T sine = sinh(x);
+  const T divisor = 1 + secant_squared * sine * sine;
+  return {secant_squared * sqrt(1 + sine * sine) * sine / divisor, tangent / divisor};
 }
 
 GX_COMPLEX complex<T> times_i(complex<T> z) { return {-z.imag, z.real}; }

@@ -87,20 +87,20 @@ template <class T, class Index>
 using argmax_reducer = position_reducer<T, Index, true>;
 
 // The sum of squared deviations from the mean, in one pass and without cancellation (Chan, Golub
-// and LeVeque).
+// and LeVeque). The mean is kept halved, so that the distance between two cannot overflow.
 template <class T>
 struct deviations_reducer {
   struct state {
-    T count, mean, squares;
+    T count, half_mean, squares;
   };
 
   static GX_FUNCTION state identity() { return {0, 0, 0}; }
-  static GX_FUNCTION state lift(T x) { return {1, x, 0}; }
+  static GX_FUNCTION state lift(T x) { return {1, x / 2, 0}; }
   static GX_FUNCTION state combine(state a, state b) {
     const T count = a.count + b.count;
-    const T shift = b.mean - a.mean;
+    const T shift = b.half_mean - a.half_mean;
     const T moved = shift * weight(b.count, maximum(count, T(1)));
-    return {count, a.mean + moved, fma(moved * a.count, shift, a.squares + b.squares)};
+    return {count, a.half_mean + moved, fma(moved * (4 * a.count), shift, a.squares + b.squares)};
   }
   static GX_FUNCTION T finish(state all) { return all.squares; }
 
@@ -175,6 +175,14 @@ struct exponentials_reducer {
     } else {
       return exp(-distance);
     }
+  }
+};
+
+// The same as a softmax divides by it: a row whose maximum is infinite has no distribution.
+template <class T>
+struct normaliser_reducer : exponentials_reducer<T> {
+  static GX_FUNCTION T finish(typename exponentials_reducer<T>::state all) {
+    return isfinite(all.largest) ? all.sum : not_a_number<T>();
   }
 };
 

@@ -5,16 +5,17 @@
 #include <gx/core/dtype.hpp>
 
 // name, values in its state, whether it finds an index
-#define GX_REDUCTIONS(X)  \
-  X(sum, 1, false)        \
-  X(prod, 1, false)       \
-  X(min, 1, false)        \
-  X(max, 1, false)        \
-  X(argmin, 2, true)      \
-  X(argmax, 2, true)      \
-  X(deviations, 3, false) \
-  X(norm, 3, false)       \
-  X(exponentials, 2, false)
+#define GX_REDUCTIONS(X)    \
+  X(sum, 1, false)          \
+  X(prod, 1, false)         \
+  X(min, 1, false)          \
+  X(max, 1, false)          \
+  X(argmin, 2, true)        \
+  X(argmax, 2, true)        \
+  X(deviations, 3, false)   \
+  X(norm, 3, false)         \
+  X(exponentials, 2, false) \
+  X(normaliser, 2, false)
 
 namespace gx::detail {
 

@@ -19,6 +19,11 @@ namespace gx::detail::math {
 template <class T>
 inline constexpr bool is_real = is_same<T, float> || is_same<T, double>;
 
+template <class T>
+GX_FUNCTION T not_a_number() {
+  return T(bit_cast<float>(0x7fc00000U));
+}
+
 // Integers wrap, as in NumPy. Signed overflow is undefined, so they are computed unsigned.
 template <class T>
 GX_FUNCTION auto wrapping(T x) {
@@ -116,7 +121,7 @@ GX_FUNCTION T abs(T x) {
 template <class T>
 GX_FUNCTION T sign(T x) {
   if (is_negative(x)) return T(-1);
-  return x > T(0) ? T(1) : x;
+  return x > T(0) ? T(1) : abs(x);  // 0 for either zero, and NaN for NaN
 }
 
 template <class T>

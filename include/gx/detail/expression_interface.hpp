@@ -54,21 +54,34 @@ class expression_interface : public expression_marker, public access::lookup_anc
     return host;
   }
   void copy_to(host_range auto&& host) const {
-    detail::write_range<T>(detail::materialized(self()), host);
+    // As in an assignment, a formula of small floats is rounded only to the type that receives it.
+    using wanted = host_element_t<decltype(host)>;
+    using sent =
+        std::conditional_t<in_memory<Derived> || std::is_same_v<wanted, T>, T, compute_t<T>>;
+    detail::write_range<sent>(detail::materialized<sent>(self()), host);
   }
-  T item() const {
-    T value{};
-    copy_to_host(detail::materialized(self()), &value, 1);
-    return value;
+  T item() const { return only_element<T>(); }
+  operator compute_t<T>() const requires(Rank == 0) {
+    return only_element<std::conditional_t<in_memory<Derived>, T, compute_t<T>>>();
   }
-  operator compute_t<T>() const requires(Rank == 0) { return item(); }
 
   friend std::ostream& operator<<(std::ostream& stream, const Derived& printed) {
-    detail::print(stream, detail::materialized(printed));
+    if constexpr (in_memory<Derived>) {
+      detail::print(stream, access::window_of(printed));
+    } else {
+      detail::print(stream, {formula_of(detail::to_node(printed)), dtype_of<T>},
+                    access::shape_of(printed));
+    }
     return stream;
   }
 
  private:
+  template <class Sent>
+  Sent only_element() const {
+    Sent value{};
+    copy_to_host(detail::materialized<Sent>(self()), &value, 1);
+    return value;
+  }
   const Derived& self() const { return static_cast<const Derived&>(*this); }
   const shape& own_shape() const { return access::shape_of(self()); }
 };

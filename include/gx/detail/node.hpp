@@ -95,7 +95,8 @@ struct input_tag : typed<T, Rank> {
   }
 };
 
-template <class T>
+// `WasNarrow` says that it is a double, but was written as a float.
+template <class T, bool WasNarrow = false>
 struct scalar_tag : typed<T, 0> {
   host_value value;
 
@@ -176,6 +177,14 @@ struct scan_tag : typed<T, Rank> {
   }
 };
 
+template <remark Kind, class T, int Rank>
+struct remark_tag : typed<T, Rank> {
+  value_id record(recording& out, const shape& /*extents*/, value_ids operands) const {
+    record_remark(out, Kind);
+    return *operands.begin();
+  }
+};
+
 }  // namespace isolated
 
 template <class E>
@@ -204,9 +213,11 @@ decltype(auto) to_node(E&& source) {
 }
 
 template <class T, host_scalar Scalar>
-node<scalar_tag<T>> scalar_node(const Scalar& value) {
+auto scalar_node(const Scalar& value) {
+  constexpr bool was_narrow =
+      std::is_same_v<T, double> && compute_type(element_dtype<Scalar>()) == dtype::float32;
   const T converted = convert_scalar<T>(value);
-  return {{{}, make_host_value(dtype_of<T>, &converted)}, shape{}};
+  return node<scalar_tag<T, was_narrow>>({{}, make_host_value(dtype_of<T>, &converted)}, shape{});
 }
 
 // Nodes hold their operands by value, so each reuse of an `auto` doubles the type. Past this size
@@ -236,13 +247,14 @@ auto mapped(E&& source, const index_map& map) {
   }
 }
 
-// The elements in memory, computed first if need be.
-template <expression E>
+// The elements in memory. A formula is computed first, as elements of `As` if that is given.
+template <class As = void, expression E>
 window materialized(const E& source) {
   if constexpr (in_memory<E>) {
     return access::window_of(source);
   } else {
-    return evaluate(formula_of(to_node(source)), dtype_of<value_t<E>>);
+    using element = std::conditional_t<std::is_void_v<As>, value_t<E>, As>;
+    return evaluate(formula_of(to_node(source)), dtype_of<element>);
   }
 }
 

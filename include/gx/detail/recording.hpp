@@ -5,6 +5,7 @@
 #include <gx/core/operations.hpp>
 #include <gx/core/precision.hpp>
 #include <gx/core/reductions.hpp>
+#include <gx/core/remark.hpp>
 #include <gx/core/structure.hpp>
 #include <gx/detail/window.hpp>
 
@@ -40,6 +41,7 @@ value_id record_solve(recording& out, structure form, std::optional<index_t> ban
 value_id record_sparse_product(recording& out, dtype type, bool conjugates, const shape& extents,
                                const std::array<value_id, 6>& arrays, value_id dense);
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live);
+void record_remark(recording& out, remark kind);
 
 // Refers to any expression for the length of a call.
 struct formula {
@@ -49,8 +51,18 @@ struct formula {
 
 formula formula_of(const window& source);
 
+// Refers to a function that records a value.
+template <class Record>
+formula formula_from(const Record& record) {
+  return {&record, [](const void* erased, recording& out) -> value_id {
+            return (*static_cast<const Record*>(erased))(out);
+          }};
+}
+
 // A recording that outlives its expression, and that other recordings can refer to.
 std::shared_ptr<const recording> share(formula source);
+// The same, which also holds its tensors: see is_held.
+std::shared_ptr<const recording> share_live(formula source);
 
 // Into new row-major storage.
 window evaluate(formula source, dtype type);
@@ -59,6 +71,8 @@ struct typed_formula {
   formula source;
   dtype type;
 };
+
+void print(std::ostream& stream, typed_formula printed, const shape& extents);
 
 // A tensor gets new storage if its shape differs from the value's. A view's value is broadcast.
 struct destination {

@@ -40,6 +40,9 @@ struct sparse_matrix {
   static sparse_matrix wrap(const sparse_format& format, index_t rows, index_t columns,
                             const window& offsets, const window& indices, const window& values);
 
+  // Assignment. A matrix that is held keeps its storage if the pattern stays the same.
+  void take_over(const sparse_matrix& other) noexcept;
+
   shape extents() const;
   index_t block() const;
   window offsets(dtype index_type) const;

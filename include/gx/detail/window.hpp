@@ -56,6 +56,15 @@ bool may_overlap(const window& a, const window& b);
 // A tensor is about to give up this storage, which a capture in progress could not replay.
 void note_rebinding(const window& elements) noexcept;
 
+// Whether a captured step, a prepared plan or a live formula will use the storage again.
+bool is_held(const window& elements) noexcept;
+// Keeps a held tensor's storage by copying into it. Returns whether that was needed and possible.
+bool copy_if_held(const window& tensor, const window& source) noexcept;
+// Whatever holds the old storage throws when it is next used.
+void replace_storage(window& tensor, const window& replacement) noexcept;
+// `tensor = std::move(source)`, by one of those two.
+void move_assign(window& tensor, window& source) noexcept;
+
 // Changes each time that gx writes anywhere in the window's storage.
 std::uint64_t version_of(const window& source);
 

@@ -90,8 +90,7 @@ class compressed_rows : public sparse_view<T> {
   compressed_rows(const compressed_rows& other) : base(access{}, other.parts_.cloned()) {}
   compressed_rows(compressed_rows&& other) noexcept : base(access{}, other.release()) {}
   compressed_rows& operator=(compressed_rows other) noexcept {
-    note_rebinding(this->parts_.values);
-    this->parts_ = other.release();
+    this->parts_.take_over(other.release());
     return *this;
   }
   ~compressed_rows() = default;
