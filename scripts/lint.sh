@@ -5,17 +5,12 @@ cd "$(dirname "$0")/.."
 
 # Older versions of clang-tidy also check the system's headers, which takes most of their time.
 scripts/setup.sh clang-format clang-tidy-22 clang-22 clang libomp-dev python3 python3-venv
-tools=build/python-tools
-if [[ ! -x $tools/bin/mypy ]]; then
-  python3 -m venv "$tools"
-  "$tools/bin/pip" install --quiet 'ruff==0.13.*' 'mypy==1.18.*'
-fi
 
 python3 scripts/check_layers.py
 git ls-files -z '*.cpp' '*.cu' '*.hpp' '*.cuh' | xargs -0 clang-format --dry-run --Werror
-"$tools/bin/ruff" check
-"$tools/bin/ruff" format --check
-"$tools/bin/mypy" bench scripts
+scripts/python.sh -m ruff check
+scripts/python.sh -m ruff format --check
+scripts/python.sh -m mypy bench scripts
 
 # Headers are checked through the files that include them. No such file includes the kernels, so
 # they are checked as CUDA, each on its own. The check for cloned branches cannot read assembly.

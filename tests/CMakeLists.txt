@@ -10,7 +10,8 @@ set(data ${PROJECT_SOURCE_DIR}/../shared/data)
 set(cache GX_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-add_library(test_objects OBJECT ${sources} support/support.cpp support/blas_model.cpp emulator/backend.cpp)
+add_library(test_objects OBJECT ${sources} support/support.cpp support/blas_model.cpp support/random_formulas.cpp
+            emulator/backend.cpp)
 target_include_directories(test_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_objects PUBLIC gx_unrestricted GTest::gtest fmt::fmt Eigen3::Eigen ${CMAKE_DL_LIBS})
 target_include_directories(test_objects SYSTEM PRIVATE ${GX_DLPACK_INCLUDE_DIR})
@@ -71,7 +72,7 @@ add_emulated_test(LongRows sm_75 LongRows.AreUpdatedInPlace)
 add_emulated_test(Indexing sm_75 Take.ABad*:Take.Checks*:Roll.*:ScatterAdd.ABad*:Cumsum.Along*)
 add_emulated_test(Triangles sm_80 Structure.Ignores*:Solve.IsAnExpression:Solve.IsBackward*)
 add_emulated_test(Sparse sm_75 SparseShapes.UnevenRows:All/SparseBlocks.*/6)
-add_emulated_test(RandomGraphs sm_75 Seeds/*/0)
+add_emulated_test(RandomGraphs sm_75 Seeds/RandomGraphs.*/0)
 
 if(GX_HAS_CUDA)
   foreach(type float e4m3)
@@ -104,6 +105,14 @@ if(GX_HAS_CUDA)
     set_tests_properties(Process.${case} PROPERTIES SKIP_RETURN_CODE 77)
   endforeach()
 endif()
+
+# NumPy and SciPy as the judges of every function on special values.
+add_executable(oracle_subject oracle/subject.cpp)
+target_link_libraries(oracle_subject PRIVATE gx::gx)
+target_compile_options(oracle_subject PRIVATE -O0)
+add_test(NAME Oracle COMMAND ${PROJECT_SOURCE_DIR}/scripts/python.sh ${CMAKE_CURRENT_SOURCE_DIR}/oracle/check.py
+                             $<TARGET_FILE:oracle_subject>)
+set_tests_properties(Oracle PROPERTIES ENVIRONMENT ${cache})
 
 add_library(fuzzed_reader OBJECT fuzz/files.cpp)
 target_link_libraries(fuzzed_reader PUBLIC gx::gx)
