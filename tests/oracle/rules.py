@@ -49,6 +49,11 @@ def gelu_tanh(x: Array) -> Array:
     return np.asarray(x * special.expit(cubic))
 
 
+def a_tenth_for(x: Array) -> object:
+    """NumPy rounds a Python float to the array's type, but ml_dtypes does not."""
+    return x.dtype.type(0.1) if is_small_float(x.dtype) else 0.1
+
+
 def rounding(function: Callable[..., Array]) -> Rule:
     return Rule(lambda x: x if is_integral(x.dtype) else function(x))
 
@@ -99,8 +104,8 @@ FUNCTIONS: dict[str, Rule] = {
 WITH_SCALARS: dict[str, Rule] = {
     "times_a_tenth": Rule(lambda x: x * 0.1, ulps=1, normwise=True),
     "plus_one": Rule(lambda x: x + 1),
-    "equal_to_a_tenth": Rule(lambda x: x == (x.dtype.type(0.1) if is_small_float(x.dtype) else 0.1)),
-    "at_most_a_tenth": Rule(lambda x: x <= (x.dtype.type(0.1) if is_small_float(x.dtype) else 0.1)),
+    "equal_to_a_tenth": Rule(lambda x: x == a_tenth_for(x)),
+    "at_most_a_tenth": Rule(lambda x: x <= a_tenth_for(x)),
     "below_a_large_integer": Rule(lambda x: (x.astype(float) if x.itemsize < 4 else x) < 5 * 10**9),
 }
 

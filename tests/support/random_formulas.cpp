@@ -183,13 +183,15 @@ random_formula formula_maker::along_an_axis(index_t rows, index_t cols, int dept
     const index_t first = below(rows + 1);
     const random_formula a = make(first, cols, depth);
     const random_formula b = make(rows - first, cols, depth);
-    random_formula joined = made_from("concat", concat(a.formula, b.formula, axis(0)), a, &b,
-                                      [=](plain x, plain y, index_t i, index_t j) {
-                                        return i < first ? x(i, j) : y(i - first, j);
-                                      });
-    // An empty part is left out of the formula.
-    if (first == 0 || first == rows) joined.uses = first == rows ? a.uses : b.uses;
-    return joined;
+    const expr<double, 2> joined = concat(a.formula, b.formula, axis(0));
+    if (first == 0 ||
+        first == rows) {  // An empty part is left out, and so its tensors are not held.
+      return made_from("concat", joined, first == rows ? a : b, nullptr,
+                       [](plain x, plain, index_t i, index_t j) { return x(i, j); });
+    }
+    return made_from("concat", joined, a, &b, [=](plain x, plain y, index_t i, index_t j) {
+      return i < first ? x(i, j) : y(i - first, j);
+    });
   }
   const random_formula a = make(rows, cols, depth);
   if (choice == 2) {
