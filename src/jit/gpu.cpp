@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <map>
@@ -18,6 +19,9 @@
 
 namespace gx::detail::jit {
 namespace {
+
+// The kernels need ldmatrix, and CUDA 13 compiles for nothing older.
+constexpr int oldest_capability = 75;
 
 CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 CUstream handle_of(const stream& queue) { return static_cast<CUstream>(queue.handle); }
@@ -72,6 +76,10 @@ class cuda_gpu final : public gpu {
     }
     GX_DRIVER(cuDeviceGet, &device_, ordinal);
     read_facts();
+    if (facts_.capability < oldest_capability) {
+      throw device_error(fmt::format("{} is sm_{}, and gx needs sm_{} (a T4 or an RTX 20) or later",
+                                     facts_.name, facts_.capability, oldest_capability));
+    }
     if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0)
       throw device_error(
           fmt::format("{} has no stream-ordered memory pools, which gx needs", facts_.name));
@@ -323,7 +331,8 @@ class cuda_gpu final : public gpu {
               10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
               attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-              attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
+              attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+              attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)};
   }
 
   // The pool is private, so that raising its threshold changes nothing for the caller's own code.

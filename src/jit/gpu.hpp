@@ -18,6 +18,7 @@ struct gpu_facts {
   int capability = 0;  // 90 for sm_90
   int multiprocessors = 0;
   int shared_bytes_per_block = 0;
+  int floats_per_double = 0;  // the ratio of their rates, as the driver gives it
   std::size_t memory_bytes = 0;
 };
 

@@ -18,12 +18,14 @@ struct loop_speed {
   double tile_nanoseconds;              // to fill and drain the pipeline
 };
 
-loop_speed speed_of(const gemm_algorithm& algorithm, dtype type, index_t depth) {
+loop_speed speed_of(const gemm_algorithm& algorithm, dtype type, index_t depth,
+                    const device_rates& rates) {
   const double real_products = is_complex(type) ? 4 : 1;
   switch (algorithm.loop) {
-    case main_loop::wgmma: return {6600.0 / size_of(type), 400};
-    case main_loop::split_float: return {3300.0 / 6, algorithm.steps(depth) < 4 ? 0.0 : 2500.0};
-    case main_loop::tensor: return {3500.0 / size_of(type), 2000};
+    case main_loop::wgmma: return {rates.tensor_share * 6600 / size_of(type), 400};
+    case main_loop::split_float:
+      return {rates.tensor_share * 3300 / 6, algorithm.steps(depth) < 4 ? 0.0 : 2500.0};
+    case main_loop::tensor: return {rates.tensor_share * 3500 / size_of(type), 2000};
     case main_loop::fp64_tensor: return {250 / real_products, 700};
     case main_loop::simt: return {200, 700};
     case main_loop::tiny: return {100 / real_products, 700};
@@ -91,7 +93,8 @@ double multiplying_nanoseconds(const gemm_algorithm& algorithm, const gemm_probl
   const gemm_tile& tile = algorithm.tile;
   const fusion::step& work = problem.first();
   const dtype multiplied = algorithm.copies[0] ? algorithm.copies[0]->type : work.product->type();
-  const loop_speed speed = speed_of(algorithm, multiplied, work.product->depth);
+  const loop_speed speed =
+      speed_of(algorithm, multiplied, work.product->depth, problem.target.rates);
   const workload total(problem, algorithm, size_of(multiplied));
   const index_t places = problem.target.multiprocessors / tile.cluster_size();
   const index_t clusters = total.clusters * algorithm.slices;

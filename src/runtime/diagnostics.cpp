@@ -56,9 +56,10 @@ system_description describe_system() {
   for (int ordinal = 0; ordinal < gpu_count(); ++ordinal) {
     text += fmt::format("gpu:{:<4}{}\n", ordinal, or_why_not([&] {
                           const jit::gpu_facts& facts = jit::gpu::open(ordinal).facts();
-                          return fmt::format("{}, sm_{}, {} multiprocessors, {:.1f} GB", facts.name,
-                                             facts.capability, facts.multiprocessors,
-                                             1e-9 * double(facts.memory_bytes));
+                          return fmt::format(
+                              "{}, sm_{}, {} multiprocessors, {:.1f} GB, doubles at 1/{}",
+                              facts.name, facts.capability, facts.multiprocessors,
+                              1e-9 * double(facts.memory_bytes), facts.floats_per_double);
                         }));
   }
   text += fmt::format("driver  {}\nNVRTC   {}\ncache   {}\n", or_why_not(jit::describe_driver),
