@@ -25,22 +25,4 @@ find_package(LAPACK QUIET)
 gx_require(LAPACK_FOUND liblapack-dev)
 
 # Only the toolkit's headers are needed: the driver and NVRTC are loaded when a program runs.
-if(GX_WITH_CUDA)
-  find_path(GX_CUDA_INCLUDE_DIR nvrtc.h
-            HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
-            PATH_SUFFIXES include)
-endif()
-set(GX_HAS_CUDA OFF)
-if(GX_WITH_CUDA AND EXISTS "${GX_CUDA_INCLUDE_DIR}/cuda.h")
-  file(STRINGS "${GX_CUDA_INCLUDE_DIR}/cuda.h" version_line REGEX "^#define CUDA_VERSION ")
-  string(REGEX MATCH "[0-9]+" cuda_version "${version_line}")
-  if(cuda_version GREATER_EQUAL 12000)
-    set(GX_HAS_CUDA ON)
-    cmake_path(GET GX_CUDA_INCLUDE_DIR PARENT_PATH GX_CUDA_ROOT)
-  endif()
-endif()
-if(GX_HAS_CUDA)
-  message(STATUS "gx: building with the CUDA toolkit in ${GX_CUDA_ROOT}")
-else()
-  message(STATUS "gx: building the host back end alone, without a toolkit of CUDA 12 or later")
-endif()
+include(${CMAKE_CURRENT_LIST_DIR}/cuda_headers.cmake)

@@ -24,10 +24,10 @@ target_compile_options(gx_objects PRIVATE -ffp-contract=off -fno-math-errno -fno
                                           -fno-semantic-interposition)
 
 if(GX_HAS_CUDA)
-  target_sources(gx_objects PRIVATE jit/compiler.cpp jit/driver.cpp jit/gpu.cpp jit/staging.cpp)
-  target_include_directories(gx_objects SYSTEM PRIVATE ${GX_CUDA_INCLUDE_DIR})
-  set_source_files_properties(jit/compiler.cpp PROPERTIES
-                              COMPILE_DEFINITIONS GX_CUDA_LIBRARY_DIR="${GX_CUDA_ROOT}/lib64")
+  target_sources(gx_objects PRIVATE jit/compiler.cpp jit/driver.cpp jit/gpu.cpp jit/staging.cpp jit/toolkit.cpp)
+  target_include_directories(gx_objects SYSTEM PRIVATE ${GX_CUDA_INCLUDE_DIR} ${GX_NVRTC_INCLUDE_DIR})
+  set_property(SOURCE jit/toolkit.cpp PROPERTY COMPILE_DEFINITIONS GX_CUDA_ROOT="${GX_CUDA_ROOT}"
+                                               GX_MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
 else()
   target_sources(gx_objects PRIVATE jit/without_cuda.cpp)
 endif()

@@ -15,7 +15,7 @@
 #include "core/counters.hpp"
 #include "core/environment.hpp"
 #include "jit/disk_cache.hpp"
-#include "jit/driver.hpp"
+#include "jit/toolkit.hpp"
 
 namespace gx::detail::jit {
 namespace {
@@ -28,14 +28,12 @@ namespace {
   X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)
 // clang-format on
 
-// A driver loads cubins from its own major version of CUDA and from older ones.
-std::vector<std::filesystem::path> candidate_libraries() {
-  std::vector<std::filesystem::path> candidates;
-  for (int major = driver_major_version().value_or(13); major >= 12; --major) {
-    for (const auto& folder : toolkit_folders(major))
-      candidates.push_back(folder / fmt::format("libnvrtc.so.{}", major));
+void* open_nvrtc() {
+  try {
+    return open_toolkit_library("NVRTC", {{13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}});
+  } catch (const device_error& reason) {
+    throw compile_error(reason.what());
   }
-  return candidates;
 }
 
 struct nvrtc_library {
@@ -44,23 +42,22 @@ struct nvrtc_library {
 #undef GX_ROW
   int major = 0;
   int minor = 0;
+  std::filesystem::path file;
 
   nvrtc_library() {
-    for (const std::filesystem::path& path : candidate_libraries()) {
-      void* const library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-      if (library == nullptr) continue;
-#define GX_ROW(name) name = reinterpret_cast<decltype(name)>(dlsym(library, #name));
-      GX_NVRTC_FUNCTIONS(GX_ROW)
+    void* const library = open_nvrtc();
+    file = path_of_library(library);
+    const auto require = [&](const char* name) {
+      if (void* const address = dlsym(library, name)) return address;
+      throw compile_error(fmt::format("{} lacks {}; install NVRTC again", file.string(), name));
+    };
+#define GX_ROW(name) name = reinterpret_cast<decltype(name)>(require(#name));
+    GX_NVRTC_FUNCTIONS(GX_ROW)
 #undef GX_ROW
-      nvrtcVersion(&major, &minor);
-      // NVRTC opens this by its bare name, which fails for a toolkit off the loader's path.
-      const auto builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
-      dlopen((path.parent_path() / builtins).c_str(), RTLD_LAZY | RTLD_LOCAL);
-      return;
-    }
-    throw compile_error(
-        "NVRTC was not found in a version that the driver can run; install the CUDA 12 or 13 "
-        "toolkit, and set CUDA_HOME if it is not in /usr/local/cuda");
+    nvrtcVersion(&major, &minor);
+    // NVRTC opens this by its bare name, which fails for a toolkit off the loader's path.
+    const auto builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+    dlopen((file.parent_path() / builtins).c_str(), RTLD_LAZY | RTLD_LOCAL);
   }
 
   bool at_least(int wanted_major, int wanted_minor) const {
@@ -94,17 +91,8 @@ std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
 
 }  // namespace
 
-std::vector<std::filesystem::path> toolkit_folders(int major) {
-  if (driver_major_version().value_or(major) < major) return {};
-  std::vector<std::filesystem::path> folders{""};
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const auto root = environment_variable(variable)) folders.emplace_back(*root + "/lib64");
-  }
-  folders.insert(folders.end(), {GX_CUDA_LIBRARY_DIR, "/usr/local/cuda/lib64"});
-  return folders;
-}
-
 std::string compiler_version() { return fmt::format("{}.{}", nvrtc().major, nvrtc().minor); }
+std::string compiler_file() { return nvrtc().file; }
 
 std::vector<int> compiler_capabilities() {
   int count = 0;

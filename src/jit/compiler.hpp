@@ -1,7 +1,6 @@
 // CUDA C++ to machine code, through NVRTC and the disk cache.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -21,6 +20,7 @@ struct compile_result {
 
 // Such as "13.0". These throw compile_error if there is no NVRTC.
 std::string compiler_version();
+std::string compiler_file();
 // The capabilities that it compiles for: 90 for sm_90.
 std::vector<int> compiler_capabilities();
 compile_result compile(const compile_request& request);
@@ -30,9 +30,5 @@ std::string cache_key(const compile_request& request);
 
 // The image, from the disk cache if it is there.
 std::string load_or_compile(const compile_request& request);
-
-// Where the libraries of that version of CUDA may be, if the driver can run them. The first is
-// empty, for the loader's own path.
-std::vector<std::filesystem::path> toolkit_folders(int major);
 
 }  // namespace gx::detail::jit

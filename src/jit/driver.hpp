@@ -22,6 +22,7 @@ namespace gx::detail::jit {
   X(cuCtxGetCurrent, 4000)              \
   X(cuCtxSetCurrent, 4000)              \
   X(cuMemGetInfo, 3020)                 \
+  X(cuMemAlloc, 3020)                   \
   X(cuMemHostAlloc, 2020)               \
   X(cuMemPoolCreate, 11020)             \
   X(cuMemPoolSetAttribute, 11020)       \

@@ -65,6 +65,13 @@ struct pointer_facts {
   bool is_device_only() const { return memory_type == CU_MEMORYTYPE_DEVICE && is_managed == 0; }
 };
 
+bool pool_is_wanted() {
+  const std::string setting = environment_variable("GX_MEMORY_POOL").value_or("on");
+  if (setting != "on" && setting != "off")
+    throw_bad_variable("GX_MEMORY_POOL", setting, "on or off");
+  return setting == "on";
+}
+
 class cuda_gpu final : public gpu {
  public:
   explicit cuda_gpu(int ordinal) : ordinal_(ordinal) {
@@ -114,10 +121,13 @@ class cuda_gpu final : public gpu {
   void* allocate(std::size_t bytes, stream& queue) override {
     const current_context scope(context_);
     CUdeviceptr memory = 0;
+    // A capture allows no other kind. cuMemFreeAsync releases both.
+    const bool is_pooled = uses_pool_ || is_capturing(queue);
     const auto attempt = [&] {
-      return bytes > facts_.memory_bytes
-                 ? CUDA_ERROR_OUT_OF_MEMORY
-                 : driver().call_cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle_of(queue));
+      if (bytes > facts_.memory_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+      return is_pooled
+                 ? driver().call_cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle_of(queue))
+                 : driver().call_cuMemAlloc(&memory, std::max<std::size_t>(bytes, 1));
     };
     CUresult status = attempt();
     if (status == CUDA_ERROR_OUT_OF_MEMORY) {
@@ -136,7 +146,7 @@ class cuda_gpu final : public gpu {
                       "tensors or work in blocks",
                       bytes, facts_.name, free_bytes, total_bytes));
     }
-    check(status, "cuMemAllocFromPoolAsync");
+    check(status, is_pooled ? "cuMemAllocFromPoolAsync" : "cuMemAlloc");
     try {
       mark(queue);
     } catch (const device_error&) {
@@ -393,6 +403,7 @@ class cuda_gpu final : public gpu {
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
   gpu_facts facts_;
+  bool uses_pool_ = pool_is_wanted();
   CUmemoryPool pool_ = nullptr;
   CUstream release_stream_ = nullptr;
   std::shared_ptr<stream> default_stream_;
@@ -405,6 +416,15 @@ class cuda_gpu final : public gpu {
 
 bool is_device_only(const void* pointer) {
   return driver_is_running() && pointer_facts(pointer).is_device_only();
+}
+
+bool is_shareable(const void* pointer) {
+  if (!is_device_only(pointer)) return true;
+  CUpointer_attribute name = CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE;
+  int is_capable = 0;
+  void* value = &is_capable;
+  GX_DRIVER(cuPointerGetAttributes, 1, &name, &value, address_of(pointer));
+  return is_capable != 0;
 }
 
 std::string describe_driver() {

@@ -61,6 +61,9 @@ using kernel_handle = void*;
 // Whether this is GPU memory that the host cannot read. Does not start the driver.
 bool is_device_only(const void* pointer);
 
+// False for GPU memory that cuIpcGetMemHandle refuses. Does not start the driver.
+bool is_shareable(const void* pointer);
+
 // Throws device_error, with the reason, if there is no driver that gx can use.
 std::string describe_driver();
 

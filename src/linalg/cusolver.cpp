@@ -18,15 +18,7 @@ constexpr int fill_lower = 0, no_transpose = 0, with_vectors = 1;  // as in its 
 constexpr int allocation_failed = 2;
 
 void* library() {
-  static void* const loaded = [] {
-    void* const found = open_toolkit_library("libcusolver.so.12", 13);
-    return found != nullptr ? found : open_toolkit_library("libcusolver.so.11", 12);
-  }();
-  if (loaded == nullptr) {
-    throw device_error(
-        "factorisations on a GPU need cuSOLVER, which was not found; install the CUDA toolkit's "
-        "libcusolver, and set CUDA_HOME if it is not in /usr/local/cuda");
-  }
+  static void* const loaded = open_cusolver();
   return loaded;
 }
 

@@ -62,8 +62,11 @@ system_description describe_system() {
                               1e-9 * double(facts.memory_bytes), facts.floats_per_double);
                         }));
   }
+  const auto describe_compiler = [] {
+    return fmt::format("{}, {}", jit::compiler_version(), jit::compiler_file());
+  };
   text += fmt::format("driver  {}\nNVRTC   {}\ncache   {}\n", or_why_not(jit::describe_driver),
-                      or_why_not(jit::compiler_version), describe_cache());
+                      or_why_not(describe_compiler), describe_cache());
   return {text, has_device};
 }
 

@@ -1,8 +1,9 @@
 #include <gx/core/error.hpp>
 #include <gx/detail/foreign.hpp>
 
-#include <dlfcn.h>
+#include <algorithm>
 
+#include "jit/toolkit.hpp"
 #include "runtime/capture.hpp"
 
 namespace gx::detail {
@@ -30,6 +31,21 @@ class adopted_storage final : public storage {
   std::shared_ptr<void> owner_;
 };
 
+// In any order of the axes.
+bool is_one_run(const layout& where) {
+  std::vector<std::pair<index_t, index_t>> axes;
+  for (int axis = 0; axis < where.extents.rank; ++axis) {
+    if (where.extents[axis] > 1) axes.emplace_back(where.strides[axis], where.extents[axis]);
+  }
+  std::sort(axes.begin(), axes.end());
+  index_t length = 1;
+  for (const auto& [stride, extent] : axes) {
+    if (stride != length) return false;
+    length *= extent;
+  }
+  return true;
+}
+
 }  // namespace
 
 window adopt_memory(const void* pointer, dtype type, const layout& where,
@@ -49,6 +65,21 @@ void wait_for(const window& elements) {
   report_index_faults(*where.device);
 }
 
+void ready_for_mpi(const window& elements) {
+  if (elements.where.extents.size() == 0) return;
+  if (!is_one_run(elements.where)) {
+    throw argument_error(
+        "mpi_data: the elements are not side by side in memory; copy them to a tensor of their "
+        "own");
+  }
+  wait_for(elements);
+  if (!jit::is_shareable(elements.data())) {
+    throw argument_error(
+        "mpi_data: CUDA cannot share memory from a stream-ordered pool in the way that MPI asks "
+        "for; run with GX_MEMORY_POOL=off, or wrap a buffer from cudaMalloc");
+  }
+}
+
 void on_device_of(const window& elements, const std::function<void(int, void*)>& work) {
   captured_work::refuse("a factorisation",
                         "compute it before the capture, and solve with its triangles inside");
@@ -61,12 +92,14 @@ context context_of(const window& elements) {
   return context_for(elements.owner ? &elements.owner->device() : nullptr);
 }
 
-void* open_toolkit_library(const char* file, int cuda_major) {
-  for (const std::filesystem::path& folder : jit::toolkit_folders(cuda_major)) {
-    if (void* const library = dlopen((folder / file).c_str(), RTLD_LAZY | RTLD_LOCAL))
-      return library;
-  }
-  return nullptr;
+void* open_cusolver() {
+  const auto dependencies = [](const std::string& major) {
+    return std::vector<std::string>{"libnvJitLink.so." + major, "libcublasLt.so." + major,
+                                    "libcublas.so." + major, "libcusparse.so.12"};
+  };
+  return jit::open_toolkit_library("cuSOLVER, which factorisations on a GPU need,",
+                                   {{13, "libcusolver.so.12", dependencies("13")},
+                                    {12, "libcusolver.so.11", dependencies("12")}});
 }
 
 }  // namespace gx::detail

@@ -1,6 +1,7 @@
 // The GPU back end on a fake driver: the order of work on streams, and the driver's failures. Each
 // test needs a process of its own.
 #include <gx/gx.hpp>
+#include <gx/mpi.hpp>
 
 #include <gtest/gtest.h>
 
@@ -194,6 +195,37 @@ TEST(FakeFailures, AChildOfAProcessThatUsesTheGpuIsToldWhy) {
         std::exit(0);
       },
       ::testing::ExitedWithCode(0), "does not survive fork");
+}
+
+TEST(FakeMpi, PoolMemoryIsRefusedWithTheRemedy) {
+  unsetenv("GX_MEMORY_POOL");
+  const context_scope scope(context::gpu(0));
+  vector<float> x(4);
+  EXPECT_NE(failure_of<argument_error>([&] { mpi_data(x); }).find("GX_MEMORY_POOL=off"),
+            std::string::npos);
+  vector<float> on_host = x.to(context::host());
+  EXPECT_EQ(mpi_data(on_host), on_host.data());
+}
+
+TEST(FakeMpi, WithoutThePoolMemoryIsHandedOverOnceItIsWritten) {
+  setenv("GX_MEMORY_POOL", "off", 1);
+  const context writing = context::gpu(0, new_stream());
+  const context_scope scope(context::gpu(0));
+  const int objects = open_objects();
+  {
+    vector<float> x(4), y(4);
+    const int write = assign_on(writing, x, y);
+    EXPECT_EQ(mpi_data(x(range(1, 3))), x.data() + 1);
+    EXPECT_TRUE(is_ordered(write, add_own_kernel(new_stream())));
+  }
+  EXPECT_EQ(open_objects(), objects + 1);  // the last stream
+  EXPECT_EQ(misuses(), 0);
+}
+
+TEST(FakeMpi, ASettingThatIsNotUnderstoodIsAnError) {
+  setenv("GX_MEMORY_POOL", "none", 1);
+  EXPECT_NE(failure_of<argument_error>([] { context::gpu(0); }).find("on or off"),
+            std::string::npos);
 }
 
 TEST(FakeTransfers, LargeOnesArriveWhole) {

@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
@@ -24,10 +25,13 @@ struct object {
 
 struct machine {
   std::mutex mutex;
+  model gpu;
+  int major_version = CUDA_VERSION / 1000;
   std::deque<object> objects{1};  // the first is the default stream
   std::set<int> finished;         // as far as the host knows
   std::vector<std::pair<work, std::set<int>>> log;
   std::map<CUdeviceptr, std::size_t> allocations;
+  std::set<CUdeviceptr> outside_pools;
   std::size_t used_bytes = 0;
   int calls_before_failure = -1;
   int misuses = 0;
@@ -80,24 +84,31 @@ void release(CUdeviceptr address, CUstream queue) {
   const auto found = state().allocations.extract(address);
   state().misuses += int(found.empty());
   if (found.empty()) return;
+  state().outside_pools.erase(address);
   state().used_bytes -= found.mapped();
   std::free(pointer_to(address));
   add(work::release, queue);
 }
 
-bool is_on_device(CUdeviceptr address) {
+int value_of(CUpointer_attribute name, CUdeviceptr address) {
   const auto after = state().allocations.upper_bound(address);
-  return after != state().allocations.begin() &&
-         address < std::prev(after)->first + std::prev(after)->second;
+  if (after == state().allocations.begin()) return 0;
+  const auto [first, bytes] = *std::prev(after);
+  if (address >= first + bytes) return 0;
+  if (name == CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE)
+    return int(state().outside_pools.contains(first));
+  return name == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ? CU_MEMORYTYPE_DEVICE : 0;
 }
 
-// An A100's.
 int value_of(CUdevice_attribute name) {
+  const model& gpu = state().gpu;
   switch (name) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 8;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return gpu.capability / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return gpu.capability % 10;
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return 1;
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 108;
-    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return 163 << 10;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return gpu.multiprocessors;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return gpu.shared_kibibytes << 10;
+    case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: return gpu.floats_per_double;
     default: return 0;
   }
 }
@@ -138,7 +149,8 @@ function_table device_functions() {
       {"cuGetErrorString", reliable([](CUresult, const char** text) { *text = "as requested"; })},
       {"cuDeviceGet", fallible([](CUdevice* device) { *device = 0; })},
       {"cuDeviceGetCount", fallible([](int* count) { *count = 1; })},
-      {"cuDeviceGetName", fallible([](char* name) { std::memcpy(name, "Fake", sizeof("Fake")); })},
+      {"cuDeviceGetName",
+       fallible([](char* name, int size) { std::snprintf(name, size, "%s", state().gpu.name); })},
       {"cuDeviceGetAttribute",
        fallible([](int* value, CUdevice_attribute name) { *value = value_of(name); })},
       {"cuDevicePrimaryCtxRetain", fallible([](void** context) { *context = &state(); })},
@@ -160,6 +172,11 @@ function_table memory_functions() {
            fallible([](CUdeviceptr* address, std::size_t bytes, CUmemoryPool, CUstream queue) {
              return allocate(address, bytes, queue);
            })},
+          {"cuMemAlloc", fallible([](CUdeviceptr* address, std::size_t bytes) {
+             const CUresult status = allocate(address, bytes, nullptr);
+             if (status == CUDA_SUCCESS) state().outside_pools.insert(*address);
+             return status;
+           })},
           {"cuMemFreeAsync",
            reliable([](CUdeviceptr address, CUstream queue) { release(address, queue); })},
           {"cuMemcpyAsync",
@@ -169,10 +186,7 @@ function_table memory_functions() {
            })},
           {"cuPointerGetAttributes", fallible([](unsigned count, CUpointer_attribute* names,
                                                  int** values, CUdeviceptr address) {
-             for (unsigned i = 0; i < count; ++i)
-               *values[i] = names[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE && is_on_device(address)
-                                ? CU_MEMORYTYPE_DEVICE
-                                : 0;
+             for (unsigned i = 0; i < count; ++i) *values[i] = value_of(names[i], address);
            })}};
 }
 
@@ -218,6 +232,10 @@ void* function_named(std::string_view name) {
 
 }  // namespace
 
+void install(const model& gpu) { state().gpu = gpu; }
+int major_version() { return state().major_version; }
+void set_major_version(int major) { state().major_version = major; }
+
 void* new_stream() {
   void* handle = nullptr;
   create(&handle);
@@ -254,7 +272,7 @@ int misuses() { return state().misuses; }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUresult cuDriverGetVersion(int* version) {
-  *version = CUDA_VERSION;
+  *version = 1000 * gx::testing::fake_driver::major_version();
   return CUDA_SUCCESS;
 }
 

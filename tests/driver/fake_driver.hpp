@@ -8,6 +8,20 @@ namespace gx::testing::fake_driver {
 
 inline constexpr std::size_t memory_bytes = 64 << 20;
 
+// What the driver says of its one GPU. By default, that is an A100's numbers.
+struct model {
+  const char* name = "Fake";
+  int capability = 80;
+  int multiprocessors = 108;
+  int shared_kibibytes = 163;
+  int floats_per_double = 2;
+};
+// Before gx first looks.
+void install(const model& gpu);
+// Of CUDA. By default, that of the headers.
+int major_version();
+void set_major_version(int major);
+
 // Of the caller's own.
 void* new_stream();
 void destroy_stream(void* handle);
