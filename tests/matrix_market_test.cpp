@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <fstream>
 
 #include "support/support.hpp"
@@ -71,12 +72,66 @@ TEST_F(MatrixMarket, ReadsEveryFieldAndSymmetry) {
             {0, 0, 5, 0}));
 }
 
+// The values are those of SciPy 1.17.
+TEST_F(MatrixMarket, IgnoresFurtherColumnsAndRoundsHugeValues) {
+  const std::string real = "matrix coordinate real general";
+  expect_loaded(file_of(real + " extra", "2 2 2\n1 1 1 a label\n2 2 3 4 5"), {1, 0, 0, 3});
+  expect_loaded(file_of("matrix array integer general", "2 1\r\n1 9\r\n2 9\r\n"), {1, 2});
+  expect_loaded(file_of("matrix coordinate pattern symmetric", "2 2 2\n2 1 7.5\n2 2 0\n"),
+                {0, 1, 1, 1});
+  expect_loaded(file_of(real, "1 4 4\n1 1 1e309\n1 2 -1e99999\n1 3 1e-99999\n1 4 +2e308\n"),
+                {infinity, -infinity, 0, infinity});
+  EXPECT_EQ(
+      load<matrix<complex>>(file_of("matrix coordinate complex general", "1 1 1\n1 1 1 2 3\n"))
+          .to_host(),
+      (std::vector<complex>{{1, 2}}));
+}
+
+TEST_F(MatrixMarket, NamesTheFormatOfAForeignFile) {
+  using namespace std::string_literals;
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"\x1f\x8b\x08", "gzip"},
+      {"BZh91AY&SY\xc1\x02", "bzip2"},
+      {"\xfd\x37zXZ\0\0\4"s, "with xz"},
+      {"\x28\xb5\x2f\xfd\x04", "zstd"},
+      {"PK\3\4\x14", "zip archive"},
+      {std::string("m.mtx").append(252, '\0') + "ustar", "tar archive"},
+      {"\x89HDF\r\n\x1a\n", "HDF5"},
+      {std::string("MATLAB 7.3 MAT-file").append(493, ' ') + "\x89HDF", "MATLAB"},
+      {"\x80\4\x95", "pickle"},
+      {"\x40\0\0\0\0\0\0\0{\"w\":"s, "safetensors"},
+      {"\xff\xfe%", "UTF-16"},
+      {"%\0%\0M\0"s, "UTF-16"},
+      {"<!DOCTYPE html>", "web page"},
+      {"\xc3\0\0\x80\x3f"s, "binary data"}};
+  const auto is_printable = [](char letter) { return letter >= ' ' && letter <= '~'; };
+  for (const auto& [bytes, format] : files) {
+    for (const char* name : {"m.mtx", "m.npy", "m.mtx.bz2"}) {
+      std::ofstream(folder / name, std::ios::binary) << bytes;
+      try {
+        load<csr>(folder / name);
+        ADD_FAILURE() << format << " was read";
+      } catch (const io_error& failure) {
+        const std::string message = failure.what();
+        const std::string cause = message.substr(message.rfind(name));
+        EXPECT_NE(cause.find(format), std::string::npos) << message;
+        EXPECT_TRUE(std::all_of(cause.begin(), cause.end(), is_printable)) << message;
+      }
+    }
+  }
+  std::ofstream(folder / "m.csv") << "1,2\n";
+  EXPECT_TRUE(throws<io_error>([&] { load<csr>(folder / "m.csv"); }, {"CSV", "numpy.save"}));
+  // Neither its name nor its comments make a good file foreign.
+  std::ofstream(folder / "m.mat") << "%%MatrixMarket matrix array real general\n%\1" +
+                                         std::string(214, ' ') + "ustar" + std::string(5000, ' ') +
+                                         "\n1 1\n5\n";
+  expect_loaded(folder / "m.mat", {5});
+}
+
 TEST_F(MatrixMarket, ErrorsGiveTheFileTheLineAndTheCause) {
   const std::string real = "matrix coordinate real general";
   expect_refused(file_with(""), "line 1", "empty");
   expect_refused(file_with("2 2 1\n1 1 1\n"), "line 1", "%%MatrixMarket");
-  expect_refused(file_with("\x1f\x8b\x08"), "", "gzip");
-  expect_refused(file_with("\xff\xfe%"), "", "UTF-16");
   expect_refused(file_of("matrix coordinate float general", ""), "line 1", "'float'");
   expect_refused(file_of("matrix array pattern general", ""), "line 1", "pattern");
   expect_refused(file_of("matrix array real symmetric", "2 3\n"), "line 2", "square");
@@ -91,8 +146,10 @@ TEST_F(MatrixMarket, ErrorsGiveTheFileTheLineAndTheCause) {
   expect_refused(file_of(real, "2 2 1\n0 1 1\n"), "line 3", "the row is 0; it must be from 1 to 2");
   expect_refused(file_of(real, "2 2 1\n1 1.5 1\n"), "line 3", "'1.5' is not a whole number");
   expect_refused(file_of(real, "2 2 1\n1 1 1,5\n"), "line 3", "'1,5' is not a number");
-  expect_refused(file_of(real, "2 2 1\n1 1 1e999\n"), "line 3", "range");
-  expect_refused(file_of(real, "2 2 1\n1 1 1 2\n"), "line 3", "'2' follows the value");
+  expect_refused(file_of(real, "2 2 1 7\n1 1 1\n"), "line 2", "'7' follows the number of entries");
+  expect_refused(file_of(real, "2 2 1\n1 1 \xe2\x88\x92\x1b\n"), "line 3", R"(????)");
+  expect_refused(file_of("matrix array real general", "2 2\n1 2\n3 4\n"), "line 4",
+                 "a line of its own");
   expect_refused(file_of("matrix array complex general", "1 1\n1\n"), "line 3", "imaginary");
   expect_refused(file_of("matrix array real general", "4000000000000 4000000000000\n"), "line 2",
                  "no file holds");

@@ -63,6 +63,28 @@ TEST(Npy, ReadsEveryVersionOrderAndSpelling) {
   EXPECT_EQ(load<matrix<float>>(wide).cols(), 3000000000);
 }
 
+// The bytes are those that numpy.save writes for 1, -2.5 and 3 in the types of ml_dtypes 0.7.
+TEST(Npy, ReadsTheSmallFloatsOfMlDtypes) {
+  const auto file = [](const std::string& type, const std::string& elements) {
+    return npy_file("{'descr': '" + type + "', 'fortran_order': False, 'shape': (3,), }", elements);
+  };
+  const std::vector<double> expected{1, -2.5, 3};
+  const std::string brain = "\x80\x3f\x20\xc0\x40\x40", e4m3 = "\x38\xc2\x44",
+                    e5m2 = "\x3c\xc1\x42";
+  EXPECT_TRUE(holds(load<vector<bfloat16>>(file("<V2", brain)), expected));
+  EXPECT_TRUE(holds(load<vector<bfloat16>>(file("|V2", brain)), expected));
+  EXPECT_TRUE(holds(load<vector<fp8_e4m3>>(file("<V1", e4m3)), expected));
+  EXPECT_TRUE(holds(load<vector<fp8_e5m2>>(file("|V1", e5m2)), expected));
+  EXPECT_TRUE(holds(load<vector<fp8_e5m2>>(file("<f1", e5m2)), expected));
+  EXPECT_TRUE(holds(load<vector<fp8_e4m3>>(file("<f1", e5m2)), expected));
+  EXPECT_TRUE(holds(load<vector<double>>(file("<f1", e5m2)), expected));
+  EXPECT_TRUE(
+      throws<io_error>([&] { load<vector<float16>>(file("<V2", brain)); }, {"gx::bfloat16"}));
+  EXPECT_TRUE(throws<io_error>([&] { load<vector<float>>(file("<V2", brain)); }, {"gx::bfloat16"}));
+  EXPECT_TRUE(
+      throws<io_error>([&] { load<vector<fp8_e5m2>>(file("<V1", e4m3)); }, {"gx::fp8_e4m3"}));
+}
+
 TEST(Npy, ABadFileNamesItselfAndTheCause) {
   const auto fails = [](const std::string& path, std::string_view cause) {
     return throws<io_error>([&] { load<vector<std::int8_t>>(path); }, {path, cause});
@@ -84,6 +106,7 @@ TEST(Npy, ABadFileNamesItselfAndTheCause) {
   EXPECT_TRUE(fails(with("'|i1'", "(-1,)", ""), "malformed"));
   EXPECT_TRUE(fails(with("'|i1'", "(1, 1)", "x"), "rank is 2"));
   EXPECT_TRUE(fails(with("'<U2'", "(1,)", "12345678"), "<U2"));
+  EXPECT_TRUE(fails(with("'<\x1b\xff!'", "(1,)", ""), "are '<??"));
   EXPECT_TRUE(fails(with("[('a', '<i4')]", "(1,)", "1234"), "structured"));
   EXPECT_TRUE(fails(with("'<f4'", "(1,)", "1234"), "cast"));
   EXPECT_TRUE(fails(with("'|u1'", "(1,)", "\xc8"), "200"));

@@ -6,11 +6,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 
 #include "core/atomic_file.hpp"
+#include "io/foreign_formats.hpp"
 #include "io/matrix_market.hpp"
 #include "io/npy.hpp"
+#include "io/npy_header.hpp"
 
 namespace gx::detail {
 namespace {
@@ -24,9 +27,15 @@ std::string ending_of(const std::string& path) {
   return ending;
 }
 
-// The size is only a hint, because the file may be a pipe.
-std::string whole_text(std::istream& file) {
-  std::string text;
+std::string start_of(std::istream& file) {
+  std::string start(telling_bytes, '\0');
+  file.read(start.data(), std::streamsize(start.size()));
+  start.resize(std::size_t(file.gcount()));
+  return start;
+}
+
+// Appends the rest of the file. Its size is only a hint, because it may be a pipe.
+std::string whole_text(std::string text, std::istream& file) {
   while (file) {
     const std::size_t have = text.size();
     const auto available = std::size_t(std::max<std::streamsize>(file.rdbuf()->in_avail(), 0));
@@ -49,8 +58,11 @@ auto load_file(const std::string& path, FromNpy from_npy, FromText from_text) {
   try {
     const int first = file.peek();
     if (file.bad()) throw io_error(std::strerror(errno));
-    const bool is_npy = first == npy::first_byte || ending_of(path).starts_with(".np");
-    return is_npy ? from_npy(file) : from_text(whole_text(file));
+    if (first == npy::first_byte) return from_npy(file);
+    const std::string start = start_of(file);
+    refuse_foreign_format(start, ending_of(path));
+    if (ending_of(path).starts_with(".np")) npy::refuse_other_file();
+    return from_text(whole_text(start, file));
   } catch (const io_error& cause) {
     throw failure(cause.what());
   } catch (const shape_error& cause) {

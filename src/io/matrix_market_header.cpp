@@ -55,7 +55,7 @@ header read_banner(text_lines& text) {
                                         {"symmetric", symmetry::symmetric},
                                         {"skew-symmetric", symmetry::skew},
                                         {"hermitian", symmetry::hermitian}});
-  text.end_line("the symmetry");
+  text.skip_line();
   if (found.is_array && found.values == field::pattern)
     text.fail("an array has values, so its field cannot be pattern");
   if (found.is_vector && found.mirror != symmetry::general)

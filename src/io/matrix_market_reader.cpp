@@ -90,7 +90,8 @@ class entry_reader {
         found = text_.real("the value");
       }
     }
-    text_.end_line(header_.values == field::pattern ? "a pattern's indices" : "the value");
+    // As in SciPy, further columns count for nothing, and nor do a pattern's values.
+    has_further_columns_ |= text_.skip_line();
     return found;
   }
 
@@ -107,8 +108,9 @@ class entry_reader {
   }
 
   [[noreturn]] void fail_short(index_t found, index_t promised) const {
-    text_.fail(
-        fmt::format("the file ends after {} entries, and its header promises {}", found, promised));
+    text_.fail(fmt::format("the file ends after {} entries, and its header promises {}{}", found,
+                           promised,
+                           has_further_columns_ ? "; each entry needs a line of its own" : ""));
   }
 
   void check_end(index_t promised) {
@@ -119,6 +121,7 @@ class entry_reader {
 
   text_lines& text_;
   const header& header_;
+  bool has_further_columns_ = false;
 };
 
 template <class Number>

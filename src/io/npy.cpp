@@ -28,7 +28,8 @@ void visit_stored_type(const npy::header& described, Visitor visitor) {
       return among(type_identity<std::int8_t>{}, type_identity<std::int16_t>{},
                    type_identity<std::int32_t>{}, type_identity<std::int64_t>{});
     case 'f':
-      return among(type_identity<float16>{}, type_identity<float>{}, type_identity<double>{});
+      return among(type_identity<fp8_e5m2>{},  // as ml_dtypes describes it
+                   type_identity<float16>{}, type_identity<float>{}, type_identity<double>{});
     case 'c':
       return among(type_identity<std::complex<float>>{}, type_identity<std::complex<double>>{});
     default:
@@ -48,8 +49,25 @@ To convert_element(const From& value) {
   return convert_scalar<To>(value);
 }
 
+// numpy.save leaves only the size of most of ml_dtypes' types, so the caller must know the rest.
+void check_untyped(const npy::header& described, dtype type) {
+  // It writes its fp8_e5m2 as <f1, so that is one thing that <V1 is not.
+  const bool fits =
+      described.element_bytes == 2
+          ? type == dtype::bfloat16
+          : type == dtype::fp8_e4m3 || (type == dtype::fp8_e5m2 && !described.names_an_order);
+  if (fits) return;
+  const bool is_wide = described.element_bytes == 2;
+  throw io_error(fmt::format(
+      "its '{}' elements have no stated type, which is how numpy.save writes {}; if that is what "
+      "they are, load them as gx::{}, and write gx::cast<T>(e)",
+      described.description(), is_wide ? "bfloat16" : "float8_e4m3fn",
+      is_wide ? "bfloat16" : "fp8_e4m3"));
+}
+
 std::vector<std::byte> convert(std::vector<std::byte> stored, const npy::header& described,
                                dtype type) {
+  if (described.kind == 'V') return stored;
   const std::size_t count = stored.size() / described.element_bytes;
   visit_stored_type(described, [&]<class From>(std::type_identity<From>) {
     visit_dtype(type, [&]<class To>(std::type_identity<To>) {
@@ -109,6 +127,7 @@ window npy::read(std::istream& file, dtype type, int rank) {
         fmt::format("its rank is {}, and the tensor's is {}; load it as a gx::tensor<T, {}>",
                     described.extents.size(), rank, described.extents.size()));
   }
+  if (described.kind == 'V') check_untyped(described, type);
   const shape extents = make_shape("header", described.extents);
   const std::vector<std::byte> elements =
       convert(read_elements(file, described, extents), described, type);

@@ -6,10 +6,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <istream>
 #include <set>
 #include <utility>
+
+#include "io/quoted.hpp"
 
 namespace gx::detail::npy {
 namespace {
@@ -86,13 +89,14 @@ class parser {
     const std::string_view text = quoted();
     std::string_view code = text;
     result.big_endian = code.starts_with('>');
+    result.names_an_order = result.big_endian || code.starts_with('<');
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
     if (code == "?") code = "b1";
-    constexpr std::array known{"b1", "i1", "i2", "i4", "i8", "u1", "u2",
-                               "u4", "u8", "f2", "f4", "f8", "c8", "c16"};
+    constexpr std::array known{"b1", "i1", "i2", "i4", "i8", "u1",  "u2", "u4", "u8",
+                               "f1", "f2", "f4", "f8", "c8", "c16", "V1", "V2"};
     if (std::find(known.begin(), known.end(), code) == known.end()) {
-      throw io_error(fmt::format("its elements are '{}', and gx reads only numbers: {}", text,
-                                 fmt::join(known, ", ")));
+      throw io_error(fmt::format("its elements are {}, and gx reads only numbers: {}",
+                                 detail::quoted(text), fmt::join(known, ", ")));
     }
     result.kind = code[0];
     std::from_chars(code.data() + 1, code.data() + code.size(), result.element_bytes);
@@ -121,15 +125,18 @@ class parser {
 
 std::string header::description() const {
   const char order = big_endian ? '>' : '<';
-  return fmt::format("{}{}{}", element_bytes == 1 ? '|' : order, kind, element_bytes);
+  return fmt::format("{}{}{}", element_bytes == 1 && !names_an_order ? '|' : order, kind,
+                     element_bytes);
+}
+
+void refuse_other_file() {
+  throw io_error("it is no .npy file; write one with numpy.save or gx::save");
 }
 
 header read_header(std::istream& file) {
   std::string start(magic.size(), '\0');
   file.read(start.data(), std::streamsize(start.size()));
-  if (start.starts_with("PK"))
-    throw io_error("it is a zip archive, as from numpy.savez; unzip it and load one array");
-  if (start != magic) throw io_error("it is no .npy file; write one with numpy.save or gx::save");
+  if (start != magic) refuse_other_file();
   const int version = static_cast<unsigned char>(read_bytes(file, 2)[0]);
   if (version < 1 || version > 3)
     throw io_error(fmt::format("it has version {} of the format, and gx reads 1 to 3", version));

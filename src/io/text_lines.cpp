@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <clocale>
 #include <cmath>
+#include <cstdlib>
 
 namespace gx::detail::matrix_market {
 namespace {
@@ -37,10 +39,6 @@ std::string from_fortran(std::string_view word) {
 }  // namespace
 
 text_lines::text_lines(std::string_view text) : next_(text.data()), end_(next_ + text.size()) {
-  if (text.starts_with("\x1f\x8b"))
-    throw io_error("it is compressed with gzip; unpack it first, with gunzip or tar xf");
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    throw io_error("it is UTF-16 text; save it as ASCII or UTF-8");
   if (constexpr std::string_view mark = "\xef\xbb\xbf"; text.starts_with(mark))
     next_ += mark.size();
 }
@@ -96,9 +94,15 @@ double text_lines::real(std::string_view what) {
   if (status == std::errc{}) return value;
   if (status != std::errc::result_out_of_range)
     fail(fmt::format("{} {} is not a number", what, quoted(found)));
-  if (long double wide = 0; parse(plain, wide) == std::errc{} && std::abs(wide) < 1)
-    return double(wide);
-  fail(fmt::format("{} {} is beyond the range of double", what, quoted(found)));
+  // Unlike from_chars, this rounds to an infinity or a zero.
+  static auto* const classic = newlocale(LC_ALL_MASK, "C", nullptr);
+  return strtod_l(plain.c_str(), nullptr, classic);
+}
+
+bool text_lines::skip_line() {
+  const std::string_view more = word();
+  next_ = std::find_if(next_, end_, ends_line);
+  return !more.empty() && more[0] != '%';
 }
 
 void text_lines::end_line(std::string_view after) {
@@ -111,14 +115,6 @@ void text_lines::end_line(std::string_view after) {
 
 void text_lines::fail(std::string_view cause) const {
   throw io_error(fmt::format("line {}: {}", line_, cause));
-}
-
-std::string quoted(std::string_view word) {
-  constexpr std::size_t longest = 40;
-  std::string shown(word.substr(0, longest));
-  std::replace_if(
-      shown.begin(), shown.end(), [](char letter) { return letter < ' ' || letter > '~'; }, '?');
-  return fmt::format("'{}{}'", shown, word.size() > longest ? "..." : "");
 }
 
 }  // namespace gx::detail::matrix_market

@@ -5,6 +5,8 @@
 
 #include <string_view>
 
+#include "io/quoted.hpp"
+
 namespace gx::detail::matrix_market {
 
 // Lines end in LF, CRLF or CR. `what` names a word in errors.
@@ -18,6 +20,8 @@ class text_lines {
   std::string_view word();
   index_t integer(std::string_view what);
   double real(std::string_view what);
+  // Moves to the end of the line. Returns whether that passed more than blanks and a comment.
+  bool skip_line();
   // Throws unless the rest of the line is blank or a comment.
   void end_line(std::string_view after);
 
@@ -31,8 +35,5 @@ class text_lines {
   const char* end_;
   index_t line_ = 1;
 };
-
-// Short, and without control characters.
-std::string quoted(std::string_view word);
 
 }  // namespace gx::detail::matrix_market
