@@ -11,9 +11,26 @@
 namespace gx {
 namespace detail {
 
+template <>
+struct own_twin<Eigen::half> : std::type_identity<float16> {};
+template <>
+struct own_twin<Eigen::bfloat16> : std::type_identity<bfloat16> {};
+
+template <class Derived>
+void accept_eigen_dense(const Eigen::DenseBase<Derived>&);
+
+// Eigen 3.4's indexed views claim direct access and have no data().
 template <class E>
-concept eigen_in_memory = std::derived_from<E, Eigen::DenseBase<E>> &&
-                          (E::Flags& Eigen::DirectAccessBit) != 0;
+concept eigen_in_memory = requires(E source) {
+  detail::accept_eigen_dense(source);
+  requires(E::Flags & Eigen::DirectAccessBit) != 0;
+  source.data();
+};
+
+// What wraps another expression may pass on a false claim, so only these are copied from directly.
+template <class E>
+concept eigen_own_pointer = std::is_base_of_v<Eigen::PlainObjectBase<E>, E> ||
+    std::is_base_of_v<Eigen::MapBase<E, Eigen::ReadOnlyAccessors>, E>;
 
 template <class T, int Rank>
 using eigen_matrix = Eigen::Matrix<T, Eigen::Dynamic, Rank == 1 ? 1 : Eigen::Dynamic>;
@@ -41,11 +58,21 @@ template <class E>
 auto from_eigen(const Eigen::DenseBase<E>& source) {
   const context destination = current_context();
   const context_scope scope(context::host());
-  if constexpr (detail::eigen_in_memory<E>) {
+  if constexpr (detail::eigen_own_pointer<E>) {
     return wrap(source.derived()).to(destination);
   } else {
     const typename E::PlainObject computed = source;
     return wrap(computed).to(destination);
+  }
+}
+
+/// Triangular, self-adjoint and diagonal views, permutations and the like, as full matrices.
+template <class E>
+auto from_eigen(const Eigen::EigenBase<E>& source) {
+  if constexpr (requires { source.derived().toDenseMatrix(); }) {
+    return from_eigen(source.derived().toDenseMatrix());
+  } else {
+    return from_eigen(detail::eigen_matrix<typename E::Scalar, 2>(source.derived()));
   }
 }
 
@@ -61,6 +88,14 @@ auto from_eigen(const Eigen::SparseMatrixBase<E>& source) {
                               std::span(by_rows.outerIndexPtr(), std::size_t(by_rows.rows() + 1)),
                               std::span(by_rows.innerIndexPtr(), entries),
                               std::span(by_rows.valuePtr(), entries));
+}
+
+template <class E, unsigned Triangle>
+auto from_eigen(const Eigen::SparseSelfAdjointView<E, Triangle>& source) {
+  using view_type = Eigen::SparseSelfAdjointView<E, Triangle>;
+  using whole = Eigen::SparseMatrix<typename view_type::Scalar, Eigen::ColMajor,
+                                    typename view_type::StorageIndex>;
+  return from_eigen(whole(source));
 }
 
 /// A copy, as Eigen's VectorX or MatrixX. Waits for the device.

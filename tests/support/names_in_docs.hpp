@@ -4,6 +4,7 @@
 #include <gx/dlpack.hpp>
 #include <gx/eigen.hpp>
 #include <gx/gx.hpp>
+#include <gx/mpi.hpp>
 
 #include <iostream>
 
