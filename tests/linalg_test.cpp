@@ -1,4 +1,6 @@
 // Factors are multiplied back by plain loops.
+#include <algorithm>
+
 #include "support/support.hpp"
 
 namespace gx::testing {

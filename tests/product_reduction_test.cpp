@@ -1,4 +1,5 @@
 // Reductions in the epilogue of a product.
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 

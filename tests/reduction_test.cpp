@@ -1,4 +1,5 @@
 // Reductions: their meaning, their numbers, and their kernels on every kind of shape.
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 

@@ -1,4 +1,5 @@
 // Symmetric, Hermitian and triangular matrices in expressions, and triangular solves.
+#include <algorithm>
 #include <cmath>
 
 #include "support/support.hpp"

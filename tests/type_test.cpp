@@ -1,6 +1,7 @@
 // Element types: how they combine, convert and round.
 #include <gx/core/scalar_functions.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 #include "support/support.hpp"

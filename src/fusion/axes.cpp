@@ -5,6 +5,7 @@
 #include <range/v3/algorithm/count_if.hpp>
 #include <range/v3/algorithm/stable_sort.hpp>
 
+#include <algorithm>
 #include <cstdlib>
 #include <limits>
 #include <numeric>

@@ -5,6 +5,7 @@
 
 #include <range/v3/view/reverse.hpp>
 
+#include <algorithm>
 #include <map>
 #include <set>
 

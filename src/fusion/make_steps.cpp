@@ -1,5 +1,7 @@
 #include <range/v3/view/enumerate.hpp>
 
+#include <algorithm>
+
 #include "fusion/axes.hpp"
 #include "fusion/passes.hpp"
 #include "fusion/product_fusion.hpp"

@@ -1,5 +1,7 @@
 #include "fusion/product_operands.hpp"
 
+#include <algorithm>
+
 #include <range/v3/algorithm/all_of.hpp>
 
 namespace gx::detail::fusion {

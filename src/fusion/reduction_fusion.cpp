@@ -1,5 +1,6 @@
 #include "fusion/reduction_fusion.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <unordered_set>
 
