@@ -66,7 +66,7 @@ TEST_P(FakeMachines, GetTheirOwnRatesAndTheTargetsInstructions) {
 constexpr std::string_view simt = "SIMT", fp64 = "fp64 tensor cores", split = "split float",
                            mma = "mma", wgmma = "wgmma";
 
-const std::vector<machine> machines{
+constexpr machine machines[]{
     {"A100", a100, 13, "sm_80", {fp64, fp64, fp64, mma}},
     {"Rtx4090", rtx4090, 13, "sm_89", {simt, simt, simt, mma}},
     {"Rtx5090", rtx5090, 13, "sm_120", {simt, simt, simt, mma}},

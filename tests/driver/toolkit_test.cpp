@@ -54,7 +54,7 @@ TEST_P(FakeLayouts, AreFoundThroughCudaHome) {
   expect_nvrtc_from(toolkit.root / libraries, major);
 }
 
-const std::vector<toolkit_layout> layouts{
+constexpr toolkit_layout layouts[]{
     {"Apt", "cuda-12.4", "cuda-12.4/lib64", 12},
     {"Conda", "env", "env/lib", 12},
     {"CondaTarget", "env/targets/x86_64-linux", "env/targets/x86_64-linux/lib", 13},

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Compiles the examples of every release, unchanged, against today's headers, links them to today's
-# library, and runs them. Each checks its own result.
+# library, and runs them. Most check their own results.
 # usage: run.sh LIBGX COMPILER [INCLUDE_FOLDER...]
 set -euo pipefail
 library=$(realpath "$1")
