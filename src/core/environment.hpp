@@ -22,9 +22,14 @@ bool is_logged(log_topic topic);
 void log_line(std::string_view message);
 
 // A singleton that is never destroyed, so that destructors of static objects may still use it.
+#pragma GCC diagnostic push
+#if __GNUC__ >= 13  // It takes the result for a reference into a temporary argument.
+#pragma GCC diagnostic ignored "-Wdangling-reference"
+#endif
 template <class T, class... Arguments>
 T& immortal(Arguments&&... arguments) {
   return *new T(std::forward<Arguments>(arguments)...);
 }
+#pragma GCC diagnostic pop
 
 }  // namespace gx::detail
