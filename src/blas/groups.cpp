@@ -38,6 +38,19 @@ detail::group_coefficient for_a_group(const routine& call, const coefficient& gi
           is_ready ? given.on_device->elements : evaluate(factor.value, call.type())};
 }
 
+// The kernel of a group can apply alpha only to a finished product, so here it just applies beta.
+void multiply_in_turn(std::string_view name, const routine& call, const scale& alpha,
+                      const std::vector<detail::grouped_product>& members,
+                      const coefficient& beta) {
+  std::vector<window> products;
+  products.reserve(members.size());
+  for (const auto& [a, b, c] : members)
+    products.push_back(evaluate(alpha.times_result(times_from_left(a), b), call.type()));
+  multiply_group(name, for_a_group(call, 0), members, for_a_group(call, beta));
+  for (std::size_t i = 0; i < members.size(); ++i)
+    call.assign(members[i].result, term(products[i]) + members[i].result);
+}
+
 enum class shapes { equal, any };
 
 void multiply_each(std::string_view name, shapes allowed, const coefficient& alpha,
@@ -75,6 +88,8 @@ void multiply_each(std::string_view name, shapes allowed, const coefficient& alp
     return strided_gemm(alpha, operand(*stacks[0]), operand(*stacks[1]), beta,
                         output<3>(*stacks[2]));
   }
+  if (const scale factor = call.scale_of(alpha); factor.is_extreme_for(bs[0].type))
+    return multiply_in_turn(name, call, factor, members, beta);
   multiply_group(name, for_a_group(call, alpha), std::move(members), for_a_group(call, beta));
 }
 

@@ -13,6 +13,19 @@ void require_equal_lengths(const routine& call, const term& x, const term& y) {
                "they must be equally long");
 }
 
+// A complex vector as a real matrix, with a row for each element.
+window as_pairs(const window& vector) {
+  const layout& where = vector.where;
+  return {vector.owner,
+          vector.base,
+          real_type(vector.type),
+          {{2, {where.extents[0], 2}}, {2 * where.strides[0], 1}, 2 * where.offset}};
+}
+
+bool is_real(const coefficient& given) {
+  return !is_complex(given.on_device ? given.on_device->elements.type : given.on_host.type);
+}
+
 term dot_term(dot_kind kind, const input<1>& x, const input<1>& y) {
   const routine call = begin("dot", x, y);
   require_equal_lengths(call, x, y);
@@ -27,12 +40,17 @@ term dot_term(dot_kind kind, const input<1>& x, const input<1>& y) {
 window measured(measure kind, const input<1>& x) {
   const term all = cast(floating_type(type_of_array(x)), x);
   const dtype type = real_type(all.type());
-  term sizes = apply(operation::abs, {all});
-  if (kind == measure::nrm2)
-    return evaluate(reduce(reduction::norm, is_complex(all.type()) ? sizes : all, 0), type);
-  if (is_complex(all.type()))
-    sizes =
-        apply(operation::abs, {real(all)}) + apply(operation::abs, {apply(operation::imag, {all})});
+  const auto over_parts = [&](operation join, const auto& measure_of) {
+    if (!is_complex(all.type())) return measure_of(all);
+    return apply(join, {measure_of(real(all)), measure_of(apply(operation::imag, {all}))});
+  };
+  if (kind == measure::nrm2) {
+    // The modulus of each element would be rounded, and coarsely if it is subnormal.
+    const auto norm = [](const term& part) { return reduce(reduction::norm, part, 0); };
+    return evaluate(over_parts(operation::hypot, norm), type);
+  }
+  const term sizes =
+      over_parts(operation::add, [](const term& part) { return apply(operation::abs, {part}); });
   if (kind == measure::asum) return evaluate(reduce(reduction::sum, sizes, 0), type);
   return evaluate(reduce(all.extent(0) > 0 ? reduction::argmax : reduction::sum, sizes, 0),
                   dtype::int64);
@@ -59,7 +77,13 @@ void axpy(const coefficient& alpha, const input<1>& x, const output<1>& y) {
 void scal(const coefficient& alpha, const output<1>& x) {
   const routine call = begin("scal", x);
   const scale factor = call.scale_of(alpha);
-  if (!factor.is_one) call.assign(x.value, mul(factor.value, x));
+  if (factor.is_one) return;
+  // As a complex number, a real alpha would turn the partner of an infinite part into NaN.
+  if (is_complex(x.value.type) && is_real(alpha)) {
+    const detail::window parts = as_pairs(x.value);
+    return call.assign(parts, mul(call.real_scale_of(alpha).value, parts));
+  }
+  call.assign(x.value, mul(factor.value, x));
 }
 
 void copy(const input<1>& x, const output<1>& y) {

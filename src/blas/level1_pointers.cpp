@@ -3,7 +3,7 @@
 #include <gx/blas/level1.hpp>
 
 #include "blas/pointer_call.hpp"
-#include "blas/term.hpp"
+#include "blas/routine.hpp"
 
 namespace gx {
 namespace detail::blas {
@@ -43,9 +43,11 @@ void axpy(index_t n, const coefficient& alpha, const_pointer x, index_t incx, po
           index_t incy) {
   const pending_array xs = strided_vector("axpy", "x", x, n, incx);
   if (incy != 0 || n <= 1) return axpy(alpha, xs, strided_vector("axpy", "y", y, n, incy));
-  const term total = reduce(detail::reduction::sum, term(xs.wrapped()).as_row(), 1);
-  axpy(alpha, input<1>(detail::blas_argument(evaluate(total, compute_type(x.type)))),
-       strided_vector("axpy", "y", y, 1, 1));
+  const routine call("axpy", {x.type, y.type});
+  const scale factor = call.scale_of(alpha);
+  const detail::window total = strided_vector("axpy", "y", y, 1, 1).wrapped();
+  const term terms = factor.times(xs.wrapped());
+  if (!factor.is_zero) call.assign(total, reduce(detail::reduction::sum, terms, 0) + total);
 }
 
 void scal(index_t n, const coefficient& alpha, pointer x, index_t incx) {

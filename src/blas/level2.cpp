@@ -44,11 +44,30 @@ term dense(scheme stored, const term& a, structure& form, op transposes, index_t
   return transposes == op::transpose ? all.t() : conj(all.t());
 }
 
+// Leaves the other triangle's terms out, because its zeros times an infinite x would be NaN.
+term sum_over_triangle(const term& matrix, structure form, const term& x) {
+  const term columns = arange(x.extent(0));
+  const term rows = columns.as_col();
+  const term factor = cast(compute_type(product_type(promote(matrix.type(), x.type()))), x);
+  term terms = mul(matrix, factor);
+  if (form.diagonal == unit_diagonal) terms = where(rows == columns, factor, terms);
+  const term is_inside =
+      (form.part == lower ? maximum(rows, columns) : minimum(rows, columns)) == rows;
+  return reduce(detail::reduction::sum, where(is_inside, terms, cast(terms.type(), 0)), 1);
+}
+
+// On a GPU, a triangle in memory has a kernel of its own, which does the same.
+bool has_own_kernel(scheme stored, const detail::blas_argument& a) {
+  return stored == scheme::whole && !a.formula && context_of(a.elements).is_gpu();
+}
+
 term structured_product(scheme stored, const detail::blas_argument& a, structure form,
                         op transposes, const term& x) {
   if (stored == scheme::banded)
     return band_of(a, form.part).with(transposes).times(x, x.extent(0), form);
   const term matrix = dense(stored, a, form, transposes, x.extent(0));
+  if (form.kind == triangular && !has_own_kernel(stored, a))
+    return sum_over_triangle(matrix, form, x);
   return matmul(structured(matrix, form), x);
 }
 
@@ -61,8 +80,10 @@ void multiply_mirrored(std::string_view name, scheme stored, structure form,
   const scale first = call.scale_of(alpha);
   const scale second = call.scale_of(beta);
   if (y.value.where.extents[0] == 0 || (first.is_zero && second.is_one)) return;
-  call.assign(y.value, combination(first, structured_product(stored, a.value, form, op::none, x),
-                                   second, y));
+  const auto product = [&](const term& vector) {
+    return structured_product(stored, a.value, form, op::none, vector);
+  };
+  call.assign(y.value, combination(first, product, x, second, y));
 }
 
 enum class action { multiply, solve };
@@ -87,6 +108,11 @@ void apply_triangle(std::string_view name, action wanted, scheme stored, triangl
   call.assign(x.value, solve(matrix, form, x));
 }
 
+// (factor * first) * second, so that the product of two large or small elements never stands alone.
+term scaled_product(const scale& factor, const term& first, const term& second) {
+  return factor.times_operand([&](const term& scaled) { return mul(second, scaled); }, first);
+}
+
 void add_outer_product(std::string_view name, const coefficient& alpha, const term& x,
                        const term& y, const output<2>& a) {
   const routine call(name, {x.type(), y.type(), a.value.type});
@@ -95,7 +121,13 @@ void add_outer_product(std::string_view name, const coefficient& alpha, const te
                {{"x", x.extents()}, {"y", y.extents()}, {"A", extents}},
                "A must have a row for each of x and a column for each of y");
   const scale factor = call.scale_of(alpha);
-  if (!factor.is_zero) call.assign(a.value, factor.times(mul(x.as_col(), y)) + a);
+  if (factor.is_zero) return;
+  // The reference scales the vector that has an element for each stored line.
+  const detail::per_axis& strides = a.value.where.strides;
+  const term added = std::abs(strides[0]) > std::abs(strides[1])
+                         ? scaled_product(factor, x.as_col(), y)
+                         : scaled_product(factor, y, x.as_col());
+  call.assign(a.value, added + a);
 }
 
 // Of rank 1 without a y, and otherwise of rank 2.
@@ -111,13 +143,13 @@ void update_triangle(std::string_view name, scheme stored, structure form, const
   const bool is_packed = stored == scheme::packed;
   const packed_places at = is_packed ? places_in_packed(form.part, order)
                                      : packed_places{arange(order).as_col(), arange(order)};
-  const auto outer = [&](const term& down, const term& across) {
+  const auto outer = [&](const scale& by, const term& down, const term& across) {
     const term mirrored = is_packed ? take(across, at.columns) : across;
-    return mul(is_packed ? take(down, at.rows) : down.as_col(),
-               is_hermitian ? conj(mirrored) : mirrored);
+    return scaled_product(by, is_hermitian ? conj(mirrored) : mirrored,
+                          is_packed ? take(down, at.rows) : down.as_col());
   };
-  term sum = factor.times(outer(x, y.value_or(x))) + a;
-  if (y) sum = (is_hermitian ? factor.conjugated() : factor).times(outer(*y, x)) + sum;
+  term sum = outer(factor, x, y.value_or(x)) + a;
+  if (y) sum = outer(is_hermitian ? factor.conjugated() : factor, *y, x) + sum;
   if (is_hermitian) sum = where(at.rows == at.columns, real(sum), sum);
   call.assign(a, sum, is_packed ? std::nullopt : std::optional(form.part));
 }
@@ -135,7 +167,7 @@ void gemv(const coefficient& alpha, const input<2>& a, const input<1>& x, const 
   const scale first = call.scale_of(alpha);
   const scale second = call.scale_of(beta);
   if (matrix.extents().size() == 0 || (first.is_zero && second.is_one)) return;
-  call.assign(y.value, combination(first, matmul(matrix, vector), second, y));
+  call.assign(y.value, combination(first, times_from_left(matrix), vector, second, y));
 }
 
 void gbmv(op transposes, index_t kl, index_t ku, const coefficient& alpha, const input<2>& a,
@@ -151,10 +183,10 @@ void gbmv(op transposes, index_t kl, index_t ku, const coefficient& alpha, const
   const scale first = call.scale_of(alpha);
   const scale second = call.scale_of(beta);
   if (rows == 0 || vector.extent(0) == 0 || (first.is_zero && second.is_one)) return;
-  call.assign(
-      y.value,
-      combination(first, banded_matrix(a.value, kl, ku).with(transposes).times(vector, rows),
-                  second, y));
+  const auto product = [&](const term& operand) {
+    return banded_matrix(a.value, kl, ku).with(transposes).times(operand, rows);
+  };
+  call.assign(y.value, combination(first, product, vector, second, y));
 }
 
 void symv(triangle_part part, const coefficient& alpha, const input<2>& a, const input<1>& x,

@@ -28,7 +28,8 @@ void multiply_and_add(std::string_view name, const coefficient& alpha, const ter
   const scale second = call.scale_of(beta);
   const bool adds_nothing = first.is_zero || b.extent(rows) == 0;
   if (adds_nothing && second.is_one) return;
-  call.assign(c, adds_nothing ? second.times(c) : combination(first, matmul(a, b), second, c));
+  call.assign(
+      c, adds_nothing ? second.times(c) : combination(first, times_from_left(a), b, second, c));
 }
 
 void require_side(const routine& call, matrix_side side, const term& a, const term& b) {
@@ -66,16 +67,18 @@ void update_triangle(std::string_view name, structure form, const coefficient& a
   const auto tidy = [&](const term& matrix) {
     return is_hermitian ? with_real_diagonal(matrix) : matrix;
   };
-  const auto outer = [&](const term& x, const term& y) {
-    return matmul(x, is_hermitian ? conj(y.t()) : y.t());
+  const auto turned = [&](const term& matrix) {
+    return is_hermitian ? conj(matrix.t()) : matrix.t();
+  };
+  const auto update = [&](const term& x, const term& y) {
+    call.assign(c.value, tidy(combination(added, times_from_left(x), turned(y), kept, tidy(c))),
+                form.part);
   };
   if (added.is_zero || first.extent(1) == 0) {
     if (!kept.is_one) call.assign(c.value, tidy(kept.times(tidy(c))), form.part);
     return;
   }
-  if (b == nullptr)
-    return call.assign(c.value, tidy(combination(added, outer(first, first), kept, tidy(c))),
-                       form.part);
+  if (b == nullptr) return update(first, first);
 
   // A kernel has one product, so C itself holds the sum in between. The second product must not see
   // what the first one wrote.
@@ -87,8 +90,9 @@ void update_triangle(std::string_view name, structure form, const coefficient& a
   second = unchanging(b->value, second);
   scale mirrored = is_hermitian ? added.conjugated() : added;
   if (!added.on_host) mirrored.value = evaluate(mirrored.value, call.type());
-  call.assign(c.value, tidy(combination(added, outer(first, second), kept, tidy(c))), form.part);
-  call.assign(c.value, tidy(mirrored.times(outer(second, first)) + c), form.part);
+  update(first, second);
+  call.assign(c.value, tidy(mirrored.times_result(times_from_left(second), turned(first)) + c),
+              form.part);
 }
 
 }  // namespace
@@ -138,21 +142,20 @@ void trmm(matrix_side side, triangle_part part, diagonal_kind diagonal, const co
   const routine call = begin("trmm", a, b);
   require_side(call, side, a, b);
   const term matrix = structured(a, {triangular, part, diagonal});
-  call.assign(b.value,
-              call.scale_of(alpha).times(side == left ? matmul(matrix, b) : matmul(b, matrix)));
+  const linear_map product = side == left ? times_from_left(matrix) : times_from_right(matrix);
+  call.assign(b.value, call.scale_of(alpha).times_result(product, b));
 }
 
 void trsm(matrix_side side, triangle_part part, diagonal_kind diagonal, const coefficient& alpha,
           const input<2>& a, const output<2>& b) {
   const routine call = begin("trsm", a, b);
   require_side(call, side, a, b);
-  const scale factor = call.scale_of(alpha);
-  if (factor.is_zero) return call.assign(b.value, factor.value);
   const structure form{triangular, part, diagonal};
-  const term scaled = factor.times(b);
-  const term x =
-      side == left ? solve(a, form, scaled) : solve(term(a).t(), form.transposed(), scaled.t()).t();
-  call.assign(b.value, factor.on_host ? x : where(factor.value, x, factor.value));
+  const auto solution = [&](const term& given) {
+    return side == left ? solve(a, form, given)
+                        : solve(term(a).t(), form.transposed(), given.t()).t();
+  };
+  call.assign(b.value, call.scale_of(alpha).times_operand(solution, b));
 }
 
 }  // namespace gx::blas

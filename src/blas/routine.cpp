@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 
@@ -38,6 +39,26 @@ host_value narrowed(std::complex<long double> number, dtype type) {
   });
 }
 
+// Learning rates, loss scales and the reciprocals of sizes are ordinary.
+scale::magnitude magnitude_of(std::complex<long double> number, dtype type) {
+  const long double limit = real_type(type) == dtype::float32 ? 0x1p32L : 0x1p64L;
+  const long double size = std::max(std::abs(number.real()), std::abs(number.imag()));
+  if (!is_floating(type) || size == 0 || !std::isfinite(size)) return scale::magnitude::ordinary;
+  if (size > limit) return scale::magnitude::huge;
+  return size * limit < 1 ? scale::magnitude::tiny : scale::magnitude::ordinary;
+}
+
+// An overflow shows in the result and an underflow does not, so the order with the larger values on
+// the way is preferred, and the other replaces it where it overflowed.
+term in_either_order(const scale& factor, const linear_map& map, const term& operand) {
+  term larger = mul(factor.value, map(operand));
+  // The planner would move a plain factor past a product.
+  term smaller = map(where(factor.value, mul(factor.value, operand), factor.value));
+  if (factor.size == scale::magnitude::huge) std::swap(larger, smaller);
+  const auto fits = [](const term& value) { return apply(operation::isfinite, {value}); };
+  return where(apply(operation::greater, {fits(smaller), fits(larger)}), smaller, larger);
+}
+
 }  // namespace
 
 term scale::times(const term& other) const {
@@ -45,6 +66,18 @@ term scale::times(const term& other) const {
   // A complex one would turn an infinity into NaN. A real one saves compiling a further kernel.
   if (is_one && is_complex(other.type())) return other;
   return is_zero ? value : mul(value, other);
+}
+
+term scale::times_result(const linear_map& map, const term& operand) const {
+  return is_extreme_for(operand.type()) ? in_either_order(*this, map, operand)
+                                        : times(map(operand));
+}
+
+term scale::times_operand(const linear_map& map, const term& operand) const {
+  if (is_extreme_for(operand.type())) return in_either_order(*this, map, operand);
+  if (is_zero) return value;
+  const term result = map(times(operand));
+  return on_host ? result : where(value, result, value);
 }
 
 routine::routine(std::string_view name, std::initializer_list<dtype> types)
@@ -60,7 +93,8 @@ scale routine::scale_of(const coefficient& given, dtype type) const {
   }
   if (given.on_device) return {cast(type, *given.on_device)};
   const host_value number = narrowed(widened(given.on_host), type);
-  return {number, number, widened(number) == 0.0L, widened(number) == 1.0L};
+  const std::complex<long double> rounded = widened(number);
+  return {number, number, rounded == 0.0L, rounded == 1.0L, magnitude_of(rounded, type)};
 }
 
 void routine::require(bool holds, std::initializer_list<std::pair<std::string_view, shape>> arrays,
@@ -106,9 +140,11 @@ void routine::assign(const window& first, const term& to_first, const window& se
              std::array{to_first.as_formula(first.type), to_second.as_formula(second.type)});
 }
 
-term combination(const scale& alpha, const term& value, const scale& beta, const term& old) {
+term combination(const scale& alpha, const linear_map& map, const term& operand, const scale& beta,
+                 const term& old) {
   if (alpha.is_zero) return beta.times(old);
-  return beta.is_zero ? alpha.times(value) : alpha.times(value) + beta.times(old);
+  const term added = alpha.times_result(map, operand);
+  return beta.is_zero ? added : added + beta.times(old);
 }
 
 term with_real_diagonal(const term& matrix) {

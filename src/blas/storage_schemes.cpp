@@ -67,6 +67,13 @@ term banded_matrix::times(const term& x, index_t rows, std::optional<structure> 
 // The square with the band's strides stays within the array, so it can stand for the matrix.
 term banded_matrix::solve(structure form, const term& right_side) const {
   const index_t order = right_side.extent(0);
+  // No unknown depends on another, so one that is infinite must not reach the rest.
+  if (below_ + above_ == 0) {
+    if (form.diagonal == unit_diagonal) return right_side;
+    window diagonal = stored_;
+    diagonal.where = {{1, {order}}, {stored_.where.strides[1]}, stored_.where.offset};
+    return apply(operation::divide, {right_side, is_conjugated_ ? conj(diagonal) : diagonal});
+  }
   window square = stored_;
   const dtype type = compute_type(floating_type(promote(square.type, right_side.type())));
   // Converting the square itself would take the memory of a dense matrix.
