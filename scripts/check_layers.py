@@ -17,7 +17,7 @@ ALLOWED = {
     "src/jit": ("gx/core/", "core/", "jit/"),
     "src/ops/device": ("gx/core/", "ops/device/"),
     "src/ops": ("gx/core/", "core/", "fusion/", "jit/", "ops/"),
-    "src/host": ("gx/core/", "fusion/", "host/"),
+    "src/host": ("gx/core/", "core/", "fusion/", "host/"),
     "src/runtime": ("gx/", "core/", "fusion/", "jit/", "ops/", "host/", "runtime/"),
     "src/io": ("gx/", "core/", "io/", "sparse/triplets.hpp"),
     "src/sparse": ("gx/", "core/", "sparse/"),

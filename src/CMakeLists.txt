@@ -35,6 +35,11 @@ else()
   target_sources(gx_objects PRIVATE jit/without_cuda.cpp)
 endif()
 
+# No thread forks while another holds a lock or initialises a static: see core/fork_guard.cpp.
+set(guard_against_fork pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock
+    __cxa_guard_acquire __cxa_guard_release __cxa_guard_abort)
+list(TRANSFORM guard_against_fork PREPEND LINKER:--wrap=)
+
 # Shared, so that a process has one set of devices, caches and counters, whoever loads gx.
 function(add_gx_library name)
   add_library(${name} SHARED $<TARGET_OBJECTS:gx_objects>)
@@ -47,6 +52,7 @@ function(add_gx_library name)
   target_link_libraries(${name} PUBLIC Boost::headers PRIVATE ${dependencies})
   # Tensors and threads may outlive a dlclose, so the code stays loaded.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  target_link_options(${name} PRIVATE ${guard_against_fork})
   target_link_options(${name} PRIVATE LINKER:--no-as-needed)  # The references to LAPACK are weak.
 endfunction()
 

@@ -6,8 +6,10 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 
 #include "blas/pointer_call.hpp"
 #include "core/environment.hpp"
@@ -52,10 +54,9 @@ int usable_cores() {
 
 // One core does about three multiply-adds while a byte of pageable memory goes to the GPU. Below
 // the minimum, the gain would not repay starting the GPU and compiling.
-bool repays_transfers(double multiply_adds, double bytes) {
+bool repays_transfers(double multiply_adds, double bytes, int cores) {
   constexpr double min_multiply_adds = 1 << 27;
-  static const double multiply_adds_per_byte = 3.0 * usable_cores();
-  return multiply_adds >= min_multiply_adds && multiply_adds >= multiply_adds_per_byte * bytes;
+  return multiply_adds >= min_multiply_adds && multiply_adds >= 3.0 * cores * bytes;
 }
 
 std::optional<context> default_gpu() {
@@ -63,16 +64,27 @@ std::optional<context> default_gpu() {
   return chosen.is_gpu() ? std::optional(chosen) : std::nullopt;
 }
 
-const offload_policy& policy() {
-  static const offload_policy& chosen = [&]() -> offload_policy& {
-    const bool is_forced = environment_variable("GX_DEVICE").value_or("").starts_with("gpu");
-    return immortal<offload_policy>(offload_policy{
-        [is_forced](double multiply_adds, double bytes) {
-          return is_forced || repays_transfers(multiply_adds, bytes) ? default_gpu() : std::nullopt;
-        },
-        !is_forced});
-  }();
-  return chosen;
+offload_policy chosen_policy() {
+  const bool is_forced = environment_variable("GX_DEVICE").value_or("").starts_with("gpu");
+  const auto choose = [is_forced, cores = usable_cores()](double multiply_adds, double bytes) {
+    return is_forced || repays_transfers(multiply_adds, bytes, cores) ? default_gpu()
+                                                                      : std::nullopt;
+  };
+  return {choose, !is_forced};
+}
+
+struct settings {
+  context host = context::host();
+  offload_policy policy = chosen_policy();
+};
+
+// Threads race to make them. A static would have a lock, which a forked child could find held.
+const settings& lasting_settings() {
+  static constinit std::atomic<const settings*> first = nullptr;
+  if (const settings* const known = first) return *known;
+  auto own = std::make_unique<const settings>();
+  const settings* earlier = nullptr;
+  return first.compare_exchange_strong(earlier, own.get()) ? *own.release() : *earlier;
 }
 
 // The reference CBLAS turns a row-major call into the transposed column-major one, and reports
@@ -128,9 +140,9 @@ void report(std::string name, interface caller, const blas::bad_parameter& failu
 
 void run(const char* name, interface caller, void* body, void (*call)(void*)) noexcept {
   try {
-    static const context& host = immortal<context>(context::host());
+    const auto& [host, policy] = lasting_settings();
     const context_scope on_host(host);
-    const offload_scope offloading(&policy());
+    const offload_scope offloading(&policy);
     call(body);
   } catch (const blas::bad_parameter& failure) {
     report(name, caller, failure);

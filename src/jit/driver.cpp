@@ -17,6 +17,11 @@ constexpr int pinned_version = 12000;
 std::atomic<bool> running = false;
 std::atomic<bool> forked = false;
 
+// Not when the driver starts, because a fork that has begun by then would miss the handler.
+[[gnu::constructor]] void notice_forks() {
+  pthread_atfork(nullptr, nullptr, [] { forked = running.load(); });
+}
+
 template <class Function>
 Function driver_symbol(const char* name) {
   static void* const library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
@@ -56,7 +61,6 @@ driver_table load() {
     throw device_error(
         fmt::format("the NVIDIA driver did not start ({})", describe(table, status)));
   }
-  pthread_atfork(nullptr, nullptr, [] { forked = true; });
   running = true;
   return table;
 }

@@ -3,6 +3,7 @@
 #include <limits>
 #include <vector>
 
+#include "core/fork_guard.hpp"
 #include "linalg/routines.hpp"
 
 // Fortran takes everything by address, so one declaration serves all. Lengths of strings come last.
@@ -30,6 +31,7 @@ int call(const family& all, const window& typed, const Arguments&... arguments) 
   routine* const chosen = all.at(type_number(typed));
   if (chosen == nullptr)
     throw device_error("the BLAS that gx has loaded comes without LAPACK; install libopenblas0");
+  const fork_guard no_fork;
   int info = 0;
   using exact = void(decltype(address(arguments))..., int*, std::size_t, std::size_t);
   reinterpret_cast<exact*>(reinterpret_cast<void (*)()>(chosen))(address(arguments)..., &info,
@@ -39,8 +41,7 @@ int call(const family& all, const window& typed, const Arguments&... arguments) 
 
 window workspace(dtype type, double count) {
   if (count > std::numeric_limits<int>::max())
-    throw shape_error(
-        "this matrix is too large for LAPACK's 32-bit workspace; factorise it on a GPU");
+    throw shape_error("this matrix is too large for LAPACK's 32-bit workspace");
   return host_zeros(type, {1, {std::max(index_t(count), index_t{1})}});
 }
 
