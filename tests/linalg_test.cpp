@@ -131,6 +131,82 @@ TYPED_TEST(Linalg, LeastSquaresMeetTheNormalEquations) {
   }
 }
 
+TYPED_TEST(Linalg, LeastSquaresKeepColumnsOfUnlikeSizes) {
+  const vector<TypeParam> t = arange<int>(5000);
+  matrix<TypeParam> a = ones<TypeParam>({5000, 3});
+  a.col(1) = t;
+  const auto line = lstsq(a(all, range(0, 2)), 500 + 2 * t);
+  EXPECT_EQ(line.rank, 2);
+  EXPECT_TRUE(near(values(real(line.x)), {500, 2}, 1e-7));
+  EXPECT_LT(line.residuals.item(), 1e-12);
+
+  // Of all that fit, the shortest is the one that is orthogonal to (3, 1, -1).
+  a.col(2) = 3 + t;
+  const auto shortest = lstsq(a, 500 + 2 * t);
+  constexpr double share = 1502.0 / 11;
+  EXPECT_EQ(shortest.rank, 2);
+  EXPECT_TRUE(near(values(real(shortest.x)), {500 - 3 * share, 2 - share, share}, 1e-7));
+
+  const auto wide = lstsq(a(all, range(0, 2)).t(), vector<TypeParam>{5000, 12'497'500});
+  EXPECT_EQ(wide.rank, 2);
+  EXPECT_TRUE(near(values(real(wide.x)), std::vector<double>(5000, 1), 1e-7));
+
+  const matrix<TypeParam> parabola = pow(as_col(arange<double>(4000)), arange<double>(3));
+  EXPECT_EQ(lstsq(parabola, parabola.col(2)).rank, 3);
+}
+
+TYPED_TEST(Linalg, LeastSquaresTakeRoundingForNoRank) {
+  for (const auto& [m, n] : {std::pair{3000, 3}, {40, 40}, {5, 700}, {3, 3}}) {
+    const matrix<TypeParam> right = this->random(2, n);
+    const matrix<TypeParam> a = this->random(m, 2) * right;
+    const vector<TypeParam> in_the_row_space = conj(right.row(0));
+    const auto found = lstsq(a, a * in_the_row_space);
+    EXPECT_EQ(found.rank, 2) << m << " x " << n;
+    EXPECT_TRUE(this->equal(found.x, in_the_row_space));
+  }
+}
+
+TYPED_TEST(Linalg, AtTheEndsOfTheRange) {
+  using T = TypeParam;
+  using limits = std::numeric_limits<decltype(std::abs(T()))>;
+  const auto is_close = [](const auto& actual, const std::vector<double>& expected) {
+    return near(values(real(actual)), expected, 32 * limits::epsilon());
+  };
+  // All the elements below are exact, and so are the eigenvalues and the norms of the columns.
+  for (const double unit :
+       {double(limits::min()) / 1024, std::ldexp(1.0, limits::max_exponent - 4)}) {
+    SCOPED_TRACE(unit);
+    const auto scaled = [&](const auto& integers) { return eval(cast<T>(unit * integers)); };
+    const matrix<T> a = scaled(matrix<double>{{12, 9}, {-9, 12}});
+    const vector<T> b = scaled(vector<double>{15, -7.5});
+    EXPECT_TRUE(is_close(solve(a, b), {1.1, 0.2}));
+    EXPECT_TRUE(is_close(lstsq(a, b).x, {1.1, 0.2}));
+    EXPECT_TRUE(is_close(svd(a).s, {15 * unit, 15 * unit}));
+    EXPECT_TRUE(is_close(abs(qr(a).r.diagonal()), {15 * unit, 15 * unit}));
+    EXPECT_TRUE(is_close(abs(qr(a).q), {0.8, 0.6, 0.6, 0.8}));
+    EXPECT_TRUE(is_close(lu(a).l, {1, 0, -0.75, 1}));
+    EXPECT_TRUE(is_close(eigh(scaled(matrix<double>{{9, 12}, {12, -9}})).eigenvalues,
+                         {-15 * unit, 15 * unit}));
+    // Its largest singular value may not fit, though the solution does.
+    EXPECT_TRUE(is_close(lstsq(scaled(full<double>({2, 2}, 12)), scaled(full<double>({2}, 12))).x,
+                         {0.5, 0.5}));
+  }
+  const T tiny = limits::min() / 1024;
+  const T huge = limits::max() / 2;
+  EXPECT_TRUE(is_close(solve(matrix<T>{{tiny, tiny}, {1, 2}}, vector<T>{tiny + tiny, 3}), {1, 1}));
+  EXPECT_TRUE(is_close(solve(matrix<T>{{huge, huge}, {0, tiny}}, vector<T>{0, tiny}), {-1, 1}));
+  EXPECT_TRUE(holds(real(lu(matrix<T>{{1, huge}, {0, tiny * T(4096)}}).u(1, 1)),
+                    {4 * double(limits::min())}));
+}
+
+TEST(Factorisations, RefuseWhatIsTooLargeBeforeAllocating) {
+  reset_stats();
+  const auto before = stats().peak_bytes;
+  EXPECT_TRUE(throws<shape_error>([] { eigh(eye<float>(32'767)); }, {"eigh", "32766"}));
+  EXPECT_TRUE(throws<shape_error>([] { qr(eye<float>(50'000)); }, {"qr", "2^31"}));
+  EXPECT_EQ(stats().peak_bytes, before);
+}
+
 TEST(Factorisations, FollowNumPy) {
   const auto [x, residuals, rank, s] =
       lstsq(matrix<int>{{1, 1}, {1, 1}, {0, 0}}, vector<int>{1, 3, 5});

@@ -149,7 +149,8 @@ svd_result<detail::linalg::element_for<A>> svd(const A& a, factor_size size = co
 }
 
 /// The shortest X that minimises |A X - B|. Singular values up to `rcond` times the largest count
-/// as 0, and the default is epsilon times max(m, n).
+/// as 0. The default is epsilon times max(m, n), but in single precision a smaller value is kept
+/// unless the rounding of A's elements can explain it.
 template <detail::linalg::dense_matrix A, detail::linalg::right_side B>
 lstsq_result<detail::linalg::element_for<A, B>, B::rank> lstsq(const A& a, const B& b,
                                                                std::optional<double> rcond = {}) {

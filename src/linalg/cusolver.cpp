@@ -15,7 +15,7 @@ namespace gx::detail::linalg {
 namespace {
 
 constexpr int fill_lower = 0, no_transpose = 0, with_vectors = 1;  // as in its headers
-constexpr int allocation_failed = 2;
+constexpr int allocation_failed = 2, invalid_value = 3;
 
 void* library() {
   static void* const loaded = open_cusolver();
@@ -25,20 +25,28 @@ void* library() {
 void* plain(const window& array) { return array.data(); }
 auto plain(auto value) { return value; }
 
-void call(const std::string& name, const auto&... arguments) {
+int status_of(const std::string& name, const auto&... arguments) {
   void* const address = dlsym(library(), ("cusolverDn" + name).c_str());
   if (address == nullptr) throw device_error("this cuSOLVER lacks cusolverDn" + name);
-  const int status =
-      reinterpret_cast<int (*)(decltype(plain(arguments))...)>(address)(plain(arguments)...);
+  return reinterpret_cast<int (*)(decltype(plain(arguments))...)>(address)(plain(arguments)...);
+}
+
+void check(const std::string& name, int status) {
   if (status == 0) return;
   const std::string message = fmt::format("cusolverDn{} failed with status {}", name, status);
   if (status == allocation_failed) throw out_of_memory(message + ", for want of memory");
   throw device_error(message);
 }
 
-[[noreturn]] void refuse_size(const window& matrix) {
-  throw shape_error(fmt::format("a matrix of {} is too large for cuSOLVER's 32-bit workspace",
-                                to_string(matrix.where.extents)));
+void call(const std::string& name, const auto&... arguments) {
+  check(name, status_of(name, arguments...));
+}
+
+[[noreturn]] void refuse_size(std::string_view name, const window& matrix) {
+  throw shape_error(
+      fmt::format("a matrix of {} is too large for the 32-bit workspace of cuSOLVER's {}; try the "
+                  "host, with .to(gx::context::host())",
+                  to_string(matrix.where.extents), name));
 }
 
 // A handle is slow to make, and serves one thread at a time.
@@ -97,7 +105,7 @@ class cusolver final : public routines {
     // Past this order, cuSOLVER has been reported to overflow and give wrong values without an
     // error.
     constexpr int max_order = 18'900;
-    if (columns(a) > max_order) refuse_size(a);
+    if (columns(a) > max_order) refuse_size("gesvd", a);
     const int m = rows(a);
     const int n = columns(a);
     const auto job = static_cast<signed char>(columns(u) == n ? 'S' : 'A');
@@ -117,8 +125,11 @@ class cusolver final : public routines {
 
   window workspace(std::string_view name, const window& model, const auto&... arguments) const {
     int length = 0;
-    call(typed(name, model) + "_bufferSize", handle_, arguments..., &length);
-    if (length < 0) refuse_size(model);
+    const std::string query = typed(name, model) + "_bufferSize";
+    const int status = status_of(query, handle_, arguments..., &length);
+    // The largest size differs between versions, which either refuse a larger one or overflow.
+    if (status == invalid_value || length < 0) refuse_size(name, model);
+    check(query, status);
     return allocate_beside(model, model.type, {1, {std::max(length, 1)}});
   }
 

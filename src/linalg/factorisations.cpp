@@ -11,6 +11,7 @@
 
 #include "blas/term.hpp"
 #include "linalg/routines.hpp"
+#include "linalg/scaling.hpp"
 
 namespace gx::detail::linalg {
 namespace {
@@ -90,10 +91,28 @@ window pivots_for(const window& a) {
   return allocate_beside(a, dtype::int32, {1, {std::min(rows(a), columns(a))}});
 }
 
+// These scale in place, and return what they did.
+scaling scaled_columns(const window& matrix) {
+  scaling chosen = scaling::of_columns(matrix);
+  chosen.apply(matrix);
+  return chosen;
+}
+
+scaling scaled_whole(const window& matrix) {
+  scaling chosen = scaling::of_whole(matrix);
+  chosen.apply(matrix);
+  return chosen;
+}
+
 window solved(std::string_view name, dtype type, const term& a, const term& b) {
   const window factors = by_columns(name, a, type);
   const window x = new_matrix(factors, b.extent(0), b.extents().rank == 1 ? 1 : b.extent(1));
   write(like(b.extents(), x), b);
+  const scaling equations = scaling::of_tiny_rows(factors);
+  equations.apply(factors);
+  equations.apply(x);
+  const scaling unknowns = scaled_columns(factors);
+  const scaling right_sides = scaled_columns(x);
   const window pivots = pivots_for(factors);
   if (const int info =
           run(factors, [&](routines& library) { return library.getrf(factors, pivots); })) {
@@ -104,23 +123,61 @@ window solved(std::string_view name, dtype type, const term& a, const term& b) {
         info - 1);
   }
   run(x, [&](routines& library) { return library.getrs(factors, pivots, x); });
+  unknowns.restore_solution(x, right_sides);
   return like(b.extents(), x);
 }
 
-windows singular_values(std::string_view name, dtype type, const term& given, factor_size size) {
+// Of the matrix after scaling, whose singular values are all in range.
+struct decomposition {
+  window u, s, vh;
+  scaling scaled;
+};
+
+decomposition singular_values(std::string_view name, dtype type, const term& given,
+                              factor_size size) {
   // cuSOLVER takes only tall matrices.
   if (given.extent(0) < given.extent(1)) {
-    const auto [u, s, vh] = singular_values(name, type, given.t(), size);
-    return {turned(vh), s, turned(u)};
+    const auto [u, s, vh, scaled] = singular_values(name, type, given.t(), size);
+    return {turned(vh), s, turned(u), scaled};
   }
   const window a = by_columns(name, given, type);
   require_finite(name, a);
+  const scaling scaled = scaled_whole(a);
   const window u = new_matrix(a, rows(a), size == complete ? rows(a) : columns(a));
   const window s = allocate_beside(a, real_type(type), {1, {columns(a)}});
   const window vh = new_matrix(a, columns(a), columns(a));
   if (columns(a) == 0) write(u, identity(rows(u), columns(u)));
   require_convergence(name, run(a, [&](routines& library) { return library.gesvd(a, s, u, vh); }));
-  return {u, s, vh};
+  return {u, s, vh, scaled};
+}
+
+std::vector<double> as_doubles(const term& values) {
+  return download<double>(blas::evaluate(values, dtype::float64));
+}
+
+// A singular value moves by u' E v when E is added to the matrix, so changing each element by a
+// small fraction moves it by at most that fraction of these.
+std::vector<double> sensitivities(const term& a, const decomposition& parts) {
+  const auto size = [](const term& matrix) { return blas::apply(operation::abs, {matrix}); };
+  const window scaled = by_columns("lstsq", a, parts.u.type);
+  parts.scaled.apply(scaled);
+  return as_doubles(
+      reduce(reduction::sum, mul(size(parts.u), matmul(size(scaled), size(parts.vh).t())), 0));
+}
+
+// From the singular values for which `kept` is 1.
+window shortest_solution(const decomposition& parts, const std::vector<std::int32_t>& kept,
+                         const term& b) {
+  const window right = by_columns("lstsq", b, parts.u.type);
+  const scaling right_sides = scaled_columns(right);
+  const window mask = allocate_beside(right, dtype::int32, {1, {std::ssize(kept)}});
+  copy_from_host(mask, kept.data(), kept.size());
+  const term along = matmul(conj(term(parts.u).t()), right);
+  const term divided = blas::apply(operation::divide, {along, term(parts.s).as_col()});
+  const term weights = where(term(mask).as_col(), divided, cast(along.type(), term(index_t{0})));
+  const window x = by_columns("lstsq", matmul(conj(term(parts.vh).t()), weights), parts.u.type);
+  parts.scaled.restore_solution(x, right_sides);
+  return x;
 }
 
 }  // namespace
@@ -152,6 +209,7 @@ window cholesky(dtype type, argument given) {
 
 windows lu(dtype type, argument given) {
   const window a = by_columns("lu", given, type);
+  const scaling scaled = scaled_columns(a);
   const window pivots = pivots_for(a);
   run(a, [&](routines& library) { return library.getrf(a, pivots); });
   // Row i of L U is row order[i] of A.
@@ -161,13 +219,15 @@ windows lu(dtype type, argument given) {
   for (std::size_t i = 0; i < swaps.size(); ++i) std::swap(order[i], order[swaps[i] - 1]);
   const window on_device = allocate_beside(a, dtype::int64, {1, {rows(a)}});
   copy_from_host(on_device, order.data(), order.size());
+  const window u = triangle(corner(a, rows(pivots), columns(a)), upper);
+  scaled.undo(u);
   return {blas::evaluate(blas::arange(rows(a)).as_col() == on_device, real_type(type)),
-          triangle(corner(a, rows(a), rows(pivots)), lower, unit_diagonal),
-          triangle(corner(a, rows(pivots), columns(a)), upper)};
+          triangle(corner(a, rows(a), rows(pivots)), lower, unit_diagonal), u};
 }
 
 windows qr(dtype type, argument given, factor_size size) {
   const window a = by_columns("qr", given, type);
+  const scaling scaled = scaled_columns(a);
   const int reflectors = std::min(rows(a), columns(a));
   const int vectors = size == complete ? rows(a) : reflectors;
   const window tau = allocate_beside(a, type, {1, {reflectors}});
@@ -176,21 +236,33 @@ windows qr(dtype type, argument given, factor_size size) {
   write(q, identity(rows(a), vectors));
   write(corner(q, rows(a), reflectors), corner(a, rows(a), reflectors));
   run(a, [&](routines& library) { return library.orgqr(q, tau); });
-  return {q, triangle(corner(a, vectors, columns(a)), upper)};
+  const window r = triangle(corner(a, vectors, columns(a)), upper);
+  scaled.undo(r);
+  return {q, r};
 }
 
 windows eigh(dtype type, argument given, triangle_part part) {
   check_square("eigh", given.elements.where.extents);
+  // The workspace has at least 2 n^2 + 6 n + 1 elements, which both libraries count in 32 bits.
+  constexpr index_t max_order = 32'766;
+  if (given.elements.where.extents[0] > max_order) {
+    throw shape_error(fmt::format("eigh: a matrix of {} is too large; the limit is {} rows",
+                                  to_string(given.elements.where.extents), max_order));
+  }
   const window a =
       by_columns("eigh", blas::structured(term(given), {structure_kind::hermitian, part}), type);
   require_finite("eigh", a);
+  const scaling scaled = scaled_whole(a);
   const window values = allocate_beside(a, real_type(type), {1, {rows(a)}});
   require_convergence("eigh", run(a, [&](routines& library) { return library.syevd(a, values); }));
+  scaled.undo(values);
   return {values, a};
 }
 
 windows svd(dtype type, argument a, factor_size size) {
-  return singular_values("svd", type, a, size);
+  const auto [u, s, vh, scaled] = singular_values("svd", type, a, size);
+  scaled.undo(s);
+  return {u, s, vh};
 }
 
 windows lstsq(dtype type, argument given_a, argument given_b, std::optional<double> rcond,
@@ -201,30 +273,43 @@ windows lstsq(dtype type, argument given_a, argument given_b, std::optional<doub
     throw shape_error(fmt::format("lstsq: A is {} and B is {}; they must have as many rows",
                                   to_string(a.extents()), to_string(b.extents())));
   }
-  auto [u, s, vh] = singular_values("lstsq", type, a, reduced);
-  const double epsilon = real_type(type) == dtype::float32 ? 0x1p-23 : 0x1p-52;
-  const double cut = !rcond       ? epsilon * double(std::max(a.extent(0), a.extent(1)))
-                     : *rcond < 0 ? epsilon
-                                  : *rcond;
-  const std::vector<double> values = download<double>(blas::evaluate(s, dtype::float64));
-  rank = std::count_if(values.begin(), values.end(),
-                       [&](double value) { return value > cut * values[0]; });
+  const bool is_single = real_type(type) == dtype::float32;
+  const double epsilon = is_single ? 0x1p-23 : 0x1p-52;
+  const auto longer = double(std::max(a.extent(0), a.extent(1)));
+  const double cut = !rcond ? epsilon * longer : *rcond < 0 ? epsilon : *rcond;
+  decomposition parts = singular_values("lstsq", type, a, reduced);
+  std::vector<double> values = as_doubles(parts.s);
 
-  window kept = s;
-  kept.where.extents[0] = rank;
+  // Single precision cannot tell such a value from 0, though the elements may well determine it.
+  const bool is_unclear = is_single && cut <= epsilon * longer && !values.empty() &&
+                          values.back() <= epsilon * longer * values[0];
+  std::vector<double> sensitivity;
+  if (is_unclear) {
+    parts = singular_values("lstsq", promote(type, dtype::float64), cast(type, a), reduced);
+    values = as_doubles(parts.s);
+    if (!rcond) sensitivity = sensitivities(a, parts);
+  }
+  const auto is_more_than_rounding = [&](std::size_t i) {
+    return !sensitivity.empty() && values[i] > 4 * epsilon * sensitivity[i] &&
+           values[i] > 0x1p-52 * longer * values[0];
+  };
+  std::vector<std::int32_t> kept(values.size());
+  for (std::size_t i = 0; i < kept.size(); ++i)
+    kept[i] = std::int32_t(values[i] > cut * values[0] || is_more_than_rounding(i));
+  rank = std::count(kept.begin(), kept.end(), 1);
+
   const term right = blas::cast(type, b.extents().rank == 1 ? b.as_col() : b);
-  const term along = matmul(conj(term(corner(u, rows(u), rank)).t()), right);
-  const window x = by_columns("lstsq",
-                              matmul(conj(term(corner(vh, rank, columns(vh))).t()),
-                                     blas::apply(operation::divide, {along, term(kept).as_col()})),
-                              type);
-  window residuals = allocate_beside(x, s.type, {1, {0}});
+  const window x = shortest_solution(parts, kept, right);
+  window residuals = allocate_beside(x, real_type(type), {1, {0}});
   if (rank == a.extent(1) && a.extent(0) > rank) {
     const term difference = right - matmul(a, term(x));
-    residuals =
-        blas::evaluate(reduce(reduction::sum, real(mul(conj(difference), difference)), 0), s.type);
+    residuals = blas::evaluate(reduce(reduction::sum, real(mul(conj(difference), difference)), 0),
+                               residuals.type);
   }
-  return {like(b.extents(), x), residuals, s};
+  parts.scaled.undo(parts.s);
+  if (!is_unclear) return {like(b.extents(), x), residuals, parts.s};
+  return {like(b.extents(), by_columns("lstsq", x, type)), residuals,
+          blas::evaluate(parts.s, residuals.type)};
 }
 
 }  // namespace gx::detail::linalg
