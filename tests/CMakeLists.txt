@@ -146,6 +146,19 @@ foreach(type s d c z)
   endforeach()
 endforeach()
 
+# LAPACK's own testers, from Debian's liblapack-test, on small matrices.
+add_test(NAME Netlib.Lapack COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/netlib/lapack_suite.py $<TARGET_FILE:gx_blas> --quick --jobs 1)
+set_tests_properties(Netlib.Lapack PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT ${cache})
+
+# The sanitizers' own locks do not survive a fork beside other threads.
+if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  add_executable(process_forks process/forks.cpp)
+  target_link_libraries(process_forks PRIVATE gx::blas gx::gx Threads::Threads)
+  add_test(NAME Process.fork_beside_threads COMMAND process_forks)
+  set_tests_properties(Process.fork_beside_threads PROPERTIES
+                       ENVIRONMENT "${cache};OMP_NUM_THREADS=2;OPENBLAS_NUM_THREADS=2")
+endif()
+
 # A program that knows nothing of gx: relinked, and with the drop-in preloaded.
 add_executable(relinked_program netlib/plain_program.cpp)
 target_link_libraries(relinked_program PRIVATE gx::blas)

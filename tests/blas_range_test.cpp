@@ -164,12 +164,14 @@ TYPED_TEST(BlasRange, SolvesWithDiagonalsThatHaveNoReciprocal) {
 TEST(BlasRanges, AProductWithAnOrdinaryAlphaIsAsManyLaunchesAsWithout) {
   const matrix<float> a = ones<float>({64, 64});
   matrix<float> c(64, 64);
-  const auto launches = [&](double alpha) {
+  reset_stats();
+  c = a * a + c;
+  const auto without = stats().launches;
+  for (const double alpha : {1.0, -0.5, 1e-9, 1e9}) {
     reset_stats();
     blas::gemm(alpha, a, a, 1, c);
-    return stats().launches;
-  };
-  for (const double alpha : {1.0, -0.5, 1e-9, 1e9}) EXPECT_EQ(launches(alpha), 1);
+    EXPECT_EQ(stats().launches, without) << alpha;
+  }
 }
 
 TEST(BlasRanges, ComplexNumbersAreTakenPartByPart) {

@@ -1,5 +1,6 @@
 // Level 3 on views.
 #include <gx/blas/level3.hpp>
+#include <gx/detail/offload.hpp>
 
 #include "blas/routine.hpp"
 
@@ -9,6 +10,29 @@ namespace {
 using namespace detail::blas;
 using detail::shape, detail::structure;
 using enum detail::structure_kind;
+
+// The planner makes a product with one row or column a sum, which rounds in another order. LAPACK
+// expects a column to come out the same however many are computed with it: its eigenvalues are not
+// to depend on whether the vectors are wanted. So the drop-in computes such a line twice over.
+term rounded_as_if_wide(const term& a, const term& b) {
+  const auto doubled = [](const term& matrix, int axis) {
+    shape wide = matrix.extents();
+    wide[axis] = std::max<index_t>(wide[axis], 2);
+    return matrix.mapped(broadcast_map(matrix.extents(), wide));
+  };
+  // By columns, as Fortran's wider ones are.
+  const term product = matmul(doubled(a, 0), doubled(b, 1)).t();
+  detail::window wanted = evaluate(product, product.type());
+  wanted.where.extents = {2, {b.extent(1), a.extent(0)}};
+  return term(wanted).t();
+}
+
+linear_map product_with(const term& a, const shape& result) {
+  const bool is_for_drop_in = detail::offload_scope::current() != nullptr;
+  if (!is_for_drop_in || result.rank != 2 || std::min(result[0], result[1]) != 1)
+    return times_from_left(a);
+  return [a](const term& b) { return rounded_as_if_wide(a, b); };
+}
 
 void multiply_and_add(std::string_view name, const coefficient& alpha, const term& a, const term& b,
                       const coefficient& beta, const detail::window& c) {
@@ -28,8 +52,8 @@ void multiply_and_add(std::string_view name, const coefficient& alpha, const ter
   const scale second = call.scale_of(beta);
   const bool adds_nothing = first.is_zero || b.extent(rows) == 0;
   if (adds_nothing && second.is_one) return;
-  call.assign(
-      c, adds_nothing ? second.times(c) : combination(first, times_from_left(a), b, second, c));
+  call.assign(c, adds_nothing ? second.times(c)
+                              : combination(first, product_with(a, extents), b, second, c));
 }
 
 void require_side(const routine& call, matrix_side side, const term& a, const term& b) {

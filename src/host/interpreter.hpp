@@ -14,6 +14,9 @@ namespace gx::detail::host {
 struct bindings {
   std::span<void* const> buffers;
   std::span<const host_value> scalars;
+  // Whether an element of a small product must round alike whatever the product's shape, which the
+  // edges of the system BLAS's tiles do not. LAPACK expects that of the drop-in.
+  bool rounds_alike = false;
 };
 
 // Some batches of a region, cut into blocks.

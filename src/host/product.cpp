@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/fork_guard.hpp"
 #include "host/loop_template.hpp"
 #include "host/system_blas.hpp"
 
@@ -45,28 +46,38 @@ struct panel_product {
 
 // The operands are never transposed, because without a BLAS they always pass through panels.
 template <class T>
-void multiply_by_loops(const panel_product& p) {
+[[gnu::always_inline]] inline void multiply_row(const panel_product& p, index_t row) {
   const auto* const left = reinterpret_cast<const T*>(p.left.data);
   const auto* const right = reinterpret_cast<const T*>(p.right.data);
-#pragma omp parallel for if (index_t{p.rows} * p.columns * p.depth > (1 << 20))
-  for (index_t row = 0; row < p.rows; ++row) {
-    T* const sums = reinterpret_cast<T*>(p.sum.data) + row * p.sum.pitch;
-    if (!p.adds) std::fill_n(sums, p.columns, T{});
-    for (index_t k = 0; k < p.depth; ++k) {
-      const T factor = left[row * p.left.pitch + k];
-      for (index_t j = 0; j < p.columns; ++j)
-        sums[j] = math::fma(factor, right[k * p.right.pitch + j], sums[j]);
-    }
+  T* const sums = reinterpret_cast<T*>(p.sum.data) + row * p.sum.pitch;
+  if (!p.adds) std::fill_n(sums, p.columns, T{});
+  for (index_t k = 0; k < p.depth; ++k) {
+    const T factor = left[row * p.left.pitch + k];
+    for (index_t j = 0; j < p.columns; ++j)
+      sums[j] = math::fma(factor, right[k * p.right.pitch + j], sums[j]);
   }
 }
 
-void multiply(dtype type, const panel_product& p) {
+template <class T>
+[[gnu::flatten]] GX_WIDE_VECTORS void multiply_row_widely(const panel_product& p, index_t row) {
+  multiply_row<T>(p, row);
+}
+
+template <class T>
+void multiply_by_loops(const panel_product& p) {
+  const bool is_wide = has_wide_vectors();
+#pragma omp parallel for if (index_t{p.rows} * p.columns * p.depth > (1 << 20))
+  for (index_t row = 0; row < p.rows; ++row)
+    is_wide ? multiply_row_widely<T>(p, row) : multiply_row<T>(p, row);
+}
+
+void multiply(dtype type, gemm_function* gemm, const panel_product& p) {
   visit_dtype(type, [&]<class T>(std::type_identity<T>) {
     if constexpr (fusion::accumulator_type(dtype_of<T>) == dtype_of<T>) {
-      gemm_function* const gemm = system_gemm(type);
       if (gemm == nullptr) return multiply_by_loops<math_t<T>>(p);
       const T one = 1;
       const T kept = p.adds ? 1 : 0;
+      const fork_guard no_fork;
       // Fortran is column-major, so it is given the transposed product.
       gemm(p.right.transposed ? "T" : "N", p.left.transposed ? "T" : "N", &p.columns, &p.rows,
            &p.depth, &one, p.right.data, &p.right.pitch, p.left.data, &p.left.pitch, &kept,
@@ -117,6 +128,7 @@ class product_runner {
         work_(work),
         term_(*work_.product),
         summed_(fusion::accumulator_type(term_.type())),
+        gemm_(bound.rounds_alike && is_small() ? nullptr : system_gemm(summed_)),
         left_(operand_port(term_.left, term_.left.formula ? strided_matrix{} : left_at({}),
                            work_.rows(), term_.depth)),
         right_(operand_port(term_.right, term_.right.formula ? strided_matrix{} : right_at({}),
@@ -141,6 +153,11 @@ class product_runner {
   }
 
  private:
+  bool is_small() const {
+    constexpr index_t max_extent = 32;
+    return std::max({work_.rows(), work_.columns(), term_.depth}) <= max_extent;
+  }
+
   strided_matrix left_at(const region& where) const {
     strided_matrix matrix = locate(work_, term_.left.elements, where, bound_.buffers);
     matrix.column_stride = term_.left.depth_stride;
@@ -157,7 +174,7 @@ class product_runner {
                            index_t rows, index_t columns) const {
     const dtype stored = operand.elements.type;
     return {stored, summed_,
-            matrix.data != nullptr && stored == summed_ && system_gemm(stored) != nullptr &&
+            matrix.data != nullptr && stored == summed_ && gemm_ != nullptr &&
                 !operand.is_conjugated && as_blas(matrix, rows, columns),
             operand.is_conjugated};
   }
@@ -206,7 +223,7 @@ class product_runner {
                                     : sum_.panel(where.rows, where.columns);
     for (index_t k = first; k < last; k += depth_step) {
       const index_t depth = std::min(depth_step, last - k);
-      multiply(summed_,
+      multiply(summed_, gemm_,
                {int(where.rows), int(where.columns), int(depth),
                 term_.left.formula ? compute(*term_.left.formula, left_,
                                              {0, where.row, k, where.rows, depth}, false)
@@ -224,6 +241,7 @@ class product_runner {
   const fusion::step& work_;
   const fusion::product_term& term_;
   dtype summed_;
+  gemm_function* gemm_;  // or null for plain loops
   matrix_port left_, right_, sum_;
 };
 

@@ -225,7 +225,8 @@ void step_runner::run(const bindings& bound) const {
   if (!result_bytes_.empty()) buffers.assign(bound.buffers.begin(), bound.buffers.end());
   for (const std::size_t bytes : result_bytes_)
     buffers.push_back(results.emplace_back(bytes).data());
-  const bindings all = buffers.empty() ? bound : bindings{buffers, bound.scalars};
+  const bindings all =
+      buffers.empty() ? bound : bindings{buffers, bound.scalars, bound.rounds_alike};
 
   for (const pass& current : passes_) {
     const fusion::step& work = current.program.step();

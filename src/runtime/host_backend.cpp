@@ -1,6 +1,7 @@
 #include "runtime/host_backend.hpp"
 
 #include <gx/core/error.hpp>
+#include <gx/detail/offload.hpp>
 
 #include <fmt/format.h>
 #include <omp.h>
@@ -28,7 +29,8 @@ class host_executable final : public executable {
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& /*queue*/) const override {
-    for (const host::step_runner& runner : runners_) runner.run({buffers, scalars});
+    for (const host::step_runner& runner : runners_)
+      runner.run({buffers, scalars, offload_scope::current() != nullptr});
     counters.launches.add(plan_.is_group ? 1 : std::ssize(runners_));
   }
 
