@@ -10,7 +10,7 @@ python3 scripts/check_layers.py
 git ls-files -z '*.cpp' '*.cu' '*.hpp' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 scripts/python.sh -m ruff check
 scripts/python.sh -m ruff format --check
-scripts/python.sh -m mypy bench scripts
+scripts/python.sh -m mypy bench scripts tests/netlib
 
 # Headers are checked through the files that include them. No such file includes the kernels, so
 # they are checked as CUDA, each on its own. The check for cloned branches cannot read assembly.

@@ -109,8 +109,7 @@ fork_guard::fork_guard() { enter(); }
 fork_guard::~fork_guard() { leave(); }
 
 // With --wrap=NAME, the linker sends the library's calls of NAME here.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming,
-// misc-use-internal-linkage)
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
 int __real_pthread_mutex_lock(pthread_mutex_t* mutex);
 int __real_pthread_mutex_trylock(pthread_mutex_t* mutex);
@@ -161,6 +160,6 @@ void __wrap___cxa_guard_abort(void* guard) {
 }
 }
 #pragma GCC visibility pop
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 }  // namespace gx::detail
