@@ -13,21 +13,21 @@ ALLOWED = {
     "include/gx/core": ("gx/core/",),
     "include/gx": ("gx/",),
     "src/core": ("gx/core/", "core/"),
-    "src/fusion": ("gx/core/", "fusion/"),
+    "src/ir": ("gx/core/", "core/", "ir/"),
+    "src/cost": ("gx/core/", "cost/", "jit/gpu.hpp"),
+    "src/fusion": ("gx/core/", "core/", "ir/", "cost/", "fusion/"),
     "src/jit": ("gx/core/", "core/", "jit/"),
-    "src/ops/device": ("gx/core/", "ops/device/"),
-    "src/ops": ("gx/core/", "core/", "fusion/", "jit/", "ops/"),
-    "src/host": ("gx/core/", "core/", "fusion/", "host/"),
-    "src/runtime": ("gx/", "core/", "fusion/", "jit/", "ops/", "host/", "runtime/"),
+    "src/ops": ("gx/core/", "core/", "ir/", "cost/", "fusion/", "jit/", "ops/"),
+    "src/host": ("gx/core/", "core/", "cost/", "fusion/", "host/"),
+    "src/runtime": ("gx/", "core/", "ir/", "cost/", "fusion/", "jit/", "ops/", "host/", "runtime/"),
     "src/io": ("gx/", "core/", "io/", "sparse/triplets.hpp"),
     "src/sparse": ("gx/", "core/", "sparse/"),
-    "src/blas": ("gx/", "blas/"),
-    "src/linalg": ("gx/", "core/", "blas/term.hpp", "linalg/"),
-    "src/scatter": ("gx/", "blas/term.hpp"),
+    "src/blas": ("gx/", "blas/", "runtime/recording/term.hpp"),
+    "src/linalg": ("gx/", "core/", "runtime/recording/term.hpp", "linalg/"),
     "tools": ("gx/",),
-    "src/drop_in": ("gx/", "core/", "blas/pointer_call.hpp", "drop_in/"),
+    "src/drop_in": ("gx/", "core/", "blas/pointers/pointer_call.hpp", "drop_in/"),
     "examples": ("gx/gx.hpp",),
-    "bench": ("gx/gx.hpp",),
+    "bench": ("gx/gx.hpp", "gx/detail/diagnostics.hpp"),
 }
 PROJECT_INCLUDE = re.compile(r'^#include (?:<(gx/.+)>|"(.+/.+)")', re.MULTILINE)
 
@@ -41,7 +41,8 @@ def violations() -> list[str]:
             name = file.relative_to(ROOT).as_posix()
             layer = max((folder for folder in ALLOWED if name.startswith(folder + "/")), key=len)
             for public, private in PROJECT_INCLUDE.findall(file.read_text()):
-                if not (public or private).startswith(ALLOWED[layer]):
+                is_for_host = file.suffix == ".cuh" and private and not private.endswith(".cuh")
+                if is_for_host or not (public or private).startswith(ALLOWED[layer]):
                     found.append(f"{name}: {layer} may not include {public or private}")
     return found
 

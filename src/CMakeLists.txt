@@ -1,7 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS blas/*.cpp core/*.cpp fusion/*.cpp host/*.cpp io/*.cpp linalg/*.cpp ops/*.cpp
-     runtime/*.cpp scatter/*.cpp sparse/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/(drop_in|jit)/[^/]*$")
 
-file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ops/device/*.cuh)
+file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cuh)
 foreach(name portable small_floats scalar_functions complex_functions reducers)
   list(APPEND device_headers include/gx/core/${name}.hpp)
 endforeach()

@@ -9,7 +9,8 @@ include(GoogleTest)
 set(data ${PROJECT_SOURCE_DIR}/../shared/data)
 set(cache GX_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
-file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp)
+list(FILTER sources EXCLUDE REGEX "/driver/[^/]*$")  # a program of its own
 add_library(test_objects OBJECT ${sources} support/support.cpp support/blas_model.cpp support/random_formulas.cpp
             emulator/backend.cpp)
 target_include_directories(test_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
@@ -17,7 +18,7 @@ target_link_libraries(test_objects PUBLIC gx_unrestricted GTest::gtest fmt::fmt 
 target_include_directories(test_objects SYSTEM PRIVATE ${GX_DLPACK_INCLUDE_DIR})
 # The work is in the library, so optimising the tests would only make them slow to build.
 target_compile_options(test_objects PRIVATE -O0)
-set_source_files_properties(layout_test.cpp sweep_test.cpp support/blas_model.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(ops/layout_test.cpp ops/sweep_test.cpp support/blas_model.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_OPTIONS -O1
                             COMPILE_DEFINITIONS GX_TEST_DATA="${data}")
 

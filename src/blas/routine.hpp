@@ -1,7 +1,7 @@
 // What every routine does around its expression: checks, coefficients and the assignment.
 #pragma once
 
-#include "blas/term.hpp"
+#include "runtime/recording/term.hpp"
 
 namespace gx::detail::blas {
 

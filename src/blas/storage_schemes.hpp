@@ -1,7 +1,7 @@
 // Banded and packed matrices, as formulas that compute where each element lies.
 #pragma once
 
-#include "blas/term.hpp"
+#include "runtime/recording/term.hpp"
 
 namespace gx::detail::blas {
 

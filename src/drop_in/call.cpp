@@ -11,7 +11,7 @@
 #include <cstring>
 #include <memory>
 
-#include "blas/pointer_call.hpp"
+#include "blas/pointers/pointer_call.hpp"
 #include "core/environment.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming)

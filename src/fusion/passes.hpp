@@ -1,8 +1,8 @@
 // The planner's passes, in the order in which make_plan runs them. All are pure.
 #pragma once
 
-#include "fusion/grouping.hpp"
-#include "fusion/plan.hpp"
+#include "fusion/plan/plan.hpp"
+#include "fusion/rules/grouping.hpp"
 
 namespace gx::detail::fusion {
 

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "host/loops.hpp"
+#include "host/loops/loops.hpp"
 #include "host/strided.hpp"
 
 namespace gx::detail::host {

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "fusion/solve_steps.hpp"
-#include "host/product.hpp"
-#include "host/scan.hpp"
-#include "host/solve.hpp"
-#include "host/sparse.hpp"
+#include "fusion/plan/solve_steps.hpp"
+#include "host/steps/product.hpp"
+#include "host/steps/scan.hpp"
+#include "host/steps/solve.hpp"
+#include "host/steps/sparse.hpp"
 
 namespace gx::detail::host {
 

@@ -1,8 +1,8 @@
 // Any step of a plan on the CPU.
 #pragma once
 
-#include "host/folds.hpp"
 #include "host/interpreter.hpp"
+#include "host/loops/folds.hpp"
 
 namespace gx::detail::host {
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "fusion/plan.hpp"
+#include "fusion/plan/plan.hpp"
 
 namespace gx::detail::host {
 

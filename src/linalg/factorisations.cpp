@@ -9,9 +9,9 @@
 #include <limits>
 #include <numeric>
 
-#include "blas/term.hpp"
 #include "linalg/routines.hpp"
 #include "linalg/scaling.hpp"
+#include "runtime/recording/term.hpp"
 
 namespace gx::detail::linalg {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "blas/term.hpp"
+#include "runtime/recording/term.hpp"
 
 namespace gx::detail::linalg {
 

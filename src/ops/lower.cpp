@@ -4,15 +4,15 @@
 #include <utility>
 
 #include "fusion/passes.hpp"
-#include "fusion/solve_steps.hpp"
-#include "ops/chained_reduction.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/gemm_loops.hpp"
-#include "ops/gemm_steps.hpp"
-#include "ops/scan.hpp"
-#include "ops/sparse.hpp"
-#include "ops/trailing_pass.hpp"
-#include "ops/triangular.hpp"
+#include "fusion/plan/solve_steps.hpp"
+#include "ops/contraction/gemm_loops.hpp"
+#include "ops/contraction/gemm_steps.hpp"
+#include "ops/map/map.hpp"
+#include "ops/reduce/chained_reduction.hpp"
+#include "ops/reduce/trailing_pass.hpp"
+#include "ops/scan/scan.hpp"
+#include "ops/solve/solve.hpp"
+#include "ops/sparse/sparse.hpp"
 
 namespace gx::detail::ops {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <limits>
 
-#include "ops/architecture.hpp"
-#include "ops/launch.hpp"
+#include "cost/machine.hpp"
+#include "ops/codegen/command.hpp"
 
 namespace gx::detail::ops {
 

@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "runtime/backend.hpp"
+#include "runtime/backends/backend.hpp"
 
 namespace gx::detail {
 

@@ -14,7 +14,7 @@
 #include "core/counters.hpp"
 #include "core/fingerprint.hpp"
 #include "ops/lower.hpp"
-#include "runtime/host_backend.hpp"
+#include "runtime/backends/host_backend.hpp"
 
 namespace gx::testing {
 namespace {

@@ -1,7 +1,7 @@
 // A device that runs the generated kernels on the CPU, so that they are tested without a GPU.
 #pragma once
 
-#include "runtime/backend.hpp"
+#include "runtime/backends/backend.hpp"
 
 namespace gx::testing {
 

@@ -1,0 +1,195 @@
+#include "fusion/plan/axes.hpp"
+
+#include "fusion/passes.hpp"
+
+#include <range/v3/algorithm/count_if.hpp>
+#include <range/v3/algorithm/stable_sort.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <numeric>
+
+namespace gx::detail::fusion {
+namespace {
+
+std::vector<int> axes_below(int count) {
+  std::vector<int> axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+index_t written_stride(const step& work, int axis) {
+  return std::abs(work.stores[0].to.strides[axis]);
+}
+
+void write_forwards(step& work) {
+  for (int axis = 0; axis < work.extents.rank; ++axis) {
+    if (work.stores[0].to.strides[axis] >= 0) continue;
+    for_each_access(work, [&](access& elements) {
+      elements.offset += (work.extents[axis] - 1) * elements.strides[axis];
+      elements.strides[axis] = -elements.strides[axis];
+    });
+  }
+}
+
+// Folds axis `outer` into the next one, if every access continues evenly from one to the other.
+bool try_merge(step& work, int outer) {
+  const int inner = outer + 1;
+  bool even = true;
+  for_each_access(work, [&](const access& elements) {
+    even &= elements.strides[outer] == elements.strides[inner] * work.extents[inner];
+  });
+  if (!even && work.extents[outer] != 1) return false;
+  work.extents[inner] *= work.extents[outer];
+  std::vector<int> order = axes_below(work.extents.rank);
+  order.erase(order.begin() + outer);
+  select_axes(work, order);
+  return true;
+}
+
+// Sorts and merges the first `count` axes. Returns how many of them are left.
+int simplify_leading_axes(step& work, int count) {
+  std::vector<int> order = axes_below(count);
+  std::erase_if(order, [&](int axis) { return work.extents[axis] == 1; });
+  ranges::stable_sort(order, std::greater{}, [&](int axis) { return written_stride(work, axis); });
+  int left = int(order.size());
+  for (int axis = count; axis < work.extents.rank; ++axis) order.push_back(axis);
+  select_axes(work, order);
+  for (int outer = left - 2; outer >= 0; --outer) left -= int(try_merge(work, outer));
+  return left;
+}
+
+// Makes the axis along which most of the transposed inputs are contiguous the rows.
+void choose_row_axis(step& work) {
+  const auto contiguous_along = [&](int axis) {
+    return ranges::count_if(work.loads, [&](const access& load) {
+      return load.strides[axis] == 1 && std::abs(load.strides[work.column_axis()]) > 1;
+    });
+  };
+  int best = work.row_axis();
+  for (int axis = 0; axis < work.row_axis(); ++axis) {
+    if (contiguous_along(axis) > contiguous_along(best)) best = axis;
+  }
+  std::vector<int> order = axes_below(work.extents.rank);
+  std::swap(order[best], order[work.row_axis()]);
+  select_axes(work, order);
+}
+
+void order_elementwise_axes(step& work) {
+  std::vector<int> order = axes_below(simplify_leading_axes(work, work.extents.rank));
+  while (order.size() < 2) order.insert(order.begin(), new_axis);
+  select_axes(work, order);
+  choose_row_axis(work);
+}
+
+axis_set reduced_axes(const step& work) {
+  axis_set axes = 0;
+  for (int axis = 0; axis < work.extents.rank; ++axis)
+    axes |= axis_set(work.is_reduced(axis)) << axis;
+  return axes;
+}
+
+void renumber_results(step& work) {
+  if (work.reducing)
+    work.reducing->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
+}
+
+// Here the reads matter instead of the writes: the columns are where the main input is contiguous.
+void order_reduction_axes(step& work) {
+  const per_axis strides = dominant_strides(work);
+  std::vector<int> order = axes_below(work.extents.rank);
+  ranges::stable_sort(order, std::greater{}, [&](int axis) {
+    if (work.reducing->is_resident && work.is_reduced(axis)) return index_t{0};
+    return strides[axis] == 0 ? std::numeric_limits<index_t>::max() : std::abs(strides[axis]);
+  });
+  select_axes(work, order);
+  renumber_results(work);
+  for (int outer = work.extents.rank - 2; outer >= 0; --outer) try_merge(work, outer);
+
+  order = axes_below(std::max(work.column_axis(), 0));
+  ranges::stable_sort(order, {}, [&](int axis) { return work.is_reduced(axis); });
+  const int column = work.extents.rank > 0 ? work.column_axis() : new_axis;
+  // Kept columns need reduced rows to run along, if only one.
+  if (order.empty() || (!work.is_reduced(column) && !work.is_reduced(order.back())))
+    order.push_back(new_axis);
+  order.push_back(column);
+  select_axes(work, order);
+}
+
+bool should_transpose_product(const step& work) {
+  // Epilogues reduce along the columns.
+  if (work.reducing) return !work.is_reduced(work.column_axis());
+  // A column-major result is the row-major result of the transposed product.
+  return work.rows() > 1 && work.columns() > 1 &&
+         written_stride(work, work.row_axis()) < written_stride(work, work.column_axis());
+}
+
+void order_product_axes(step& work) {
+  if (should_transpose_product(work)) transpose_product(work);
+  // Batches that share their right operand may be further rows of one product.
+  const int batch_axes = simplify_leading_axes(work, work.row_axis());
+  if (batch_axes > 0) try_merge(work, batch_axes - 1);
+}
+
+}  // namespace
+
+per_axis dominant_strides(const step& work) {
+  per_axis best{};
+  double most = 0;
+  for_each_access(work, [&](const access& elements) {
+    double bytes = elements.touches_memory() ? size_of(elements.type) : 0;
+    for (int axis = 0; axis < work.extents.rank; ++axis)
+      bytes *= elements.strides[axis] == 0 ? 1 : double(work.extents[axis]);
+    if (bytes > most) best = elements.strides;
+    most = std::max(most, bytes);
+  });
+  return best;
+}
+
+void select_axes(step& work, const std::vector<int>& order) {
+  shape extents;
+  for (const int axis : order) extents.append(axis == new_axis ? 1 : work.extents[axis]);
+  for_each_access(work, [&](access& elements) {
+    per_axis strides{};
+    for (int axis = 0; axis < extents.rank; ++axis) {
+      if (extents[axis] > 1) strides[axis] = elements.strides[order[axis]];
+    }
+    elements.strides = strides;
+  });
+  work.extents = extents;
+}
+
+void transpose_product(step& work) {
+  const int rows = work.row_axis();
+  std::swap(work.extents[rows], work.extents[rows + 1]);
+  for_each_access(work, [&](access& elements) {
+    std::swap(elements.strides[rows], elements.strides[rows + 1]);
+  });
+  std::swap(work.product->left, work.product->right);
+}
+
+void make_scan(step& work, int axis) {
+  std::vector<int> order = axes_below(work.extents.rank);
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  if (order.size() == 1) order.insert(order.begin(), new_axis);
+  select_axes(work, order);
+  work.scans = true;
+}
+
+void order_axes(step& work) {
+  if (work.scans || work.solve || work.sparse) return;
+  // Formulas for operands have indices of their own, which would not turn round with the step.
+  const bool has_formula = work.product && work.product->has_formula();
+  if (!work.reducing && !has_formula) write_forwards(work);
+  if (work.product) {
+    order_product_axes(work);
+  } else if (work.reducing) {
+    order_reduction_axes(work);
+  } else {
+    order_elementwise_axes(work);
+  }
+  renumber_results(work);
+}
+
+}  // namespace gx::detail::fusion

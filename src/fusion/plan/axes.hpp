@@ -1,0 +1,23 @@
+// Changing the axes of a step without changing what it computes.
+#pragma once
+
+#include "fusion/plan/plan.hpp"
+
+namespace gx::detail::fusion {
+
+// Stands for an axis of extent 1 in select_axes.
+inline constexpr int new_axis = -1;
+
+// Axis i becomes what axis `order[i]` was. Axes left out must have extent 1.
+void select_axes(step& work, const std::vector<int>& order);
+
+// The strides of the array that a step moves most of.
+per_axis dominant_strides(const step& work);
+
+// Swaps the rows with the columns, and the operands.
+void transpose_product(step& work);
+
+// Makes `axis` the columns, and the step one that stores running sums along them.
+void make_scan(step& work, int axis);
+
+}  // namespace gx::detail::fusion

@@ -1,0 +1,133 @@
+#include "fusion/plan/describe.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <range/v3/view/enumerate.hpp>
+
+namespace gx::detail::fusion {
+namespace {
+
+std::string buffer_name(const plan& whole, int index) {
+  if (index == counter_buffer) return "index";
+  const buffer& named = whole.buffers[index];
+  if (named.role == buffer_role::output && named.index == 0) return "result";
+  constexpr std::array roles{"input", "result", "temporary"};
+  return fmt::format("{} {}", roles[int(named.role)], named.index + 1);
+}
+
+std::string label(const instruction& item) {
+  switch (item.kind) {
+    case instruction_kind::load: return "load";
+    case instruction_kind::scalar: return "scalar";
+    case instruction_kind::product: return "product";
+    case instruction_kind::reduce:
+      return fmt::format("reduce<{}>", properties_of(reduction(item.source)).name);
+    case instruction_kind::apply: break;
+  }
+  if (item.code == operation::cast) return fmt::format("cast<{}>", name_of(item.type));
+  return std::string(item.operation_name());
+}
+
+std::string list_operations(const step& work) {
+  constexpr std::size_t max_listed = 12;
+  std::vector<std::string> names;
+  for (const instruction& item : work.program) {
+    // Widening to the compute type is no news.
+    const bool widens = item.code == operation::cast && item.kind == instruction_kind::apply &&
+                        compute_type(work.program[item.operands[0]].type) == item.type;
+    if (!item.operands.empty() && !widens) names.push_back(label(item));
+  }
+  if (const std::size_t count = names.size(); count > max_listed) {
+    names.resize(max_listed);
+    names.push_back(fmt::format("and {} more", count - max_listed));
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+// What a step amounts to that has no operation worth listing.
+std::string plain_work(const step& work) {
+  const instruction& last = work.program[work.stores[0].value];
+  if (last.kind == instruction_kind::apply) return label(last);
+  const bool reads =
+      last.kind == instruction_kind::load && work.loads[last.source].touches_memory();
+  return reads ? "copy" : "fill";
+}
+
+std::string how_computed(const step& formula) {
+  const std::string operations = list_operations(formula);
+  return "by " + (operations.empty() ? plain_work(formula) : operations);
+}
+
+}  // namespace
+
+std::string describe(const plan& whole, const step& work) {
+  std::vector<std::string> written;
+  for (const store& result : work.stores) written.push_back(buffer_name(whole, result.to.buffer));
+  const std::string operations = list_operations(work);
+  std::string text;
+  if (work.product) {
+    text =
+        fmt::format("product {}, depth {}, of {}{}{}", to_string(work.extents), work.product->depth,
+                    name_of(work.product->type()), operations.empty() ? "" : "; then ", operations);
+    for (const factor* operand : {&work.product->left, &work.product->right}) {
+      constexpr std::array kinds{"triangular", "symmetric", "Hermitian"};
+      if (operand->triangle)
+        text = fmt::format("a {} operand; {}", kinds[int(operand->triangle->form.kind)], text);
+      else if (const auto& formula = operand->formula)
+        text = fmt::format("an operand {} as it is loaded; {}", how_computed(*formula), text);
+    }
+  } else if (const auto& term = work.sparse) {
+    text = fmt::format("sparse product {}, {} {}, of {}{}{}", to_string(work.extents),
+                       term->blocks.count,
+                       term->block == 1 ? "entries" : fmt::format("blocks of {}", term->block),
+                       name_of(term->type()), operations.empty() ? "" : "; then ", operations);
+  } else if (work.solve) {
+    text = fmt::format("triangular solve for {}, of {}", to_string(work.extents),
+                       name_of(work.solve->matrix.type));
+  } else if (work.reducing) {
+    text = fmt::format("reduction of {} elements to {}: {}", work.extents.size(), work.kept_count(),
+                       operations);
+  } else {
+    text = fmt::format("{} on {} elements: {}", work.scans ? "running sums" : "elementwise",
+                       work.extents.size(), operations.empty() ? plain_work(work) : operations);
+  }
+  return fmt::format("{} -> {}{}", text, work.mask ? "a triangle of " : "",
+                     fmt::join(written, ", "));
+}
+
+std::string to_dot(const plan& whole) {
+  std::string text = "digraph plan {\n  node [shape=box];\n";
+  const auto out = std::back_inserter(text);
+  for (const auto& [number, work] : ranges::views::enumerate(whole.steps)) {
+    const auto name = [number = number](auto item) {
+      return fmt::format("step{}_{}", number, item);
+    };
+    std::string edges;
+    const auto edge = [&](const std::string& from, const std::string& to) {
+      edges += fmt::format("  \"{}\" -> \"{}\";\n", from, to);
+    };
+    fmt::format_to(out, "  subgraph cluster_{0} {{\n    label=\"step {0}\";\n", number + 1);
+    for (const auto& [index, item] : ranges::views::enumerate(work.program)) {
+      fmt::format_to(out, "    {} [label=\"{}\", shape=ellipse];\n", name(index), label(item));
+      for (const int operand : item.operands) edge(name(operand), name(index));
+      if (item.kind == instruction_kind::load) {
+        edge(buffer_name(whole, work.loads[item.source].buffer), name(index));
+      } else if (item.kind == instruction_kind::product) {
+        for (const access& read : operand_reads(work)) {
+          if (read.buffer != counter_buffer) edge(buffer_name(whole, read.buffer), name(index));
+        }
+      }
+    }
+    if (work.solve) {
+      fmt::format_to(out, "    {} [label=\"solve\", shape=ellipse];\n", name(0));
+      for (const int read : {work.solve->matrix.buffer, work.stores[0].to.buffer})
+        edge(buffer_name(whole, read), name(0));
+    }
+    for (const store& result : work.stores)
+      edge(name(result.value), buffer_name(whole, result.to.buffer));
+    text += "  }\n" + edges;
+  }
+  return text + "}\n";
+}
+
+}  // namespace gx::detail::fusion

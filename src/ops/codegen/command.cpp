@@ -1,0 +1,83 @@
+#include "ops/codegen/command.hpp"
+
+#include <gx/core/error.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+namespace gx::detail::ops {
+
+void argument_block::add_operand(const fusion::access& elements, int rank) {
+  if (elements.buffer == fusion::counter_buffer) {
+    add(elements.offset);
+  } else {
+    addresses_.push_back({words_.size(), elements.buffer});
+    add(elements.offset * (elements.is_address ? 1 : size_of(elements.type)));
+  }
+  for (int axis = 0; axis < rank; ++axis) add(elements.strides[axis]);
+}
+
+void argument_block::add_scalar(int number) {
+  scalars_.push_back({words_.size(), number});
+  add_zeros(sizeof(host_value::bytes));
+}
+
+void argument_block::add_tensor_map(const fusion::access& elements,
+                                    const jit::tensor_map_shape& shape) {
+  maps_.push_back(
+      {words_.size(), elements.buffer, elements.offset * size_of(elements.type), shape});
+  add_zeros(jit::tensor_map_bytes);
+}
+
+void argument_block::fill(std::int64_t* out, std::span<void* const> buffers,
+                          std::span<const host_value> scalars, jit::gpu* device) const {
+  std::memcpy(out, words_.data(), bytes());
+  for (const auto& [word, buffer] : addresses_)
+    out[word] += reinterpret_cast<std::intptr_t>(buffers[buffer]);
+  for (const auto& [word, number] : scalars_) {
+    std::memcpy(out + word, scalars[number].bytes.data(), sizeof(host_value::bytes));
+  }
+  for (const auto& [word, buffer, byte_offset, shape] : maps_)
+    device->encode_tensor_map(out + word, static_cast<std::byte*>(buffers[buffer]) + byte_offset,
+                              shape);
+}
+
+std::vector<std::int64_t> launch_table::filled(std::span<void* const> buffers,
+                                               std::span<const host_value> scalars,
+                                               jit::gpu* device) const {
+  std::vector<std::int64_t> words(bytes() / 8);
+  std::int64_t* next = words.data();
+  for (const argument_block& member : members) {
+    member.fill(next, buffers, scalars, device);
+    next += member.bytes() / 8;
+  }
+  std::copy(first_tiles.begin(), first_tiles.end(), next);
+  return words;
+}
+
+index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns) {
+  return work.batches() * divide_up(work.rows(), tile_rows) *
+         divide_up(work.columns(), tile_columns);
+}
+
+void spread_blocks(jit::launch_shape& shape, const architecture& target) {
+  if (!target.has_early_start()) return;
+  const auto share = int(divide_up<index_t>(shape.blocks, target.multiprocessors));
+  shape.shared_bytes =
+      std::max(shape.shared_bytes, target.shared_bytes_per_block / (share + 1) + 1024);
+}
+
+std::uint32_t checked_block_count(index_t blocks) {
+  constexpr index_t limit = std::numeric_limits<std::int32_t>::max();
+  if (blocks > limit) {
+    throw shape_error(
+        fmt::format("the result needs {} thread blocks, and a GPU takes {}; compute it in parts",
+                    blocks, limit));
+  }
+  return std::uint32_t(blocks);
+}
+
+}  // namespace gx::detail::ops

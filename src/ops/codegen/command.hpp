@@ -1,0 +1,80 @@
+// One launch of one kernel, complete but for the addresses and the scalars of a particular run.
+#pragma once
+
+#include <gx/core/host_value.hpp>
+
+#include "cost/machine.hpp"
+#include "fusion/plan/plan.hpp"
+#include "jit/gpu.hpp"
+#include "ops/codegen/source.hpp"
+
+namespace gx::detail::ops {
+
+// The bytes of a kernel's one parameter. Every field of it is made of 8-byte words, so appending
+// them in order gives the device's layout.
+class argument_block {
+ public:
+  static constexpr std::size_t max_bytes = 4096;
+
+  void add(std::int64_t value) { words_.push_back(value); }
+  // An operand_argument: where `elements` starts, and its first `rank` strides.
+  void add_operand(const fusion::access& elements, int rank);
+  void add_scalar(int number);
+  void add_tensor_map(const fusion::access& elements, const jit::tensor_map_shape& shape);
+  void add_zeros(std::size_t bytes) { words_.resize(words_.size() + bytes / 8); }
+
+  std::size_t bytes() const { return 8 * words_.size(); }
+  // The device encodes the tensor maps, and may be null if there are none.
+  void fill(std::int64_t* out, std::span<void* const> buffers, std::span<const host_value> scalars,
+            jit::gpu* device) const;
+
+ private:
+  struct patch {
+    std::size_t word;
+    int source;
+  };
+
+  struct tensor_map {
+    std::size_t word;
+    int buffer;
+    index_t byte_offset;
+    jit::tensor_map_shape shape;
+  };
+
+  std::vector<std::int64_t> words_;
+  std::vector<patch> addresses_;
+  std::vector<patch> scalars_;
+  std::vector<tensor_map> maps_;
+};
+
+// The arguments of each member of a group, and then where each one's tiles start. They go to a
+// buffer before the launch.
+struct launch_table {
+  int buffer = 0;
+  std::vector<argument_block> members;
+  std::vector<std::int64_t> first_tiles;
+
+  std::size_t member_bytes() const { return members.size() * members.front().bytes(); }
+  std::size_t bytes() const { return member_bytes() + 8 * first_tiles.size(); }
+  std::vector<std::int64_t> filled(std::span<void* const> buffers,
+                                   std::span<const host_value> scalars, jit::gpu* device) const;
+};
+
+struct launch {
+  kernel_source kernel;
+  jit::launch_shape shape;
+  argument_block arguments;
+  std::string summary;  // for explain
+  std::optional<launch_table> table;
+};
+
+index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns);
+
+// A kernel that starts early takes whichever places come free first, which can put several of its
+// blocks on one multiprocessor and none on another. Asking for more shared memory forbids that.
+void spread_blocks(jit::launch_shape& shape, const architecture& target);
+
+// Refuses more blocks than a grid can have.
+std::uint32_t checked_block_count(index_t blocks);
+
+}  // namespace gx::detail::ops

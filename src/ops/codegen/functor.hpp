@@ -1,0 +1,71 @@
+// The generated part of every kernel: a step's program as the `Fused` of codegen/fused.cuh.
+#pragma once
+
+#include "ops/codegen/command.hpp"
+
+namespace gx::detail::ops {
+
+// How many neighbours a skeleton would move in one access, along each axis.
+struct pack_widths {
+  int rows = 1;
+  int columns = 1;
+};
+
+std::string_view device_type_name(dtype type);
+
+// The skeleton's header, and what it needs to compute with the type.
+std::vector<std::string_view> headers_for(dtype type, std::string_view skeleton);
+
+// As the device's tuple<constant<...>...>.
+std::string constants(const std::vector<int>& values);
+
+// Whether `width` neighbours along `axis` are always one aligned access.
+bool is_packable(const fusion::plan& whole, const fusion::access& elements, int axis, int width);
+
+// Roughly, instructions for each element.
+int program_cost(const fusion::step& work);
+
+// Whether the program is short enough to be repeated for every element that a thread holds.
+bool is_light(const fusion::step& work);
+
+// The most elements for which no access is wider than 16 bytes.
+int widest_pack(const fusion::step& work);
+
+// Bounds a thread's registers and the kernel's code.
+int most_elements_per_thread(const fusion::step& work);
+
+// Whether every index and offset of the step fits an int, with room for tiles that overshoot.
+bool fits_32_bits(const fusion::step& work);
+
+// What a skeleton's generator knows, and functor.cpp does not.
+struct skeleton {
+  std::string_view family;  // starts the kernel's name
+  std::vector<std::string_view> headers;
+  std::string config;         // the members of `struct config`
+  std::string instantiation;  // the kernel's type, in terms of `config` and `fused`
+  pack_widths widths;
+  std::string preamble;  // definitions that the config refers to
+};
+
+// The definition of a struct of the given name, which serves steps that have one program.
+std::string functor_source(std::string_view name, const fusion::plan& whole,
+                           std::span<const fusion::step> steps, pack_widths widths);
+
+// Appends the step's fused_arguments.
+void add_fused_arguments(argument_block& arguments, const fusion::step& work);
+
+// Completes a launch whose shape and arguments are ready. The source asserts that the kernel
+// agrees with both.
+void generate_kernel(launch& result, const fusion::plan& whole, std::span<const fusion::step> steps,
+                     const skeleton& chosen);
+inline void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work,
+                            const skeleton& chosen) {
+  generate_kernel(result, whole, {&work, 1}, chosen);
+}
+// For a skeleton that takes no functor.
+void generate_kernel(launch& result, const skeleton& chosen);
+
+// Gives a kernel the functions that a step's program calls.
+void add_definitions(kernel_source& kernel, const fusion::step& work);
+
+}  // namespace gx::detail::ops

@@ -1,0 +1,59 @@
+// What each family of product kernels supplies.
+#pragma once
+
+#include "ops/contraction/gemm.hpp"
+
+namespace gx::detail::ops {
+
+// The loop's tiles for this problem that fit the target. None if the loop cannot multiply it.
+std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem);
+std::vector<gemm_tile> pipelined_tiles(main_loop loop, const gemm_problem& problem);
+std::vector<gemm_tile> tiny_tiles(const gemm_problem& problem);
+
+// Nothing if the loop reads that operand of every member where it lies.
+std::optional<operand_copy> wgmma_copy(main_loop loop, const gemm_problem& problem, side which);
+std::optional<operand_copy> tensor_loop_copy(const gemm_problem& problem, side which);
+
+// For an epilogue that reduces.
+index_t wgmma_states_per_result(const fusion::step& work, const gemm_algorithm& algorithm,
+                                const architecture& target);
+index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& tile,
+                                    const architecture& target);
+
+launch wgmma_launch(const gemm_job& job);
+launch pipelined_launch(const gemm_job& job);
+launch tiny_launch(const gemm_job& job);
+
+// ---- What the families share
+
+// Whether the type is one that tensor cores take, at the precision that the product allows.
+bool suits_tensor_cores(const fusion::product_term& product);
+
+// How tensor cores sum a product.
+struct tensor_summation {
+  std::string_view partial;  // the device's type; uint32 stands for pairs of float16
+  // The fp8 instructions keep too few bits, so their sums move to float every so often.
+  bool promotes = false;
+
+  explicit tensor_summation(const fusion::product_term& product);
+};
+
+// How the threads of a kernel fetch one operand: a format of contraction/operand_loader.cuh.
+struct operand_format {
+  dtype element{};
+  bool depth_is_inner = false;
+  bool has_unit_stride = false;
+  bool is_conjugated = false;
+  int width = 1;
+  bool asynchronous = false;
+  std::string formula = "void";
+
+  // For an operand in memory that becomes `shared_type` in shared memory, in accesses of at most
+  // `widest` elements. `transposes` if the tile there is never contiguous along the depth.
+  static operand_format in_memory(const gemm_problem& problem, side which, dtype shared_type,
+                                  int widest, bool transposes);
+  // The definition of a struct `left` or `right`.
+  std::string source(side which) const;
+};
+
+}  // namespace gx::detail::ops

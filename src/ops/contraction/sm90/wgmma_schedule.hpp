@@ -1,0 +1,15 @@
+// The order of the wgmma kernel's tiles. See codegen/tile_schedule.cuh and hopper/tile_walk.cuh.
+#pragma once
+
+#include "ops/contraction/gemm.hpp"
+
+namespace gx::detail::ops {
+
+// In clusters.
+int band_height(const fusion::step& work, const gemm_algorithm& algorithm);
+
+// How many neighbours along a row a cluster takes in turn. 1 unless the epilogue reduces.
+int run_length(const fusion::step& work, const gemm_algorithm& algorithm,
+               const architecture& target);
+
+}  // namespace gx::detail::ops

@@ -1,0 +1,106 @@
+// Two steps in one pass over a matrix: the first reduces each row, and the second uses those
+// results in reducing each column, as in X.t() * f(X * w). A team holds a row in registers for
+// both, and keeps the second step's states over many rows. Each block leaves those for
+// finishing_kernel.
+//
+// Config: threads, team, runs, width, state_bytes, and `sources`, which says for each input of the
+// second step which of the first's inputs and then outputs it is, or -1.
+#pragma once
+
+#include "ops/reduce/reducing.cuh"
+
+namespace gx::detail::device {
+
+template <class Config, class First, class Second>
+struct chained_reduction {
+  static constexpr int threads = Config::threads;
+  static constexpr int min_blocks = 1;
+  static constexpr int teams = threads / Config::team;
+  static constexpr int shared_bytes = threads * Config::state_bytes;
+  static constexpr int size = Config::runs * Config::width;
+  static_assert(larger<sizeof(states_of<First>), sizeof(states_of<Second>)> <= Config::state_bytes);
+
+  struct arguments {
+    fused_arguments<First> first;
+    fused_arguments<Second> second;
+    partial_states<Second> partials;
+  };
+
+  static GX_INLINE int member() { return uint32(thread_index()) % Config::team; }
+
+  template <class Fused>
+  static GX_INLINE patch<Fused, 1, Config::runs, Config::width> share_of(int64 row) {
+    return {{{}, typename Fused::index(row), member() * Config::width},
+            0,
+            Config::team * Config::width};
+  }
+
+  // Returns the first step's outputs for each element of this thread's share.
+  template <class... Inputs>
+  static GX_INLINE auto reduce_row(const fused_arguments<First>& first, int64 row,
+                                   const Inputs&... inputs) {
+    const auto where = share_of<First>(row);
+    auto states = empty_states<First>();
+    fold<1>(first, where, evaluate<size>(first, no_results<First>(), inputs...), &states,
+            [](int /*element*/) { return 0; });
+    combine_team<First, Config::team>(states);
+    const auto outputs = evaluate<size>(first, results_of<First>(states), inputs...);
+    if (member() == 0) {
+      for_each_index<First::output_count>([&](auto output) {
+        using T = typename type_at<output.value, typename First::outputs>::type;
+        store<output.value>(first, patch<First, 1, 1, 1>{where.first},
+                            array<T, 1>{get<output.value>(outputs)[0]});
+      });
+    }
+    return outputs;
+  }
+
+  static GX_INLINE void add_row(const arguments& all, int64 row, states_of<Second>* states) {
+    const auto held = with_indices<First::input_count>([&](auto... input) {
+      return tuple_of(load<input.value>(all.first, share_of<First>(row))...);
+    });
+    const auto outputs = with_indices<First::input_count>(
+        [&](auto... input) { return reduce_row(all.first, row, get<input.value>(held)...); });
+    const auto where = share_of<Second>(row);
+    const auto fetch = [&](auto input) {
+      constexpr int source = type_at<input.value, typename Config::sources>::value;
+      if constexpr (source < 0) {
+        return load<input.value>(all.second, where);
+      } else if constexpr (source < First::input_count) {
+        return get<source>(held);
+      } else {
+        return get<source - First::input_count>(outputs);
+      }
+    };
+    const auto evaluated = with_indices<Second::input_count>([&](auto... input) {
+      return evaluate<size>(all.second, no_results<Second>(), fetch(input)...);
+    });
+    fold<size>(all.second, where, evaluated, states, [](int element) { return element; });
+  }
+
+  static GX_INLINE void run(const arguments& all) {
+    const int team = uint32(thread_index()) / Config::team;
+    array<states_of<Second>, size> states;
+    GX_UNROLL
+    for (auto& state : states.items) state = empty_states<Second>();
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+    // A team past the last row still takes part in the barriers.
+    GX_NO_UNROLL
+    for (int64 row = int64(block_index()) * teams; row < all.first.rows();
+         row += int64(block_count()) * teams)
+      add_row(all, row + team, states.items);
+
+    const auto where = share_of<Second>(0);
+    GX_UNROLL
+    for (int element = 0; element < size; ++element) {
+      combine_team<Second, teams, Config::team>(states[element]);
+      position<Second> at = where.first;
+      at.column += where.columns_to(element);
+      if (team == 0 && at.column < all.second.columns())
+        all.partials.of(all.second, at)[block_index()] = states[element];
+    }
+  }
+};
+
+}  // namespace gx::detail::device

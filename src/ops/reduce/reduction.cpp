@@ -1,0 +1,201 @@
+#include "ops/reduce/reduction.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "ops/codegen/functor.hpp"
+
+namespace gx::detail::ops {
+namespace {
+
+constexpr std::string_view header = "ops/reduce/reduction.cuh";
+constexpr int cache_line_bytes = 128;
+constexpr int narrow_packs = 8;  // side by side in a narrow block
+constexpr index_t min_narrow_results = 1024;
+constexpr int max_narrow_state_bytes = 16;
+
+// The least power of two that is at least `value`, up to `limit`.
+int power_of_two(index_t value, int limit) {
+  return int(std::bit_ceil(std::uint64_t(std::min<index_t>(value, limit))));
+}
+
+// The bytes in one pack of the widest input that moves in packs, or 0 if none does.
+int pack_bytes(const fusion::plan& whole, const fusion::step& work, int width) {
+  int bytes = 0;
+  for (const fusion::access& load : work.loads) {
+    if (is_packable(whole, load, work.column_axis(), width))
+      bytes = std::max(bytes, width * size_of(load.type));
+  }
+  return bytes;
+}
+
+struct streaming_shape {
+  int width;
+  int unroll;
+  int team;
+  index_t blocks;   // without splitting
+  index_t patches;  // for each result
+  bool is_narrow;
+  int threads;
+};
+
+streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step& work) {
+  const bool along_row = work.is_reduced(work.column_axis());
+  const int width = pack_width(whole, work);
+  const index_t packs = work.columns() / width;
+  const index_t spread = along_row ? packs : work.rows();
+  const index_t results = along_row ? work.kept_count() : work.kept_count() / width;
+  // Blocks that are one line of the cache wide can fill the GPU without sharing their results. They
+  // need twice the threads to keep enough loads in flight, which leaves registers for small states.
+  const bool is_narrow = !along_row && width > 1 && results >= min_narrow_results &&
+                         pack_bytes(whole, work, width) * narrow_packs == cache_line_bytes &&
+                         state_bytes(work) <= max_narrow_state_bytes;
+  const int threads = is_narrow ? 2 * block_threads : block_threads;
+  const int most =
+      std::clamp(most_elements_per_thread(work) / width, 1, width > 1 && !is_narrow ? 4 : 8);
+  // Teams of four read whole sectors, so short rows are not unrolled below that.
+  const int unroll =
+      power_of_two(along_row ? spread / 4 : spread, int(std::bit_floor(unsigned(most))));
+  const index_t patches =
+      work.extents.size() / width / results / spread * divide_up(spread, unroll);
+  const int team =
+      along_row ? power_of_two(patches, threads)
+                : power_of_two(divide_up(patches, 4),
+                               threads / power_of_two(results, is_narrow ? narrow_packs : 32));
+  return {width, unroll, team, divide_up(results, threads / team), patches, is_narrow, threads};
+}
+
+launch streaming_launch(const fusion::plan& whole, const fusion::step& work,
+                        const partial_states& partials) {
+  const streaming_shape chosen = streaming_shape_of(whole, work);
+  const bool is_spaced = !work.is_reduced(work.column_axis()) && chosen.team < chosen.threads;
+  launch result{
+      .shape = {checked_block_count(chosen.blocks * std::max<index_t>(partials.per_result, 1)),
+                chosen.threads,
+                (is_spaced ? chosen.threads : chosen.threads / 32) * state_bytes(work)},
+      .summary = fmt::format("streaming, teams of {}", chosen.team)};
+  add_fused_arguments(result.arguments, work);
+  partials.add_to(result.arguments);
+  generate_kernel(result, whole, work,
+                  {"reduce",
+                   {header},
+                   fmt::format("  static constexpr int threads = {}, team = {}, width = {}, unroll "
+                               "= {}, state_bytes = {};\n"
+                               "  static constexpr bool is_split = {};\n",
+                               chosen.threads, chosen.team, chosen.width, chosen.unroll,
+                               state_bytes(work), partials.per_result > 0),
+                   "streaming_reduction<config, fused>",
+                   {1, chosen.width}});
+  return result;
+}
+
+launch resident_launch(const fusion::plan& whole, const fusion::step& work) {
+  constexpr int max_team = 512;  // so that several rows fit on a multiprocessor
+  constexpr int elements_per_thread = 8;
+  const int width = pack_width(whole, work);
+  const index_t packs = work.columns() / width;
+  const auto team =
+      int(std::min<index_t>(team_for_row(packs, elements_per_thread / width), max_team));
+  const auto runs = int(divide_up(packs, team));
+  const int threads = std::max(team, block_threads);
+  const std::vector<int> phases = fusion::phases_of(work);
+  int rounds = 0;
+  for (std::size_t i = 0; i < phases.size(); ++i) {
+    if (work.program[i].kind == fusion::instruction_kind::reduce)
+      rounds = std::max(rounds, phases[i] + 1);
+  }
+
+  launch result{.shape = {checked_block_count(divide_up(work.kept_count(), threads / team)),
+                          threads, threads / 32 * state_bytes(work)},
+                .summary = fmt::format("rows on chip, teams of {}", team)};
+  add_fused_arguments(result.arguments, work);
+  generate_kernel(result, whole, work,
+                  {"rows",
+                   {header},
+                   fmt::format("  static constexpr int threads = {}, team = {}, width = {}, runs = "
+                               "{}, phases = {}, state_bytes = {};\n",
+                               threads, team, width, runs, rounds, state_bytes(work)),
+                   "resident_reduction<config, fused>",
+                   {1, width}});
+  return result;
+}
+
+}  // namespace
+
+// A pack must not cross the end of a row, and is of no use unless the main input moves in packs.
+int pack_width(const fusion::plan& whole, const fusion::step& work) {
+  const int width = std::min(widest_pack(work), 8);
+  return pack_bytes(whole, work, width) > 0 && work.columns() % width == 0 ? width : 1;
+}
+
+// Teams of four read whole sectors.
+index_t team_for_row(index_t packs, int packs_per_thread) {
+  return index_t(std::bit_ceil(
+      std::uint64_t(std::max(divide_up(packs, packs_per_thread), std::min<index_t>(packs, 4)))));
+}
+
+int state_bytes(const fusion::step& work) {
+  int bytes = 8;
+  for (const fusion::instruction& item : work.program) {
+    if (item.kind != fusion::instruction_kind::reduce) continue;
+    const int widest = std::max(size_of(item.type), size_of(work.program[item.operands[0]].type));
+    bytes += round_up(properties_of(reduction(item.source)).state_values * widest, 8);
+  }
+  return bytes;
+}
+
+partial_states partial_states::allocate(fusion::plan& whole, const fusion::step& work,
+                                        index_t per_result) {
+  const layout bytes = packed_layout({1, {work.kept_count() * per_result * state_bytes(work)}});
+  return {{whole.add_temporary(dtype::uint8, bytes), dtype::uint8}, per_result};
+}
+
+void partial_states::add_to(argument_block& arguments) const {
+  if (per_result > 0) {
+    arguments.add_operand(buffer, 0);
+  } else {
+    arguments.add(0);
+  }
+  arguments.add(std::max<index_t>(per_result, 1));
+}
+
+index_t reduction_splits(const fusion::plan& whole, const fusion::step& work,
+                         const architecture& target) {
+  if (work.reducing->is_resident) return 1;
+  // Enough blocks to fill the GPU, each with enough work to repay the second kernel.
+  const int blocks_per_multiprocessor = work.is_reduced(work.column_axis()) ? 16 : 8;
+  constexpr int min_patches_per_thread = 4;
+  const streaming_shape chosen = streaming_shape_of(whole, work);
+  if (chosen.is_narrow) return 1;
+  return std::max<index_t>(
+      1, std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks,
+                  chosen.patches / (min_patches_per_thread * chosen.team)));
+}
+
+launch reduction_launch(const fusion::plan& whole, const fusion::step& work,
+                        const partial_states& partials) {
+  return work.reducing->is_resident ? resident_launch(whole, work)
+                                    : streaming_launch(whole, work, partials);
+}
+
+launch finishing_launch(const fusion::plan& whole, const fusion::step& work,
+                        const partial_states& partials) {
+  // Few classes of team, so that few kernels are compiled.
+  const int team = partials.per_result <= 8 ? 1 : partials.per_result <= 256 ? 32 : block_threads;
+  launch result{.shape = {checked_block_count(divide_up(work.kept_count(), block_threads / team)),
+                          block_threads, block_threads / 32 * state_bytes(work)},
+                .summary = fmt::format("combines {} states for each result", partials.per_result)};
+  add_fused_arguments(result.arguments, work);
+  partials.add_to(result.arguments);
+  generate_kernel(result, whole, work,
+                  {"finish",
+                   {"ops/reduce/reducing.cuh"},
+                   fmt::format("  static constexpr int team = {}, state_bytes = {};\n", team,
+                               state_bytes(work)),
+                   "finishing_kernel<config, fused>"});
+  return result;
+}
+
+}  // namespace gx::detail::ops

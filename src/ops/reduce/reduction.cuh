@@ -1,0 +1,148 @@
+// Kernels for steps with reductions and no product. A team of threads works for each result.
+#pragma once
+
+#include "ops/reduce/reducing.cuh"
+
+namespace gx::detail::device {
+
+// Reads its inputs once, however long the reduced axes are. Neighbouring threads always take
+// neighbouring packs of a row: they are one team if the columns are reduced, and if the columns are
+// kept, each works for the results of its pack.
+//
+// Config: threads, team, width, unroll (loads in flight for each input), is_split, state_bytes.
+template <class Config, class Fused>
+struct streaming_reduction {
+  using index = typename Fused::index;
+  static constexpr int threads = Config::threads;
+  static constexpr int min_blocks = 1;
+  static constexpr bool along_row = reduces_columns<Fused>;
+  static constexpr int teams = threads / Config::team;
+  static constexpr int spacing = along_row ? 1 : teams;
+  static constexpr int own_results = along_row ? 1 : Config::width;
+  static constexpr int shared_bytes =
+      (spacing == 1 ? threads / warp_size : threads) * Config::state_bytes;
+  static_assert(sizeof(states_of<Fused>) <= Config::state_bytes);
+  using share =
+      patch<Fused, along_row ? 1 : Config::unroll, along_row ? Config::unroll : 1, Config::width>;
+
+  struct arguments {
+    fused_arguments<Fused> fused;
+    partial_states<Fused> partials;
+  };
+
+  static GX_INLINE void run(const arguments& all) {
+    const fused_arguments<Fused>& fused = all.fused;
+    // A patch's rows or runs are spread evenly over their axis.
+    const index down = divide_up<index>(fused.rows(), share::rows);
+    const index across = divide_up<index>(fused.columns(), share::runs * share::width);
+    const auto count = [&](int axis) {
+      return axis == Fused::rank - 1   ? across
+             : axis == Fused::rank - 2 ? down
+                                       : index(fused.extents[axis]);
+    };
+    const auto patch_at = [&](position<Fused> first) {
+      first.column *= share::width;
+      return share{first, down, across * share::width};
+    };
+    const uint32 splits = Config::is_split ? all.partials.per_result : 1;
+    const uint32 blocks_per_split = block_count() / splits;
+    const uint32 split = Config::is_split ? block_index() / blocks_per_split : 0;
+    const uint32 thread = thread_index();
+    const int member = thread / spacing % Config::team;
+    position<Fused> kept{};
+    const bool has_results =
+        set_coordinates<false>(kept,
+                               index(block_index() - split * blocks_per_split) * teams +
+                                   (along_row ? thread / Config::team : thread % teams),
+                               count);
+
+    array<states_of<Fused>, own_results> states;
+    GX_UNROLL
+    for (auto& state : states.items) state = empty_states<Fused>();
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+    position<Fused> next = kept;
+    GX_NO_UNROLL
+    for (index number = split * Config::team + member;
+         has_results && set_coordinates<true>(next, number, count);
+         number += splits * Config::team) {
+      const share where = patch_at(next);
+      const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
+        return evaluate<share::size>(fused, no_results<Fused>(),
+                                     load<input.value>(fused, where)...);
+      });
+      fold<own_results>(fused, where, evaluated, states.items,
+                        [](int element) { return element % own_results; });
+      store_outputs<false>(fused, where, evaluated);
+    }
+
+    GX_UNROLL
+    for (int i = 0; i < own_results; ++i) {
+      combine_team<Fused, Config::team, spacing>(states[i]);
+      position<Fused> at = patch_at(kept).first;
+      at.column += i;
+      if (!has_results || member != 0) continue;
+      if constexpr (Config::is_split) {
+        all.partials.of(fused, at)[split] = states[i];
+      } else {
+        write_results(fused, at, states[i]);
+      }
+    }
+  }
+};
+
+// Holds each row in the registers of its team, so that any number of rounds of reducing and
+// broadcasting read the inputs once.
+//
+// Config: threads, team, width, runs, phases, state_bytes.
+template <class Config, class Fused>
+struct resident_reduction {
+  using index = typename Fused::index;
+  using arguments = fused_arguments<Fused>;
+  static constexpr int threads = Config::threads;
+  static constexpr int min_blocks = 1;
+  static constexpr int shared_bytes = threads / warp_size * Config::state_bytes;
+  static_assert(sizeof(states_of<Fused>) <= Config::state_bytes);
+  using share = patch<Fused, 1, Config::runs, Config::width>;
+
+  static GX_INLINE void run(const arguments& fused) {
+    const int member = uint32(thread_index()) % Config::team;
+    position<Fused> row{};
+    const bool has_row = set_coordinates<false>(
+        row, index(block_index()) * (threads / Config::team) + thread_index() / Config::team,
+        [&](int axis) { return index(fused.extents[axis]); });
+    // A team without a row still takes part in the barriers, with a patch outside the step.
+    share where{has_row ? row : position<Fused>{}, 0, Config::team * Config::width};
+    where.first.column = has_row ? member * Config::width : fused.columns();
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+
+    const auto held = with_indices<Fused::input_count>(
+        [&](auto... input) { return tuple_of(load<input.value>(fused, where)...); });
+    // What all rows share comes from the cache when it is needed, which leaves registers for more
+    // rows in flight.
+    const auto fetch = [&](auto input) {
+      if constexpr (Fused::rank == 2 && Fused::reduced_axes == 2 &&
+                    type_at<input.value, typename Fused::inputs>::along_rows == stride::zero) {
+        return load<input.value>(fused, where);
+      } else {
+        return get<input.value>(held);
+      }
+    };
+    auto states = empty_states<Fused>();
+    const auto evaluate_now = [&] {
+      return with_indices<Fused::input_count>([&](auto... input) {
+        return evaluate<share::size>(fused, results_of<Fused>(states), fetch(input)...);
+      });
+    };
+    for_each_index<Config::phases>([&](auto phase) {
+      fold<1, phase.value>(fused, where, evaluate_now(), &states,
+                           [](int /*element*/) { return 0; });
+      combine_team<Fused, Config::team, 1, phase.value>(states);
+    });
+    store_outputs<false>(fused, where, evaluate_now());
+    if (Fused::reduced_outputs != 0 && has_row && member == 0) write_results(fused, row, states);
+  }
+};
+
+}  // namespace gx::detail::device

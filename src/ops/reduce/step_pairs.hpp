@@ -1,0 +1,19 @@
+// When a step that reduces the rows of a matrix, and the step after it, can be one kernel.
+#pragma once
+
+#include "fusion/plan/plan.hpp"
+
+namespace gx::detail::ops {
+
+// Whether the step is a matrix, and stores nothing but its reductions along that axis.
+bool only_reduces(const fusion::step& work, int axis);
+
+// Its number among the step's loads and then its stores, or -1.
+int source_in(const fusion::plan& whole, const fusion::step& work, const fusion::access& elements);
+
+// Whether the steps read one matrix, and all that the second needs of the first is each row's own
+// results.
+bool can_share_a_pass(const fusion::plan& whole, const fusion::step& first,
+                      const fusion::step& second);
+
+}  // namespace gx::detail::ops

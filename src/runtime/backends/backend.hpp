@@ -1,0 +1,83 @@
+// What the runtime asks of a device. Tensors belong to one backend, which outlives them all.
+#pragma once
+
+#include <gx/detail/recording.hpp>
+
+#include "fusion/plan/plan.hpp"
+#include "jit/gpu.hpp"
+#include "ops/lower.hpp"
+#include "runtime/backends/index_faults.hpp"
+#include "runtime/execution/plan_cache.hpp"
+
+namespace gx::detail {
+
+using jit::stream;
+using jit::stream_work;
+using stream_pointer = std::shared_ptr<stream>;
+
+// A plan in the form in which its backend runs it.
+class executable {
+ public:
+  virtual ~executable() = default;
+  // Which buffers run() takes, and where the temporaries lie.
+  virtual const fusion::plan& plan() const = 0;
+  virtual void run(std::span<void* const> buffers, std::span<const host_value> scalars,
+                   stream& queue) const = 0;
+  // For a group, once before the runs on these buffers. It may not be recorded in a graph.
+  virtual void send_tables(std::span<void* const> /*buffers*/,
+                           std::span<const host_value> /*scalars*/, stream& /*queue*/) const {}
+};
+
+struct backend_options {
+  fusion::options planning;
+  std::string older_architecture;  // as GX_ARCH
+
+  static backend_options from_environment();
+};
+
+class backend {
+ public:
+  explicit backend(backend_options options) : options_(std::move(options)) {}
+  virtual ~backend() = default;
+
+  const backend_options& options() const { return options_; }
+  plan_cache& plans() { return plans_; }
+
+  virtual std::string name() const = 0;
+  // What devices that are equally fast share. Empty if tuning is not worth remembering.
+  virtual std::string model() const { return {}; }
+  // CUDA's number for the GPU, or -1.
+  virtual int ordinal() const { return -1; }
+  // Null on the host.
+  virtual const ops::architecture* architecture() const = 0;
+  virtual std::unique_ptr<executable> prepare(fusion::plan source,
+                                              const ops::algorithm_choice& choice) = 0;
+
+  virtual index_faults& faults() = 0;
+
+  // See jit::gpu for what these promise.
+  virtual stream_pointer open_stream(void* handle) = 0;
+  virtual void order(stream& later, stream& earlier) = 0;
+  virtual void synchronize(stream& queue) = 0;
+  virtual void* allocate(std::size_t bytes, stream& queue) = 0;
+  virtual void release(void* memory, std::span<const stream_pointer> users) noexcept = 0;
+  virtual void release_now(void* memory, stream& queue) noexcept = 0;
+  virtual bool can_reach(const void* pointer) = 0;
+  virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
+  virtual void upload(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
+  virtual stream_work make_graph(stream_work work) = 0;
+  virtual void run_foreign(stream& /*queue*/, const std::function<void()>& work) { work(); }
+  // Counts what the caller has added to the stream as gx's own work.
+  void record_work(stream& queue) {
+    run_foreign(queue, [] {});
+  }
+
+ private:
+  backend_options options_;
+  plan_cache plans_;
+};
+
+std::unique_ptr<backend> make_host_backend(backend_options options);
+std::unique_ptr<backend> make_gpu_backend(int ordinal, backend_options options);
+
+}  // namespace gx::detail

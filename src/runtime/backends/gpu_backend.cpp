@@ -1,0 +1,143 @@
+// A GPU as a backend: src/ops chooses the kernels, and src/jit compiles and launches them.
+#include <gx/core/error.hpp>
+
+#include <fmt/format.h>
+
+#include "fusion/plan/describe.hpp"
+#include "jit/profiler.hpp"
+#include "ops/lower.hpp"
+#include "runtime/backends/backend.hpp"
+#include "runtime/recording/user_functions.hpp"
+
+namespace gx::detail {
+namespace {
+
+// What explain says of the last step.
+std::string range_name(const fusion::plan& source) {
+  return "gx: " +
+         (source.steps.empty() ? "nothing" : fusion::describe(source, source.steps.back()));
+}
+
+class gpu_executable final : public executable {
+ public:
+  gpu_executable(jit::gpu& device, ops::gpu_plan lowered, const ops::architecture& target,
+                 std::string name)
+      : device_(device), plan_(std::move(lowered.expanded)), name_(std::move(name)) {
+    for (std::vector<ops::launch>& of_step : lowered.launches) {
+      for (ops::launch& next : of_step) {
+        const auto describe = [&] {
+          return jit::compile_request{next.kernel.name, ops::assemble({&next.kernel, 1}),
+                                      target.compile_target()};
+        };
+        const jit::kernel_handle kernel =
+            device.kernel(target.compile_target() + next.kernel.body, describe);
+        launches_.push_back({kernel, next.shape, std::move(next.arguments)});
+        if (next.table) tables_.push_back(std::move(*next.table));
+      }
+    }
+  }
+
+  const fusion::plan& plan() const override { return plan_; }
+
+  void run(std::span<void* const> buffers, std::span<const host_value> scalars,
+           stream& queue) const override {
+    const jit::profiler_range range(name_);
+    std::array<std::int64_t, ops::argument_block::max_bytes / 8> words;  // filled below
+    for (const auto& [kernel, shape, arguments] : launches_) {
+      arguments.fill(words.data(), buffers, scalars, &device_);
+      device_.launch(kernel, shape, words.data(), queue);
+    }
+  }
+
+  void send_tables(std::span<void* const> buffers, std::span<const host_value> scalars,
+                   stream& queue) const override {
+    for (const ops::launch_table& table : tables_) {
+      device_.upload(buffers[table.buffer], table.filled(buffers, scalars, &device_).data(),
+                     table.bytes(), queue);
+    }
+  }
+
+ private:
+  struct loaded_launch {
+    jit::kernel_handle kernel;
+    jit::launch_shape shape;
+    ops::argument_block arguments;
+  };
+
+  jit::gpu& device_;
+  fusion::plan plan_;
+  std::string name_;
+  std::vector<loaded_launch> launches_;
+  std::vector<ops::launch_table> tables_;
+};
+
+class gpu_backend final : public backend {
+ public:
+  gpu_backend(int ordinal, backend_options chosen)
+      : backend(std::move(chosen)),
+        ordinal_(ordinal),
+        device_(jit::gpu::open(ordinal)),
+        // This throws without the compiler, and now is when the host can still stand in.
+        target_(ops::architecture_of(device_.facts(), options().older_architecture,
+                                     jit::compiler_capabilities())) {}
+
+  std::string name() const override { return fmt::format("gpu:{} ({})", ordinal_, model()); }
+  std::string model() const override {
+    return fmt::format("{}, {}{}", device_.facts().name, target_.native ? "" : "as ",
+                       target_.name());
+  }
+  const ops::architecture* architecture() const override { return &target_; }
+
+  std::unique_ptr<executable> prepare(fusion::plan source,
+                                      const ops::algorithm_choice& choice) override {
+    try {
+      return std::make_unique<gpu_executable>(device_, ops::lower(source, target_, choice), target_,
+                                              range_name(source));
+    } catch (const compile_error&) {
+      blame_user_functions(source, target_);
+      throw;
+    }
+  }
+
+  int ordinal() const override { return ordinal_; }
+  void run_foreign(stream& queue, const std::function<void()>& work) override {
+    device_.run_foreign(queue, work);
+  }
+
+  index_faults& faults() override { return faults_; }
+
+  stream_pointer open_stream(void* handle) override { return device_.open_stream(handle); }
+  void order(stream& later, stream& earlier) override { device_.order(later, earlier); }
+  void synchronize(stream& queue) override { device_.synchronize(queue); }
+  void* allocate(std::size_t bytes, stream& queue) override {
+    return device_.allocate(bytes, queue);
+  }
+  void release(void* memory, std::span<const stream_pointer> users) noexcept override {
+    device_.release(memory, users);
+  }
+  void release_now(void* memory, stream& queue) noexcept override {
+    device_.release_now(memory, queue);
+  }
+  bool can_reach(const void* pointer) override { return device_.can_reach(pointer); }
+  void copy(void* to, const void* from, std::size_t bytes, stream& queue) override {
+    device_.copy(to, from, bytes, queue);
+  }
+  void upload(void* to, const void* from, std::size_t bytes, stream& queue) override {
+    device_.upload(to, from, bytes, queue);
+  }
+  stream_work make_graph(stream_work work) override { return device_.make_graph(work); }
+
+ private:
+  int ordinal_;
+  jit::gpu& device_;
+  ops::architecture target_;
+  index_faults faults_{[this](std::size_t bytes) { return device_.allocate_mapped(bytes); }};
+};
+
+}  // namespace
+
+std::unique_ptr<backend> make_gpu_backend(int ordinal, backend_options options) {
+  return std::make_unique<gpu_backend>(ordinal, std::move(options));
+}
+
+}  // namespace gx::detail

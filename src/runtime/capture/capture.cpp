@@ -1,0 +1,110 @@
+#include "runtime/capture/capture.hpp"
+
+#include <gx/capture.hpp>
+#include <gx/core/error.hpp>
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace gx {
+namespace detail {
+namespace {
+
+thread_local captured_work* recording_into = nullptr;
+
+}  // namespace
+
+captured_work* captured_work::in_progress() { return recording_into; }
+
+void captured_work::refuse(std::string_view what, std::string_view remedy) {
+  if (recording_into == nullptr) return;
+  throw argument_error(fmt::format("capture: {} cannot be replayed; {}", what, remedy));
+}
+
+void captured_work::add(backend& device, std::shared_ptr<const executable> program,
+                        std::vector<void*> buffers, std::vector<host_value> scalars) {
+  if (device_ != nullptr && device_ != &device) {
+    refuse(fmt::format("work on both {} and {}", device_->name(), device.name()),
+           "capture each device's part on its own");
+  }
+  device_ = &device;
+  assignments_.push_back({std::move(program), std::move(buffers), std::move(scalars)});
+}
+
+void captured_work::use(const std::shared_ptr<storage>& memory, bool writes) {
+  writes_to_[memory] |= writes;
+  // Formulas go stale here as they would when run.
+  if (writes) memory->note_write();
+}
+
+bool captured_work::is_from_outside(const storage* memory) const {
+  return memory != nullptr && !made_inside_.contains(memory);
+}
+
+void captured_work::record(void* body, void (*call)(void*)) {
+  refuse("a capture within a capture", "call the inner step here instead");
+  {
+    const std::unique_ptr<captured_work, void (*)(captured_work*)> scope(
+        recording_into = this, [](captured_work* /*work*/) { recording_into = nullptr; });
+    call(body);
+    if (rebinds_outside_tensor_)
+      refuse("moving or swapping a tensor from outside",
+             "assign it, as in gx::tie(a, b) = gx::results(b, a)");
+  }
+  if (assignments_.empty()) return;
+  for (const auto& [memory, writes] : writes_to_) holds_.add(memory);
+  graph_ = device_->make_graph([this](stream& queue) {
+    for (const assignment& item : assignments_)
+      item.program->run(item.buffers, item.scalars, queue);
+  });
+}
+
+void captured_work::replay() {
+  holds_.check("captured step", "gx::capture");
+  for (const fault_cell_pointer& cell : fault_cells_) use_fault_cell(*device_, cell);
+  if (recording_into != nullptr) {
+    for (const assignment& item : assignments_)
+      recording_into->add(*device_, item.program, item.buffers, item.scalars);
+    for (const auto& [memory, writes] : writes_to_) recording_into->use(memory, writes);
+    return;
+  }
+  if (assignments_.empty()) return;
+  const placement where = placement_for(device_);
+  for (const auto& [memory, writes] : writes_to_)
+    writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
+  graph_(*where.queue);
+}
+
+capture_pause::capture_pause() : paused_(std::exchange(recording_into, nullptr)) {}
+capture_pause::~capture_pause() { recording_into = paused_; }
+
+void use_fault_cell(backend& device, const fault_cell_pointer& cell) {
+  if (recording_into == nullptr) return device.faults().claim(*cell, context_identity(device));
+  recording_into->keep(cell);
+}
+
+fault_cell_pointer fault_cell_for(backend& device) {
+  const fault_cell_pointer kept =
+      recording_into != nullptr ? recording_into->fault_cell_on(device) : nullptr;
+  return kept ? kept : device.faults().acquire(context_identity(device));
+}
+
+void note_rebinding(const window& elements) noexcept {
+  if (recording_into != nullptr) recording_into->note_rebinding(elements.owner.get());
+}
+
+captured_step capture(void* body, void (*call)(void*)) {
+  auto work = std::make_shared<captured_work>();
+  work->record(body, call);
+  return captured_step(std::move(work));
+}
+
+}  // namespace detail
+
+void captured_step::operator()() const {
+  if (!work_) throw argument_error("a captured step was called after it was moved from");
+  work_->replay();
+}
+
+}  // namespace gx

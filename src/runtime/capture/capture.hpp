@@ -1,0 +1,59 @@
+// The inside of gx::capture.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "runtime/memory/storage.hpp"
+
+namespace gx::detail {
+
+// Assignments that are planned, compiled and have their memory, but have not run.
+class captured_work {
+ public:
+  // That of this thread, if it is inside gx::capture.
+  static captured_work* in_progress();
+  // Throws inside gx::capture. `what` and `remedy` complete the message.
+  static void refuse(std::string_view what, std::string_view remedy);
+
+  void add(backend& device, std::shared_ptr<const executable> program, std::vector<void*> buffers,
+           std::vector<host_value> scalars);
+  void use(const std::shared_ptr<storage>& memory, bool writes);
+  void keep(const fault_cell_pointer& cell) { fault_cells_.insert(cell); }
+  fault_cell_pointer fault_cell_on(const backend& device) const {
+    return device_ == &device && !fault_cells_.empty() ? *fault_cells_.begin() : nullptr;
+  }
+
+  void note_new(const storage& memory) { made_inside_.insert(&memory); }
+  bool is_from_outside(const storage* memory) const;
+  void note_rebinding(const storage* memory) noexcept {
+    rebinds_outside_tensor_ |= is_from_outside(memory);
+  }
+
+  void record(void* body, void (*call)(void*));
+  void replay();
+
+ private:
+  struct assignment {
+    std::shared_ptr<const executable> program;
+    std::vector<void*> buffers;
+    std::vector<host_value> scalars;
+  };
+
+  backend* device_ = nullptr;
+  std::vector<assignment> assignments_;
+  std::map<std::shared_ptr<storage>, bool> writes_to_;
+  hold_list holds_;
+  std::set<fault_cell_pointer> fault_cells_;
+  std::set<const storage*> made_inside_;
+  bool rebinds_outside_tensor_ = false;
+  std::function<void(stream&)> graph_;
+};
+
+// Where the calling thread's next assignment reports a bad index.
+fault_cell_pointer fault_cell_for(backend& device);
+// Work that reports to the cell is about to run for the calling thread, or to be captured.
+void use_fault_cell(backend& device, const fault_cell_pointer& cell);
+
+}  // namespace gx::detail

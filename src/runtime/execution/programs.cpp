@@ -1,0 +1,88 @@
+#include "runtime/execution/programs.hpp"
+
+#include <gx/core/error.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/environment.hpp"
+#include "jit/disk_cache.hpp"
+#include "runtime/execution/report.hpp"
+
+namespace gx::detail {
+namespace {
+
+// Holds the outcomes where the disk cannot.
+struct tuning_memory {
+  std::mutex mutex;
+  std::map<std::string, std::string> algorithms;
+};
+
+tuning_memory& tunings() {
+  static auto& all = immortal<tuning_memory>();
+  return all;
+}
+
+std::string tuning_key(const backend& device, const plan_cache::key& key) {
+  return fmt::format("tuning for {}, NVRTC {}, fusion {}: {}", device.model(),
+                     jit::compiler_version(), device.options().planning.fuse, fmt::join(key, " "));
+}
+
+std::shared_ptr<const executable> plan_and_keep(backend& device, const fusion::tape& source,
+                                                const plan_cache::key& key,
+                                                ops::algorithm_choice choice) {
+  fusion::plan planned = fusion::make_plan(source, device.options().planning);
+  if (std::any_of(planned.steps.begin(), planned.steps.end(),
+                  [](const fusion::step& work) { return work.product.has_value(); }))
+    choice.preferred = tuned_algorithm(device, key);
+  if (is_logged(log_topic::plan)) log_line(make_report(planned, device, choice).text());
+  std::shared_ptr<const executable> prepared = device.prepare(std::move(planned), choice);
+  device.plans().insert(key, prepared);
+  return prepared;
+}
+
+}  // namespace
+
+std::shared_ptr<const executable> program_for(backend& device, const fusion::tape& source,
+                                              const plan_cache::key& key) {
+  if (auto cached = device.plans().find(key)) return cached;
+  return plan_and_keep(device, source, key, {});
+}
+
+void run_tape(backend& device, const fusion::tape& source, const plan_cache::key& key,
+              const plan_arguments& arguments) {
+  try {
+    execute(device, program_for(device, source, key), arguments);
+  } catch (const out_of_memory&) {
+    constexpr std::int64_t frugal_mark = -1;
+    plan_cache::key frugal_key = key;
+    frugal_key.push_back(frugal_mark);
+    std::shared_ptr<const executable> frugal = device.plans().find(frugal_key);
+    if (!frugal) frugal = plan_and_keep(device, source, frugal_key, {.max_workspace_bytes = 0});
+    execute(device, std::move(frugal), arguments);
+  }
+}
+
+std::string tuned_algorithm(const backend& device, const plan_cache::key& key) {
+  if (device.model().empty()) return {};
+  const std::string name = tuning_key(device, key);
+  const std::lock_guard lock(tunings().mutex);
+  const auto found = tunings().algorithms.find(name);
+  if (found != tunings().algorithms.end()) return found->second;
+  return jit::default_disk_cache().find(name).value_or("");
+}
+
+void remember_tuning(backend& device, const plan_cache::key& key, const std::string& algorithm,
+                     std::shared_ptr<const executable> program) {
+  device.plans().insert(key, std::move(program));
+  if (device.model().empty()) return;
+  const std::string name = tuning_key(device, key);
+  const std::lock_guard lock(tunings().mutex);
+  tunings().algorithms[name] = algorithm;
+  jit::default_disk_cache().insert(name, algorithm);
+}
+
+}  // namespace gx::detail

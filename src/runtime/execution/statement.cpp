@@ -1,0 +1,254 @@
+#include "runtime/execution/statement.hpp"
+
+#include <gx/core/error.hpp>
+#include <gx/detail/offload.hpp>
+#include <gx/prepare.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "runtime/capture/capture.hpp"
+#include "runtime/execution/offload.hpp"
+#include "runtime/execution/prepared.hpp"
+#include "runtime/memory/overlap.hpp"
+
+namespace gx::detail {
+
+using labelled_items = std::vector<std::pair<std::uint64_t, int>>;
+
+struct statement::workspace {
+  recording recorded{recording::purpose::run};
+  std::vector<value_id> values;
+  std::vector<const window*> targets;  // what each value is written to
+  std::vector<window> new_storage;     // for tensors whose shape changes
+  plan_cache::key key;
+  labelled_items order;
+  std::vector<int> first_input;
+  std::vector<int> first_scalar;
+
+  // The pointer has no destructor, so gx still works in destructors that run after the owner's.
+  static workspace*& spare() {
+    thread_local workspace* pointer = nullptr;
+    thread_local const std::unique_ptr<workspace*, void (*)(workspace**)> owner(
+        &pointer, [](workspace** owned) { delete std::exchange(*owned, nullptr); });
+    return pointer;
+  }
+};
+
+namespace {
+
+// For each item, the first one that is the same. Only those with equal labels can be.
+template <class Label, class Same>
+void find_first_equals(std::size_t count, Label label, Same same, labelled_items& order,
+                       std::vector<int>& first) {
+  order.clear();
+  for (std::size_t i = 0; i < count; ++i) order.emplace_back(label(i), int(i));
+  std::sort(order.begin(), order.end());
+  first.resize(count);
+  for (auto item = order.begin(), run = item; item != order.end(); ++item) {
+    if (item->first != run->first) run = item;
+    const auto is_same = [&](const auto& earlier) { return same(earlier.second, item->second); };
+    first[item->second] = std::find_if(run, item, is_same)->second;
+  }
+}
+
+}  // namespace
+
+statement::statement(std::span<const typed_formula> sources)
+    : space_(std::exchange(workspace::spare(), nullptr)) {
+  if (!space_) space_ = std::make_unique<workspace>();
+  space_->values.clear();
+  for (const auto& [source, type] : sources)
+    space_->values.push_back(source.record(source.expression, space_->recorded));
+  for (const recording::operand& operand : space_->recorded.operands)
+    include_device(device_, operand.elements);
+}
+
+statement::~statement() {
+  space_->recorded.clear();
+  space_->new_storage.clear();
+  if (workspace*& spare = workspace::spare(); spare == nullptr) spare = space_.release();
+}
+
+// Completes the tape with the facts about its inputs, and makes equal leaves share one payload.
+void statement::describe_operands() {
+  recording& recorded = space_->recorded;
+  const auto input = [&](std::size_t number) -> const window& {
+    return recorded.operands[number].elements;
+  };
+  find_first_equals(
+      recorded.operands.size(),
+      [&](std::size_t i) { return reinterpret_cast<std::uintptr_t>(input(i).data()); },
+      [&](int a, int b) {
+        return input(a).type == input(b).type && input(a).where.extents == input(b).where.extents &&
+               input(a).where.strides == input(b).where.strides;
+      },
+      space_->order, space_->first_input);
+  for (const recording::operand& operand : recorded.operands)
+    recorded.tape.inputs.push_back(facts_of(operand.elements));
+  for (auto item = space_->order.begin(), run = item; item != space_->order.end(); ++item) {
+    if (item->first != run->first) run = item;
+    recorded.tape.inputs[item->second].first_twin = run->second;
+  }
+  find_first_equals(
+      recorded.scalars.size(), [&](std::size_t i) { return recorded.scalars[i].identity; },
+      [](int /*a*/, int /*b*/) { return true; }, space_->order, space_->first_scalar);
+  for (fusion::entry& item : recorded.tape.entries) {
+    if (item.kind == fusion::entry_kind::input) {
+      item.payload = space_->first_input[item.payload];
+    } else if (item.kind == fusion::entry_kind::scalar) {
+      item.payload = space_->first_scalar[item.payload];
+    } else if (item.kind == fusion::entry_kind::product && item.payload == context_precision) {
+      item.payload = int(current_precision());
+    }
+  }
+}
+
+const fusion::tape& statement::tape_for_new_tensors(std::span<const typed_formula> sources) {
+  recording& recorded = space_->recorded;
+  describe_operands();
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const value_id value = space_->values[i];
+    recorded.tape.outputs.push_back(
+        {{sources[i].type, packed_layout(recorded.extents_of(value)), fusion::max_alignment},
+         value});
+  }
+  recorded.tape.overlaps.assign(recorded.tape.inputs.size() * sources.size(),
+                                fusion::overlap::none);
+  return recorded.tape;
+}
+
+void statement::choose_targets(std::span<const destination> destinations) {
+  const auto is_replaced = [&](std::size_t i) {
+    const window& old = *destinations[i].elements;
+    return destinations[i].is_tensor &&
+           (!old.owner || old.where.extents != space_->recorded.extents_of(space_->values[i]));
+  };
+  // A tensor that gets new storage stays on its device, unless something else decides.
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
+    if (!is_replaced(i)) include_device(device_, *destinations[i].elements);
+  }
+  space_->targets.clear();
+  space_->new_storage.reserve(destinations.size());
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
+    const window& old = *destinations[i].elements;
+    for (std::size_t j = 0; j < i; ++j) {
+      if (destinations[j].elements != &old && !may_overlap(*destinations[j].elements, old))
+        continue;
+      throw argument_error(
+          fmt::format("tie: destinations {} and {} overlap; give each result elements of its own",
+                      j + 1, i + 1));
+    }
+    space_->targets.push_back(&old);
+    if (!is_replaced(i)) continue;
+    if (const captured_work* capture = captured_work::in_progress();
+        capture != nullptr && capture->is_from_outside(old.owner.get())) {
+      captured_work::refuse("changing the shape of a tensor from outside",
+                            "give it its shape first");
+    }
+    if (device_ == nullptr) include_device(device_, old);
+    const layout packed = packed_layout(space_->recorded.extents_of(space_->values[i]));
+    space_->targets.back() =
+        &space_->new_storage.emplace_back(allocate_on(placement_for(device_), old.type, packed));
+    include_device(device_, *space_->targets.back());
+  }
+}
+
+// Completes the tape with the facts about its outputs.
+void statement::describe_targets(std::span<const destination> destinations) {
+  recording& recorded = space_->recorded;
+  for (std::size_t i = 0; i < space_->targets.size(); ++i) {
+    const window& target = *space_->targets[i];
+    value_id value = space_->values[i];
+    if (recorded.extents_of(value) != target.where.extents) {
+      value =
+          recorded.add_view(broadcast_map(recorded.extents_of(value), target.where.extents), value);
+    }
+    if (!target.owner && target.where.extents.size() > 0)
+      throw argument_error("assignment: the destination was moved from");
+    check_writable(target.where);
+    recorded.tape.outputs.push_back({facts_of(target), value, destinations[i].part});
+    for (const recording::operand& operand : recorded.operands)
+      recorded.tape.overlaps.push_back(overlap_of(operand.elements, target));
+  }
+}
+
+plan_arguments statement::bind(std::span<const destination> destinations) {
+  describe_operands();
+  describe_targets(destinations);
+  recording& recorded = space_->recorded;
+  fault_cell_pointer cell;
+  for (host_value& scalar : recorded.scalars) {
+    if (scalar.identity != fault_address_identity || device_ == nullptr) continue;
+    if (!cell) cell = fault_cell_for(*device_);
+    const auto address = reinterpret_cast<std::int64_t>(cell->fault);
+    scalar = make_host_value(dtype::int64, &address);
+  }
+  return {recorded.operands, space_->targets, recorded.scalars, std::move(cell)};
+}
+
+void statement::hand_over_storage(std::span<const destination> destinations) const {
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
+    if (space_->targets[i] != destinations[i].elements)
+      replace_storage(*destinations[i].elements, *space_->targets[i]);
+  }
+}
+
+bool statement::is_offloaded(std::span<const destination> destinations) const {
+  if (offload_scope::current() == nullptr || device_->architecture() != nullptr) return false;
+  std::vector<destination> targets;
+  for (std::size_t i = 0; i < destinations.size(); ++i)
+    targets.push_back({const_cast<window*>(space_->targets[i]), false, destinations[i].part});
+  return try_offload(space_->recorded, space_->values, targets);
+}
+
+void statement::run(std::span<const destination> destinations) {
+  choose_targets(destinations);
+  if (device_ == nullptr || !is_offloaded(destinations)) {
+    const plan_arguments arguments = bind(destinations);
+    if (device_ == nullptr) return;  // Only views of empty tensors get here.
+    fusion::make_key(space_->recorded.tape, space_->key);
+    run_tape(*device_, space_->recorded.tape, space_->key, arguments);
+  }
+  hand_over_storage(destinations);
+}
+
+std::shared_ptr<prepared_state> statement::prepare(std::span<const destination> destinations) {
+  choose_targets(destinations);
+  const plan_arguments arguments = bind(destinations);
+  auto prepared = std::make_shared<prepared_state>(*placement_for(device_).device,
+                                                   space_->recorded.tape, arguments);
+  for (const window& fresh : space_->new_storage)
+    assign(fresh, formula_of(scalar_node<bool>(false)));
+  hand_over_storage(destinations);
+  return prepared;
+}
+
+void assign_all(std::span<const destination> destinations, std::span<const typed_formula> sources) {
+  statement(sources).run(destinations);
+}
+
+prepared_plan prepare_all(std::span<const destination> destinations,
+                          std::span<const typed_formula> sources) {
+  return prepared_plan(statement(sources).prepare(destinations));
+}
+
+void assign(const window& view, formula source) {
+  // A view's window is never replaced.
+  assign_all(std::array{destination{const_cast<window*>(&view), false}},
+             std::array{typed_formula{source, view.type}});
+}
+
+void assign_or_reallocate(window& tensor, formula source) {
+  assign_all(std::array{destination{&tensor, true}},
+             std::array{typed_formula{source, tensor.type}});
+}
+
+window evaluate(formula source, dtype type) {
+  window result{.type = type};
+  assign_or_reallocate(result, source);
+  return result;
+}
+
+}  // namespace gx::detail

@@ -1,0 +1,42 @@
+// One assignment on its way from formulas to a device.
+#pragma once
+
+#include "runtime/execution/execution.hpp"
+
+namespace gx::detail {
+
+class prepared_state;
+
+// Every check comes before a destination is touched.
+class statement {
+ public:
+  // Records the formulas, and checks that they are fresh and that their operands share a device.
+  explicit statement(std::span<const typed_formula> sources);
+  ~statement();
+  statement(const statement&) = delete;
+  statement& operator=(const statement&) = delete;
+
+  // That of the operands. Null if there are none.
+  backend* device() const { return device_; }
+
+  void run(std::span<const destination> destinations);
+  std::shared_ptr<prepared_state> prepare(std::span<const destination> destinations);
+  // The tape for new row-major tensors, without making any.
+  const fusion::tape& tape_for_new_tensors(std::span<const typed_formula> sources);
+
+ private:
+  struct workspace;
+
+  plan_arguments bind(std::span<const destination> destinations);
+  void hand_over_storage(std::span<const destination> destinations) const;
+  void choose_targets(std::span<const destination> destinations);
+  void describe_operands();
+  void describe_targets(std::span<const destination> destinations);
+  bool is_offloaded(std::span<const destination> destinations) const;
+
+  // Borrowed from the thread, so that a warm assignment allocates nothing.
+  std::unique_ptr<workspace> space_;
+  backend* device_ = nullptr;
+};
+
+}  // namespace gx::detail
