@@ -1,5 +1,7 @@
 #include "comparison.hpp"
 
+#include <gx/detail/diagnostics.hpp>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -45,6 +47,9 @@ void report(benchmark::State& state, const comparison& pair, stopwatch seconds) 
     times = alternate(pair, seconds);
     state.SetIterationTime(times.gx);
   }
+  const double before = gx::detail::estimated_seconds();
+  seconds(pair.gx, 1);
+  state.counters["estimate_us"] = 1e6 * (gx::detail::estimated_seconds() - before);
   state.SetLabel(pair.rival_name);
   if (pair.rival) {
     state.counters["rival_us"] = 1e6 * times.rival;

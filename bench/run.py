@@ -31,6 +31,7 @@ class Row:
     rival: str = ""
     rival_microseconds: float = 0
     rate: str = ""
+    estimate_microseconds: float = 0
 
     def ratio(self) -> str:
         theirs = self.rival_microseconds
@@ -55,7 +56,7 @@ def to_row(result: dict[str, Any]) -> Row:
         rate = result["gigabytes_per_second"]
         rates.append(f"{rate:,.0f} GB/s" if rate >= 1 else f"{1e3 * rate:.0f} MB/s")
     rival = result.get("label", ""), result.get("rival_us", 0)
-    return Row(name, result["real_time"], *rival, ", ".join(rates))
+    return Row(name, result["real_time"], *rival, ", ".join(rates), result.get("estimate_us", 0))
 
 
 def run_benchmarks(
@@ -123,15 +124,20 @@ def duration(microseconds: float) -> str:
 
 
 def table(caption: str, rows: list[Row]) -> str:
-    lines = [
-        caption,
-        "",
-        "| Work | gx | Rate | Rival | Its time | Ratio |",
-        "|---|--:|--:|---|--:|--:|",
+    estimated = [row for row in rows if row.estimate_microseconds]
+    columns = 7 if estimated else 6
+    cells = [
+        ["Work", "gx", "Rate", "Rival", "Its time", "Ratio", "Estimate"],
+        ["---", "--:", "--:", "---", "--:", "--:", "--:"],
     ]
     for row in rows:
         times = duration(row.microseconds), row.rate, row.rival, duration(row.rival_microseconds)
-        lines.append(f"| `{row.name}` | " + " | ".join((*times, row.ratio())) + " |")
+        share = row.estimate_microseconds and f"{row.estimate_microseconds / row.microseconds:.2f}"
+        cells.append([f"`{row.name}`", *times, row.ratio(), share or ""])
+    lines = [caption, "", *("| " + " | ".join(line[:columns]) + " |" for line in cells)]
+    if estimated:
+        near = sum(abs(r.estimate_microseconds / r.microseconds - 1) <= 0.3 for r in estimated)
+        lines += ["", f"The estimate is within 30% of the time in {near} of {len(estimated)} rows."]
     return "\n".join(lines) + "\n"
 
 

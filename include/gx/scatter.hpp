@@ -7,8 +7,8 @@
 namespace gx {
 namespace detail {
 
-// The terms have the destination's compute type.
-void add_at_indices(const window& destination, const window& indices, const window& terms,
+// The slices have the destination's compute type.
+void add_at_indices(const window& destination, const window& indices, const window& slices,
                     index_t along);
 
 }  // namespace detail
@@ -27,7 +27,7 @@ void scatter_add(Destination&& destination, const Indices& indices, const E& sou
   const context_scope scope(context_of(destination));
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a tensor converts here
   const view<T, detail::rank_of<Destination>> target = destination;
-  // Atomics must run exactly once for each element, so they must not fuse with reductions.
+  // Several passes read these.
   const detail::window places = detail::materialized(indices);
   const detail::window terms = detail::materialized(
       cast<detail::compute_t<T>>(detail::as_expression<detail::compute_t<T>>(source)));

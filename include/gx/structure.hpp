@@ -17,7 +17,7 @@ struct structure_tag : typed<T, 2> {
   structure form;
 
   value_id record(recording& out, const shape& /*extents*/, value_ids operands) const {
-    return record_structure(out, form, dtype_of<T>, *operands.begin());
+    return record_structure(out, form, *operands.begin());
   }
 };
 
@@ -26,8 +26,7 @@ struct solve_tag : typed<T, Rank> {
   structure form;
 
   value_id record(recording& out, const shape& /*extents*/, value_ids operands) const {
-    return record_solve(out, form, std::nullopt, dtype_of<T>, operands.begin()[0],
-                        operands.begin()[1]);
+    return record_solve(out, form, dtype_of<T>, operands.begin()[0], operands.begin()[1]);
   }
 };
 

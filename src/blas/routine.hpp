@@ -1,9 +1,13 @@
 // What every routine does around its expression: checks, coefficients and the assignment.
 #pragma once
 
+#include <functional>
+
 #include "runtime/recording/term.hpp"
 
 namespace gx::detail::blas {
+
+using namespace terms;
 
 // A product, a solve or the like, as a function of one operand.
 using linear_map = std::function<term(const term&)>;

@@ -5,6 +5,8 @@
 
 namespace gx::detail::blas {
 
+using namespace terms;
+
 // A(i, j) is element (above + i - j, j) of an array with a row for each diagonal.
 class banded_matrix {
  public:

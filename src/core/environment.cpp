@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <sstream>
@@ -24,9 +26,10 @@ bool is_logged(log_topic topic) {
     unsigned mask = 0;
     std::istringstream list(environment_variable("GX_LOG").value_or(""));
     for (std::string name; std::getline(list >> std::ws, name, ',');) {
-      if (name != "plan" && name != "compile")
-        throw_bad_variable("GX_LOG", name, "plan, compile or both");
-      mask |= 1U << int(name == "plan" ? log_topic::plan : log_topic::compile);
+      constexpr std::array<std::string_view, 3> names{"plan", "compile", "ir"};
+      const auto* const found = std::find(names.begin(), names.end(), name);
+      if (found == names.end()) throw_bad_variable("GX_LOG", name, "plan, compile, ir or several");
+      mask |= 1U << (found - names.begin());
     }
     return mask;
   }();

@@ -14,7 +14,7 @@ std::optional<std::string> environment_variable(const char* name);
 [[noreturn]] void throw_bad_variable(std::string_view name, std::string_view value,
                                      std::string_view choices);
 
-enum class log_topic { plan, compile };
+enum class log_topic { plan, compile, ir };
 
 // Whether GX_LOG names the topic.
 bool is_logged(log_topic topic);

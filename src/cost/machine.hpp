@@ -1,30 +1,38 @@
-// What the choice of a kernel needs to know about a GPU.
+// What the planner and the choice of a kernel know about a GPU, or about the host.
 #pragma once
 
 #include <string>
 
 #include "jit/gpu.hpp"
 
-namespace gx::detail::ops {
+namespace gx::detail::cost {
 
-// How a GPU's fp64 tensor cores compare with its ordinary units.
-enum class fp64_tensor_rate : std::uint8_t { too_few, beats_doubles, matches_floats };
-
-// These belong to the device, whichever architecture's instructions it is given.
-struct device_rates {
-  fp64_tensor_rate fp64_tensor = fp64_tensor_rate::too_few;
-  // The other tensor cores against the float units, as a share of the same ratio on an H100.
-  double tensor_share = 1;
+// In each nanosecond. These belong to the device, whichever architecture's instructions it is
+// given.
+struct rates {
+  // On one multiprocessor.
+  double instructions = 0;  // counting each lane's
+  double floats_per_double = 0;
+  double mma = 0;          // multiply-adds of 16-bit floats
+  double wgmma = 0;        // the same
+  double fp64_tensor = 0;  // multiply-adds; 0 if there are too few to be worth using
+  // On the whole device, as far as a kernel reaches them.
+  double memory_bytes = 0;
+  double cache_bytes = 0;
 };
 
-struct architecture {
-  int capability = 0;  // 90 for sm_90
+struct machine {
+  int capability = 0;  // 90 for sm_90, and 0 for the host
   int multiprocessors = 0;
   int shared_bytes_per_block = 0;
-  device_rates rates;
+  std::int64_t cache_bytes = 0;  // of the last level
+  rates rate;
+  double launch_nanoseconds = 2000;
+  double latency_nanoseconds = 1000;  // of memory, under load
   // False if the kernels are to run on a newer GPU, through PTX.
   bool native = true;
 
+  bool is_gpu() const { return capability != 0; }
   std::string name() const { return "sm_" + std::to_string(capability); }
   // For NVRTC.
   std::string compile_target() const;
@@ -36,19 +44,19 @@ struct architecture {
   bool has_early_start() const { return capability >= 90; }
   // sm_90a runs nowhere else, even through PTX.
   bool has_wgmma() const { return capability == 90 && native; }
-  // Enough of them to be worth using.
-  bool has_fp64_tensor_cores() const { return rates.fp64_tensor != fp64_tensor_rate::too_few; }
-  bool has_fp64_as_fast_as_fp32() const {
-    return rates.fp64_tensor == fp64_tensor_rate::matches_floats;
-  }
+  bool has_fp64_tensor_cores() const { return rate.fp64_tensor > 0; }
+  bool has_fp64_as_fast_as_fp32() const { return rate.fp64_tensor >= rate.instructions; }
 };
 
+// One nominal CPU for every host, so that a plan, and so its bits, do not depend on the cores.
+const machine& host_machine();
+
 // The best-known GPU of an architecture such as "sm_90". `who` asked for it, in the error.
-architecture named_architecture(std::string_view who, std::string_view name);
+machine named_machine(std::string_view who, std::string_view name);
 
 // A GPU as it is, or restricted to an older architecture's kernels: the one named, or else the
 // newest that the compiler knows. That never makes it seem faster than it is.
-architecture architecture_of(const jit::gpu_facts& facts, std::string_view older,
-                             std::span<const int> compilable);
+machine machine_of(const jit::gpu_facts& facts, std::string_view older,
+                   std::span<const int> compilable);
 
-}  // namespace gx::detail::ops
+}  // namespace gx::detail::cost

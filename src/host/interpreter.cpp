@@ -178,14 +178,14 @@ block_grid interpreter::grid_for(const region& where, index_t batches) const {
 }
 
 int interpreter::threads_for(const block_grid& grid) const {
-  const index_t threshold = step_.product ? min_parallel_work_after_product : min_parallel_work;
+  const index_t threshold = step_.product() ? min_parallel_work_after_product : min_parallel_work;
   return grid.batches * grid.whole.size() < threshold / cost_ ? 1 : omp_get_max_threads();
 }
 
 void interpreter::run(const bindings& bound, const region& where, index_t batches,
                       const strided_matrix& product) const {
   const block_grid grid = grid_for(where, batches);
-  const index_t blocks = batches * grid.down * grid.across;
+  const index_t blocks = grid.count();
   const int threads = threads_for(grid);
   // Made out here, because an exception must not leave a parallel region.
   std::vector<worker> workers;
@@ -194,8 +194,7 @@ void interpreter::run(const bindings& bound, const region& where, index_t batche
 
   const auto run_share = [&](int thread, int team) {
     for (index_t number = blocks * thread / team; number < blocks * (thread + 1) / team; ++number) {
-      const region block = grid.block(number / (grid.down * grid.across),
-                                      number / grid.across % grid.down, number % grid.across);
+      const region block = grid.block(number);
       if (unmasked(step_, block).columns == 0) continue;
       workers[thread].compute(block,
                               product.from(block.row - where.row, block.column - where.column));

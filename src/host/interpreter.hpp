@@ -26,6 +26,10 @@ struct block_grid {
   index_t rows, columns;  // of a block
   index_t down, across;   // blocks
 
+  index_t count() const { return batches * down * across; }
+  region block(index_t number) const {
+    return block(number / (down * across), number / across % down, number % across);
+  }
   region block(index_t batch, index_t row, index_t column) const {
     return {whole.batch + batch, whole.row + row * rows, whole.column + column * columns,
             std::min(rows, whole.rows - row * rows),

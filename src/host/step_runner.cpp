@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "fusion/plan/demand.hpp"
 #include "fusion/plan/solve_steps.hpp"
+#include "host/steps/lines.hpp"
 #include "host/steps/product.hpp"
-#include "host/steps/scan.hpp"
+#include "host/steps/scatter.hpp"
 #include "host/steps/solve.hpp"
 #include "host/steps/sparse.hpp"
 
@@ -59,7 +61,7 @@ class step_runner::fold_run {
       const region start = block_at(task / tasks_per_result, first);
       own.rows = keeps_rows ? start.rows : 1;
       own.columns = keeps_columns ? start.columns : 1;
-      own.first_result = offset_of(work_, work_.reducing->kept, start);
+      own.first_result = offset_of(work_, work_.reducing()->kept, start);
       for (std::size_t i = 0; i < pass_.folds.size(); ++i)
         pass_.folds[i].loops.reset(own.states[i].data(), own.rows * own.columns);
       for (index_t part = first; part < std::min(first + blocks_per_task, blocks_per_result);
@@ -119,7 +121,7 @@ class step_runner::fold_run {
   }
 
   void merge(const thread_state& done) {
-    const index_t row_stride = work_.reducing->kept.strides[work_.row_axis()];
+    const index_t row_stride = work_.reducing()->kept.strides[work_.row_axis()];
     for (std::size_t i = 0; i < pass_.folds.size(); ++i) {
       const fold_loops& loops = pass_.folds[i].loops;
       for (index_t row = 0; row < done.rows; ++row) {
@@ -136,12 +138,12 @@ class step_runner::fold_run {
 };
 
 step_runner::step_runner(const fusion::step& work, int buffer_count) {
-  if (work.solve) {
+  if (work.solve()) {
     for (fusion::step& part : fusion::blocked_solve(work, solve_order))
       passes_.push_back({interpreter(std::move(part))});
     return;
   }
-  if (!work.reducing) {
+  if (!work.reducing()) {
     passes_.push_back({interpreter(work)});
     return;
   }
@@ -159,7 +161,7 @@ step_runner::step_runner(const fusion::step& work, int buffer_count) {
     (result.is_reduced ? reduced : full).push_back(result);
 
   // Stores that need no result go with the first round, so that a product is computed once.
-  if (work.reducing->is_resident) {
+  if (work.reducing()->is_resident) {
     for (const std::vector<int>& round : rounds) add_pass(work, round, {}, buffer_count);
     if (!full.empty()) add_pass(work, {}, full, buffer_count);
   } else {
@@ -167,8 +169,7 @@ step_runner::step_runner(const fusion::step& work, int buffer_count) {
   }
   if (reduced.empty()) return;
   fusion::step results_only = work;
-  results_only.product.reset();
-  results_only.sparse.reset();
+  results_only.drop_product();
   for (int axis = 0; axis < work.extents.rank; ++axis) {
     if (work.is_reduced(axis)) results_only.extents[axis] = 1;
   }
@@ -185,10 +186,7 @@ void step_runner::add_pass(const fusion::step& work, const std::vector<int>& red
     return buffer_count +
            int(std::count_if(work.program.begin(), work.program.begin() + index, is_reduce));
   };
-  fusion::step part{.extents = work.extents,
-                    .product = work.product,
-                    .sparse = work.sparse,
-                    .reducing = work.reducing};
+  fusion::step part{.extents = work.extents, .kind = work.kind};
   std::vector<int> position(work.program.size(), -1);
   const auto copy = [&](const auto& self, int index) -> int {
     if (position[index] >= 0) return position[index];
@@ -197,7 +195,7 @@ void step_runner::add_pass(const fusion::step& work, const std::vector<int>& red
       part.loads.push_back(
           item.kind == instruction_kind::load
               ? work.loads[item.source]
-              : fusion::access{result_buffer(index), item.type, 0, work.reducing->kept.strides});
+              : fusion::access{result_buffer(index), item.type, 0, work.reducing()->kept.strides});
       item = {instruction_kind::load, item.type, {}, int(part.loads.size()) - 1};
     }
     for (int& operand : item.operands) operand = self(self, operand);
@@ -239,18 +237,48 @@ void step_runner::run(const bindings& bound) const {
     const auto epilogue = [&](const region& where, const strided_matrix& sums) {
       visit(where, 1, sums);
     };
-    if (work.solve) {
-      solve_in_place(work, all);
-    } else if (work.product) {
-      run_product(work, all, epilogue);
-    } else if (work.sparse) {
-      run_sparse_product(work, all, epilogue);
-    } else {
+    const auto visit_all = [&] {
       visit({.rows = work.rows(), .columns = work.columns()}, work.batches(), {});
-    }
+    };
+    work.kind.visit(
+        [&](const one_of<fusion::map_term, fusion::reduce_term> auto& /*term*/) { visit_all(); },
+        [&](const fusion::product_term& /*term*/) { run_product(work, all, epilogue); },
+        [&](const fusion::sparse_term& /*term*/) { run_sparse_product(work, all, epilogue); },
+        [&](const fusion::solve_term& /*term*/) { solve_in_place(work, all); },
+        [&](const fusion::scatter_term& term) { run_scatter(term, current.program, all); },
+        [&](const ir::line_operation auto& along) {
+          visit_all();
+          transform_lines(along, work, all);
+        });
     if (folding) folding->finish();
-    if (work.scans) scan_in_place(work, all);
   }
+}
+
+cost::estimate time_of(const fusion::step& work, const fusion::buffer_table& memory,
+                       const cost::machine& target, const fusion::step* previous) {
+  const cost::estimate program = time_for(demand_of(work, memory, target, previous), target);
+  const auto with_product = [&](index_t depth, dtype type, double efficiency = 1) {
+    cost::demand asked =
+        cost::product_of(double(work.batches() * work.rows()), double(work.columns()),
+                         double(depth), ir::accumulator_type(type), target);
+    asked.multiply_add_rate *= efficiency;
+    return program + time_for(asked, target);
+  };
+  if (const auto* term = work.sparse())
+    return with_product(divide_up(term->blocks.count * term->block * term->block, work.rows()),
+                        term->type(), 0.1);
+  if (work.solve()) return with_product(work.rows() / 2, work.solve()->matrix.type);
+  const fusion::product_term* const term = work.product();
+  if (term == nullptr) return program;
+  // A formula goes through panels, so the BLAS gets smaller products, and each computes it again.
+  cost::estimate time = with_product(term->depth, term->type(), term->has_formula() ? 0.7 : 1);
+  for (const auto& [operand, other_side] :
+       {std::pair(&term->left, work.columns()), std::pair(&term->right, work.rows())}) {
+    if (operand->formula)
+      time += double(divide_up(other_side, panel_extent)) *
+              time_of(*operand->formula, memory, target, nullptr);
+  }
+  return time;
 }
 
 }  // namespace gx::detail::host

@@ -1,6 +1,7 @@
 // Any step of a plan on the CPU.
 #pragma once
 
+#include "cost/estimate.hpp"
 #include "host/interpreter.hpp"
 #include "host/loops/folds.hpp"
 
@@ -33,5 +34,9 @@ class step_runner {
   std::vector<pass> passes_;
   std::vector<std::size_t> result_bytes_;  // for each reduction
 };
+
+// A fusion::step_timer.
+cost::estimate time_of(const fusion::step& work, const fusion::buffer_table& memory,
+                       const cost::machine& target, const fusion::step* previous);
 
 }  // namespace gx::detail::host

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "fusion/plan/plan.hpp"
+#include "fusion/plan/step.hpp"
 
 namespace gx::detail::host {
 

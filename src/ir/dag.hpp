@@ -1,79 +1,30 @@
-// What the planner is given: operations in the order in which they were written, and the facts
-// about their arrays that a plan may depend on. No address and no value is among those.
+// What the planner is given: typed operations, the stores that are their only effect, and the facts
+// about the arrays that a plan may depend on. No address and no value is among those.
 #pragma once
 
 #include <gx/core/index_map.hpp>
-#include <gx/core/operations.hpp>
-#include <gx/core/precision.hpp>
-#include <gx/core/reductions.hpp>
 #include <gx/core/remark.hpp>
-#include <gx/core/structure.hpp>
 #include <gx/core/user_function.hpp>
 
 #include <bitset>
+#include <boost/container/static_vector.hpp>
 #include <memory>
-#include <vector>
 
-namespace gx::detail::fusion {
+#include "ir/operations.hpp"
 
-enum class entry_kind : std::uint8_t {
-  input,        // `payload` indexes tape::inputs
-  scalar,       // `payload` numbers the host scalar
-  counter,      //
-  elementwise,  // the operands broadcast
-  view,         // `payload` indexes tape::maps
-  reshape,      //
-  product,      // `payload` is the precision
-  reduction,    // `payload` is a reduction_payload
-  take,         // of an array, at indices, with the address for faults; `payload` is the axis,
-  // and `code` is fetch for the elements or add for their addresses
-  scan,            // running sums; `payload` is the axis
-  structure,       // `payload` is a structure_payload
-  solve,           // of a matrix and a right side; the same
-  bundle,          // no value: only more operands for its user
-  call,            // with bundles of operands that broadcast; `payload` indexes tape::functions
-  sparse_product,  // of two bundles of inputs, and a dense operand; `payload` says if it conjugates
-};
+namespace gx::detail::ir {
 
-struct structure_payload {
-  structure form;
-  std::optional<index_t> bandwidth;  // below 2^26, or the band would not fit any memory
-  bool is_conjugated = false;
+// The number of the node that defines it.
+using value = int;
+using operand_list = boost::container::static_vector<value, user_function::max_parameters>;
 
-  int packed() const {
-    return int(form.kind) | int(form.part) << 2 | int(form.diagonal) << 3 |
-           int(is_conjugated) << 4 | int(bandwidth.value_or(-1) + 1) << 5;
-  }
-  static structure_payload of(int payload) {
-    return {{structure_kind(payload & 3), triangle_part(payload >> 2 & 1),
-             diagonal_kind(payload >> 3 & 1)},
-            payload >> 5 == 0 ? std::nullopt : std::optional<index_t>((payload >> 5) - 1),
-            (payload >> 4 & 1) != 0};
-  }
-};
-
-struct reduction_payload {
-  reduction kind;
-  axis_set axes;
-
-  int packed() const { return int(kind) | int(axes) << 8; }
-  static reduction_payload of(int payload) {
-    return {reduction(payload & 0xff), axis_set(payload >> 8)};
-  }
-};
-
-struct entry {
-  entry_kind kind{};
-  operation code{};
-  dtype type{};  // of a leaf; otherwise, what the operands are converted to
-  std::uint8_t arity = 0;
-  int payload = 0;
-  std::array<int, max_arity> operands{};  // earlier entries
+struct node {
+  any_operation does;
+  dtype type{};  // as it is computed, so a small float only where it has been rounded
   shape extents;
+  operand_list operands;  // earlier nodes
 
-  std::span<const int> used() const { return {operands.data(), arity}; }
-  std::span<int> used() { return {operands.data(), arity}; }
-  bool operator==(const entry&) const = default;
+  bool operator==(const node&) const = default;
 };
 
 // No kernel cares about more.
@@ -85,6 +36,15 @@ struct array_facts {
   int alignment = 0;  // of the first element, in bytes
   // Of an input: the first one that starts at the same address, as a matrix and its transpose do.
   int first_twin = 0;
+  // The first that covers much the same memory, as the windows of a stencil do.
+  int first_neighbour = 0;
+};
+
+// Every store happens after every read.
+struct store {
+  array_facts array;
+  value source = 0;
+  std::optional<triangle_part> part;  // if only that is written
 };
 
 enum class overlap : std::uint8_t {
@@ -95,27 +55,42 @@ enum class overlap : std::uint8_t {
 
 using remark_set = std::bitset<remark_texts.size()>;
 
-struct tape {
-  struct output {
-    array_facts array;
-    int value = 0;
-    std::optional<triangle_part> part;  // if only that is written
-  };
+struct dag {
+  static constexpr std::size_t max_nodes = 1 << 18;
 
-  std::vector<entry> entries;
+  std::vector<node> nodes;
   std::vector<index_map> maps;
   std::vector<std::shared_ptr<const user_function>> functions;
   std::vector<array_facts> inputs;
-  std::vector<output> outputs;
-  std::vector<overlap> overlaps;  // for each output, of each input
+  std::vector<store> stores;
+  std::vector<overlap> overlaps;  // for each store, of each input
   remark_set remarks;
 
-  overlap overlap_of(std::size_t input, std::size_t output) const {
-    return overlaps[output * inputs.size() + input];
+  const node& operator[](value id) const { return nodes[id]; }
+  overlap overlap_of(std::size_t input, std::size_t store) const {
+    return overlaps[store * inputs.size() + input];
   }
+
+  // Formulas, the BLAS and the rewrite rules all build with these.
+  value add(const node& item);
+  value add_view(const index_map& map, value source);
+  value add_call(const std::shared_ptr<const user_function>& function, const shape& extents,
+                 const operand_list& operands);
+  // A node of another DAG, whose operands have been renumbered for this one.
+  value add_from(const dag& other, const node& item);
+  // Keeps the capacity.
+  void clear();
 };
 
-// Two tapes have the same plan if they give the same words.
-void make_key(const tape& source, std::vector<std::int64_t>& key);
+// Two DAGs have the same plan if they give the same words.
+void make_key(const dag& source, std::vector<std::int64_t>& key);
 
-}  // namespace gx::detail::fusion
+// Throws gx::error, with the DAG's text, at the first node or store that breaks a rule.
+void verify(const dag& source);
+
+// A line for each node, such as "%2: float 4x3 = reduce{kind=sum, axes=1, operand_type=float} %1".
+std::string to_text(const dag& source);
+// Such as "4x3 strides 3,1 offset 5".
+std::string to_text(const layout& where);
+
+}  // namespace gx::detail::ir

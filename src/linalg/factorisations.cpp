@@ -16,7 +16,7 @@
 namespace gx::detail::linalg {
 namespace {
 
-using blas::term;
+using terms::term;
 
 window turned(const window& matrix) { return matrix.mapped(transpose_map(matrix.where.extents)); }
 
@@ -35,7 +35,7 @@ window new_matrix(const window& model, index_t rows, index_t columns) {
 window by_columns(std::string_view name, const term& source, dtype type) {
   const term matrix = source.extents().rank == 1 ? source.as_col() : source;
   check_size(name, matrix.extents());
-  return turned(blas::evaluate(matrix.t(), type));
+  return turned(terms::evaluate(matrix.t(), type));
 }
 
 window like(const shape& right_side, const window& matrix) {
@@ -53,20 +53,20 @@ void write(const window& destination, const term& value) {
 }
 
 term identity(index_t rows, index_t columns) {
-  return blas::arange(rows).as_col() == blas::arange(columns);
+  return terms::arange(rows).as_col() == terms::arange(columns);
 }
 
 window triangle(const window& matrix, triangle_part part,
                 diagonal_kind diagonal = non_unit_diagonal) {
-  return blas::evaluate(
-      blas::structured(term(matrix), {structure_kind::triangular, part, diagonal}), matrix.type);
+  return terms::evaluate(
+      terms::structured(term(matrix), {structure_kind::triangular, part, diagonal}), matrix.type);
 }
 
 // Iterations on NaN may never end, and libraries differ in whether they notice.
 void require_finite(std::string_view name, const window& a) {
-  const term bad = blas::cast(dtype::int64, blas::apply(operation::isfinite, {a}) == index_t{0});
+  const term bad = terms::cast(dtype::int64, terms::apply(operation::isfinite, {a}) == index_t{0});
   const term count = reduce(reduction::sum, reduce(reduction::sum, bad, 0), 0);
-  if (download<index_t>(blas::evaluate(count, dtype::int64))[0] > 0)
+  if (download<index_t>(terms::evaluate(count, dtype::int64))[0] > 0)
     throw numerical_error(fmt::format("{}: the matrix has an infinity or a NaN", name));
 }
 
@@ -152,13 +152,13 @@ decomposition singular_values(std::string_view name, dtype type, const term& giv
 }
 
 std::vector<double> as_doubles(const term& values) {
-  return download<double>(blas::evaluate(values, dtype::float64));
+  return download<double>(terms::evaluate(values, dtype::float64));
 }
 
 // A singular value moves by u' E v when E is added to the matrix, so changing each element by a
 // small fraction moves it by at most that fraction of these.
 std::vector<double> sensitivities(const term& a, const decomposition& parts) {
-  const auto size = [](const term& matrix) { return blas::apply(operation::abs, {matrix}); };
+  const auto size = [](const term& matrix) { return terms::apply(operation::abs, {matrix}); };
   const window scaled = by_columns("lstsq", a, parts.u.type);
   parts.scaled.apply(scaled);
   return as_doubles(
@@ -173,7 +173,7 @@ window shortest_solution(const decomposition& parts, const std::vector<std::int3
   const window mask = allocate_beside(right, dtype::int32, {1, {std::ssize(kept)}});
   copy_from_host(mask, kept.data(), kept.size());
   const term along = matmul(conj(term(parts.u).t()), right);
-  const term divided = blas::apply(operation::divide, {along, term(parts.s).as_col()});
+  const term divided = terms::apply(operation::divide, {along, term(parts.s).as_col()});
   const term weights = where(term(mask).as_col(), divided, cast(along.type(), term(index_t{0})));
   const window x = by_columns("lstsq", matmul(conj(term(parts.vh).t()), weights), parts.u.type);
   parts.scaled.restore_solution(x, right_sides);
@@ -196,7 +196,7 @@ window inv(dtype type, argument a) {
 window cholesky(dtype type, argument given) {
   check_square("cholesky", given.elements.where.extents);
   const window a = by_columns(
-      "cholesky", blas::structured(term(given), {structure_kind::triangular, lower}), type);
+      "cholesky", terms::structured(term(given), {structure_kind::triangular, lower}), type);
   require_finite("cholesky", a);
   if (const int info = run(a, [&](routines& library) { return library.potrf(a); })) {
     throw numerical_error(fmt::format("cholesky: the matrix is not positive definite: pivot {}, "
@@ -215,13 +215,13 @@ windows lu(dtype type, argument given) {
   // Row i of L U is row order[i] of A.
   std::vector<index_t> order(rows(a));
   std::iota(order.begin(), order.end(), 0);
-  const std::vector<index_t> swaps = download<index_t>(blas::evaluate(pivots, dtype::int64));
+  const std::vector<index_t> swaps = download<index_t>(terms::evaluate(pivots, dtype::int64));
   for (std::size_t i = 0; i < swaps.size(); ++i) std::swap(order[i], order[swaps[i] - 1]);
   const window on_device = allocate_beside(a, dtype::int64, {1, {rows(a)}});
   copy_from_host(on_device, order.data(), order.size());
   const window u = triangle(corner(a, rows(pivots), columns(a)), upper);
   scaled.undo(u);
-  return {blas::evaluate(blas::arange(rows(a)).as_col() == on_device, real_type(type)),
+  return {terms::evaluate(terms::arange(rows(a)).as_col() == on_device, real_type(type)),
           triangle(corner(a, rows(a), rows(pivots)), lower, unit_diagonal), u};
 }
 
@@ -250,7 +250,7 @@ windows eigh(dtype type, argument given, triangle_part part) {
                                   to_string(given.elements.where.extents), max_order));
   }
   const window a =
-      by_columns("eigh", blas::structured(term(given), {structure_kind::hermitian, part}), type);
+      by_columns("eigh", terms::structured(term(given), {structure_kind::hermitian, part}), type);
   require_finite("eigh", a);
   const scaling scaled = scaled_whole(a);
   const window values = allocate_beside(a, real_type(type), {1, {rows(a)}});
@@ -298,18 +298,18 @@ windows lstsq(dtype type, argument given_a, argument given_b, std::optional<doub
     kept[i] = std::int32_t(values[i] > cut * values[0] || is_more_than_rounding(i));
   rank = std::count(kept.begin(), kept.end(), 1);
 
-  const term right = blas::cast(type, b.extents().rank == 1 ? b.as_col() : b);
+  const term right = terms::cast(type, b.extents().rank == 1 ? b.as_col() : b);
   const window x = shortest_solution(parts, kept, right);
   window residuals = allocate_beside(x, real_type(type), {1, {0}});
   if (rank == a.extent(1) && a.extent(0) > rank) {
     const term difference = right - matmul(a, term(x));
-    residuals = blas::evaluate(reduce(reduction::sum, real(mul(conj(difference), difference)), 0),
-                               residuals.type);
+    residuals = terms::evaluate(reduce(reduction::sum, real(mul(conj(difference), difference)), 0),
+                                residuals.type);
   }
   parts.scaled.undo(parts.s);
   if (!is_unclear) return {like(b.extents(), x), residuals, parts.s};
   return {like(b.extents(), by_columns("lstsq", x, type)), residuals,
-          blas::evaluate(parts.s, residuals.type)};
+          terms::evaluate(parts.s, residuals.type)};
 }
 
 }  // namespace gx::detail::linalg

@@ -8,7 +8,7 @@
 namespace gx::detail::linalg {
 namespace {
 
-using blas::term;
+using terms::term;
 
 struct exponent_range {
   int lowest_safe, highest_safe;  // for the largest element, so that sums of squares are accurate
@@ -24,13 +24,13 @@ term number(double value) { return make_host_value(dtype::float64, &value); }
 
 // Unlike the modulus, this cannot overflow.
 term magnitudes(const term& elements) {
-  const auto size = [](const term& part) { return blas::apply(operation::abs, {part}); };
+  const auto size = [](const term& part) { return terms::apply(operation::abs, {part}); };
   if (!is_complex(elements.type())) return size(elements);
-  return maximum(size(real(elements)), size(blas::apply(operation::imag, {elements})));
+  return maximum(size(real(elements)), size(terms::apply(operation::imag, {elements})));
 }
 
 std::vector<double> on_host(const term& values) {
-  return download<double>(blas::evaluate(values, dtype::float64));
+  return download<double>(terms::evaluate(values, dtype::float64));
 }
 
 // Going up loses nothing, so it goes all the way to 1. Going down stops as soon as it can.
@@ -68,7 +68,7 @@ void multiply(const window& array, const term& factors) {
 }
 
 term reciprocal(const term& factors) {
-  return blas::apply(operation::divide, {number(1), factors});
+  return terms::apply(operation::divide, {number(1), factors});
 }
 
 }  // namespace
@@ -120,8 +120,8 @@ void scaling::undo(const window& array) const {
 // In one step, because the two factors are often each other's opposites.
 void scaling::restore_solution(const window& x, const scaling& of_right_sides) const {
   if (!factors_) return of_right_sides.undo(x);
-  multiply(x, blas::apply(operation::divide,
-                          {factors_->t(), of_right_sides.factors_.value_or(number(1))}));
+  multiply(x, terms::apply(operation::divide,
+                           {factors_->t(), of_right_sides.factors_.value_or(number(1))}));
 }
 
 }  // namespace gx::detail::linalg

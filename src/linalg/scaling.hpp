@@ -25,7 +25,7 @@ class scaling {
   void restore_solution(const window& x, const scaling& of_right_sides) const;
 
  private:
-  std::optional<blas::term> factors_;  // which broadcast to the matrix
+  std::optional<terms::term> factors_;  // which broadcast to the matrix
 };
 
 }  // namespace gx::detail::linalg

@@ -1,32 +1,37 @@
-// From a plan to the launches that run it on a GPU. Touches no device.
+// From a plan to the commands that run it on a GPU. Touches no device.
 #pragma once
 
 #include <limits>
 
-#include "cost/machine.hpp"
-#include "ops/codegen/command.hpp"
+#include "fusion/plan/plan.hpp"
+#include "ops/family.hpp"
 
 namespace gx::detail::ops {
 
+struct lowered_step {
+  std::vector<command> commands;
+  cost::estimate time;  // 0 if it is counted with the step before
+};
+
 struct gpu_plan {
-  // The planner's plan, with the further steps that the chosen kernels need.
-  fusion::plan expanded;
-  // For each of the planner's steps, or for a whole group.
-  std::vector<std::vector<launch>> launches;
+  // The planner's buffers, and the further temporaries that the chosen kernels need.
+  fusion::buffer_table memory;
+  // For each of the planner's steps, or one for a whole group.
+  std::vector<lowered_step> steps;
 };
 
 struct algorithm_choice {
   // For the plan's largest product and those of its shape. The others take the fastest, as do all
   // if the name is unknown.
   std::string preferred;
-  // What those others may need for copies and slices.
+  // What those others may need for copies and split-K.
   std::size_t max_workspace_bytes = std::numeric_limits<std::size_t>::max();
 };
 
-gpu_plan lower(const fusion::plan& source, const architecture& target,
+gpu_plan lower(const fusion::plan& source, const cost::machine& target,
                const algorithm_choice& choice = {});
 
 // Those of the plan's largest product, the fastest first by estimate. None if it has no product.
-std::vector<std::string> algorithm_names(const fusion::plan& source, const architecture& target);
+std::vector<std::string> algorithm_names(const fusion::plan& source, const cost::machine& target);
 
 }  // namespace gx::detail::ops

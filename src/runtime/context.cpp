@@ -77,7 +77,7 @@ context default_context() { return started_default_context(); }
 backend_options backend_options::from_environment() {
   const std::string fusion = environment_variable("GX_FUSION").value_or("on");
   if (fusion != "on" && fusion != "off") throw_bad_variable("GX_FUSION", fusion, "on or off");
-  return {.planning = {.fuse = fusion == "on"},
+  return {.fuse = fusion == "on",
           .older_architecture = environment_variable("GX_ARCH").value_or("")};
 }
 
@@ -133,7 +133,7 @@ context context::host() {
 }
 
 std::string context::name() const { return state_->where.device->name(); }
-bool context::is_gpu() const { return state_->where.device->architecture() != nullptr; }
+bool context::is_gpu() const { return state_->where.device->machine().is_gpu(); }
 void context::synchronize() const {
   state_->where.device->synchronize(*state_->where.queue);
   state_->where.device->faults().report(state_);

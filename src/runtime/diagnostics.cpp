@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "core/counters.hpp"
 #include "core/environment.hpp"
 #include "jit/disk_cache.hpp"
 #include "runtime/context.hpp"
@@ -69,6 +70,8 @@ system_description describe_system() {
                       or_why_not(describe_compiler), describe_cache());
   return {text, has_device};
 }
+
+double estimated_seconds() { return 1e-9 * double(counters.estimated_nanoseconds.get()); }
 
 std::size_t clear_disk_cache() {
   std::size_t removed = 0;

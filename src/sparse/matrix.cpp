@@ -165,8 +165,7 @@ value_id sparse_matrix::record_product(recording& out, std::uint64_t version, dt
       out, type, is_conjugated, result,
       {record_input(out, pattern->offsets, pattern->offsets_version),
        record_input(out, pattern->indices, pattern->indices_version), input(pattern->tiles),
-       input(pattern->pieces), input(pattern->order), record_input(out, blocks, version)},
-      dense);
+       input(pattern->pieces), input(pattern->order), record_input(out, blocks, version), dense});
 }
 
 }  // namespace gx::detail

@@ -48,13 +48,12 @@ emulated_kernel build(const ops::kernel_source& kernel) {
 
 class emulated_executable final : public executable {
  public:
-  explicit emulated_executable(ops::gpu_plan lowered) : plan_(std::move(lowered.expanded)) {
-    for (const std::vector<ops::launch>& of_step : lowered.launches) {
-      for (const ops::launch& next : of_step) launches_.emplace_back(build(next.kernel), next);
+  explicit emulated_executable(ops::gpu_plan lowered) : executable(std::move(lowered.memory)) {
+    for (const ops::lowered_step& step : lowered.steps) {
+      for (const ops::command& next : step.commands)
+        launches_.emplace_back(build(next.kernel), next);
     }
   }
-
-  const fusion::plan& plan() const override { return plan_; }
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& /*queue*/) const override {
@@ -70,21 +69,20 @@ class emulated_executable final : public executable {
   }
 
  private:
-  fusion::plan plan_;
-  std::vector<std::pair<emulated_kernel, ops::launch>> launches_;
+  std::vector<std::pair<emulated_kernel, ops::command>> launches_;
 };
 
 class stand_in_backend : public host_backend {
  public:
   explicit stand_in_backend(backend_options chosen)
       : host_backend(std::move(chosen)),
-        target_(ops::named_architecture("tests", options().older_architecture)) {}
+        target_(cost::named_machine("tests", options().older_architecture)) {}
 
   std::string name() const override { return "a stand-in for " + target_.name(); }
-  const ops::architecture* architecture() const override { return &target_; }
+  const cost::machine& machine() const override { return target_; }
 
  protected:
-  ops::architecture target_;
+  cost::machine target_;
 };
 
 class emulated_backend final : public stand_in_backend {
@@ -107,8 +105,8 @@ class compiling_backend final : public stand_in_backend {
 
   std::unique_ptr<executable> prepare(fusion::plan source,
                                       const ops::algorithm_choice& choice) override {
-    for (const std::vector<ops::launch>& of_step : ops::lower(source, target_, choice).launches) {
-      for (const ops::launch& next : of_step)
+    for (const ops::lowered_step& step : ops::lower(source, target_, choice).steps) {
+      for (const ops::command& next : step.commands)
         jit::load_or_compile(
             {next.kernel.name, ops::assemble({&next.kernel, 1}), target_.compile_target()});
     }

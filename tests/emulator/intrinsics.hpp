@@ -127,6 +127,12 @@ static void store_once(T* to, const T& value) {
   *to = value;
 }
 
+static inline void atomic_add(long* target, long value) {
+  __builtin_add_overflow(*target, value, target);
+}
+static inline void atomic_maximum(long* target, long value) {
+  *target = *target < value ? value : *target;
+}
 static inline unsigned increment(unsigned* counter) { return (*counter)++; }
 static inline unsigned increment_releasing_and_acquiring(unsigned* counter) { return (*counter)++; }
 static inline unsigned load_acquiring(const unsigned* counter) { return *counter; }

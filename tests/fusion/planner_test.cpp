@@ -9,12 +9,12 @@ class Planner : public ::testing::Test {
   template <class E>
   static std::pair<std::size_t, std::size_t> steps_and_temporaries(const E& formula) {
     const plan_report report = explain(formula, target("sm_90"));
-    return {report.steps(), report.temporary_bytes() / (n * n * sizeof(float))};
+    return {report.steps(), report.temporary_bytes()};
   }
 
   static constexpr index_t n = 256;
   static constexpr std::pair<std::size_t, std::size_t> fused{1, 0};
-  static constexpr std::pair<std::size_t, std::size_t> cut_once{2, 1};
+  static constexpr std::pair<std::size_t, std::size_t> cut_once{2, n* n * sizeof(float)};
   const matrix<float> a{matrix<float>(n, n, uninitialized)}, b{matrix<float>(n, n, uninitialized)},
       c{matrix<float>(n, n, uninitialized)};
 };
@@ -101,7 +101,8 @@ TEST_F(Planner, ChainsOfProductsTakeTheCheapestOrder) {
 TEST_F(Planner, TemporariesShareMemoryOnceTheyAreDead) {
   expr<float, 2> chain = a;
   for (int layer = 0; layer < 10; ++layer) chain = tanh(chain * b);
-  EXPECT_EQ(steps_and_temporaries(chain), (std::pair<std::size_t, std::size_t>{10, 2}));
+  EXPECT_EQ(steps_and_temporaries(chain),
+            (std::pair<std::size_t, std::size_t>{10, 2 * cut_once.second}));
 }
 
 TEST_F(Planner, WithoutFusionEachOperationIsAStep) {

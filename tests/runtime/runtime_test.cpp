@@ -68,8 +68,7 @@ TEST(Context, AMissingGpuIsADeviceError) {
 
 TEST(Context, AGpuNewerThanTheCompilerRunsOlderKernels) {
   const auto target_for = [](int capability) {
-    return detail::ops::architecture_of({"new", capability, 100, 99 << 10}, {},
-                                        std::array{75, 89, 90})
+    return detail::cost::machine_of({"new", capability, 100, 99 << 10}, {}, std::array{75, 89, 90})
         .compile_target();
   };
   EXPECT_EQ(target_for(89), "sm_89");

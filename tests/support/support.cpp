@@ -36,7 +36,7 @@ std::filesystem::path scratch_root() {
 
 context unfused_context() {
   detail::backend_options options = current_backend().options();
-  options.planning.fuse = false;
+  options.fuse = false;
   return twin(options);
 }
 

@@ -79,8 +79,6 @@
   X(logical_not,    1, logical,   any,          1) \
   X(multiply_high,  2, promoted,  bits,         4) \
   X(checked_index,  3, promoted,  bits,         3) \
-  X(atomic_add,     2, promoted,  bits,        20) \
-  X(atomic_maximum, 2, promoted,  bits,        20) \
   X(random_bits,    3, promoted,  bits,        60)
 // clang-format on
 

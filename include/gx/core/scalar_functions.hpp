@@ -308,33 +308,6 @@ GX_FUNCTION T fetch(int64 address, int64 distance) {
   return address == 0 ? T{} : at_address<const T>(address)[distance];
 }
 
-// These change the integer at an address, unless that is 0, and return 0.
-GX_FUNCTION int64 atomic_add(int64 address, int64 value) {
-  if (address == 0) return 0;
-#if GX_CUDA_ARCH
-  using word = unsigned long long;  // under nvcc, uint64 is another type
-  atomicAdd(at_address<word>(address), word(value));
-#else
-  __atomic_fetch_add(at_address<int64>(address), value, __ATOMIC_RELAXED);
-#endif
-  return 0;
-}
-
-GX_FUNCTION int64 atomic_maximum(int64 address, int64 value) {
-  if (address == 0) return 0;
-#if GX_CUDA_ARCH
-  atomicMax(at_address<long long>(address), value);
-#else
-  auto* const target = at_address<int64>(address);
-  int64 seen = __atomic_load_n(target, __ATOMIC_RELAXED);
-  while (seen < value) {  // NOLINT(bugprone-infinite-loop): a failed exchange updates `seen`
-    if (__atomic_compare_exchange_n(target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-      break;
-  }
-#endif
-  return 0;
-}
-
 // Truncates and saturates, and NaN gives 0: C++ leaves these undefined, and devices differ.
 template <class Integer, class Real>
 GX_FUNCTION Integer saturate(Real x) {

@@ -28,6 +28,7 @@ struct structure {
 
   // That of the transposed source.
   constexpr structure transposed() const { return {kind, opposite(part), diagonal}; }
+  bool operator==(const structure&) const = default;
 };
 
 }  // namespace detail

@@ -16,4 +16,7 @@ system_description describe_system();
 // Removes gx's own entries and nothing else. Returns how many.
 std::size_t clear_disk_cache();
 
+// What the cost model expects of all the work that has been given to GPUs so far.
+double estimated_seconds();
+
 }  // namespace gx::detail

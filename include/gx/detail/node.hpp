@@ -160,11 +160,9 @@ struct reduction_tag : typed<T, Rank> {
 template <class T, int Rank>
 struct take_tag : typed<T, Rank> {
   int axis;
-  bool finds_addresses = false;  // instead of the elements; 0 for an index out of range
 
   value_id record(recording& out, const shape& extents, value_ids operands) const {
-    return record_take(out, axis, finds_addresses, extents, operands.begin()[0],
-                       operands.begin()[1]);
+    return record_take(out, axis, extents, operands.begin()[0], operands.begin()[1]);
   }
 };
 

@@ -18,8 +18,6 @@ using value_id = int;
 
 value_id record_input(recording& out, const window& source, std::uint64_t version);
 value_id record_scalar(recording& out, const host_value& value);
-// Each element's position in row-major order, as int64.
-value_id record_counter(recording& out, const shape& extents);
 // The operands are converted to `type` first. For a cast, that is all that happens.
 value_id record_elementwise(recording& out, operation code, dtype type, const shape& extents,
                             std::initializer_list<value_id> operands);
@@ -29,17 +27,15 @@ value_id record_product(recording& out, dtype type, std::optional<precision> req
                         const shape& extents, value_id left, value_id right);
 value_id record_reduction(recording& out, reduction kind, dtype type, axis_set axes,
                           const shape& extents, value_id operand);
-// A vector takes indices of any rank.
-value_id record_take(recording& out, int axis, bool finds_addresses, const shape& extents,
-                     value_id source, value_id indices);
+value_id record_take(recording& out, int axis, const shape& extents, value_id source,
+                     value_id indices);
 value_id record_scan(recording& out, dtype type, int axis, value_id operand);
-value_id record_structure(recording& out, structure form, dtype type, value_id source);
-// Of the matrix, only the diagonals within the bandwidth are read.
-value_id record_solve(recording& out, structure form, std::optional<index_t> bandwidth, dtype type,
-                      value_id matrix, value_id right_side);
-// The arrays are those of fusion::sparse_term, in its order.
+value_id record_structure(recording& out, structure form, value_id source);
+value_id record_solve(recording& out, structure form, dtype type, value_id matrix,
+                      value_id right_side);
+// The operands are those of ir::sparse_product.
 value_id record_sparse_product(recording& out, dtype type, bool conjugates, const shape& extents,
-                               const std::array<value_id, 6>& arrays, value_id dense);
+                               std::initializer_list<value_id> operands);
 value_id record_shared(recording& out, const std::shared_ptr<const recording>& part, bool live);
 void record_remark(recording& out, remark kind);
 

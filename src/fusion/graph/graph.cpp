@@ -1,40 +1,22 @@
 #include "fusion/graph/graph.hpp"
 
-#include "fusion/hashing.hpp"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <boost/container_hash/hash.hpp>
 
 #include <algorithm>
 #include <utility>
 
 namespace gx::detail::fusion {
 
-layout normalized(layout where) {
-  for (int axis = 0; axis < where.extents.rank; ++axis) {
-    if (where.extents[axis] == 1) where.strides[axis] = 0;
-  }
-  return where;
-}
-
-layout squeezed(const layout& where) {
-  layout result{.offset = where.offset};
-  for (int axis = 0; axis < where.extents.rank; ++axis) {
-    if (where.extents[axis] == 1) continue;
-    result.strides[result.extents.rank] = where.strides[axis];
-    result.extents.append(where.extents[axis]);
-  }
-  return result;
-}
-
-layout kept_layout(const shape& extents, axis_set reduced) {
-  shape kept = extents;
-  for (int axis = 0; axis < extents.rank; ++axis) {
-    if (contains(reduced, axis)) kept[axis] = 1;
-  }
-  return {extents, normalized(packed_layout(kept)).strides};
-}
-
 std::size_t graph::hash::operator()(const node& item) const {
-  return hash_of(item.kind, item.code, item.payload, item.operands, item.where.offset,
-                 item.where.strides);
+  std::size_t seed = item.does.index();
+  const auto include = [&](const auto& part) { boost::hash_combine(seed, part); };
+  ir::for_each_word(item.does, include);
+  include(item.operands);
+  include(item.where.offset);
+  include(item.where.strides);
+  return seed;
 }
 
 node_id graph::add(const node& wanted) {
@@ -43,29 +25,24 @@ node_id graph::add(const node& wanted) {
   return found->second;
 }
 
-node_id graph::read(node_id array, layout where) {
-  return add({.kind = node_kind::read,
-              .type = nodes_[array].type,
-              .operands = {array},
-              .where = normalized(where)});
+node_id graph::read(node_id array, layout where, int result) {
+  const dtype type = nodes_[result == 0 ? array : nodes_[array].operands[result]].type;
+  return add({read_value{result}, type, {array}, normalized(where)});
 }
 
-node_id graph::count(const layout& where) {
-  return read(add({node_kind::counter, dtype::int64}), where);
-}
+node_id graph::count(const layout& where) { return read(add({ir::iota{}, dtype::int64}), where); }
 
 node_id graph::apply(operation code, dtype result, std::vector<node_id> operands) {
   if (code == operation::conj && (!is_complex(result) || unconjugated(operands[0]) != operands[0]))
     return unconjugated(operands[0]);
-  return add(
-      {.kind = node_kind::apply, .type = result, .code = code, .operands = std::move(operands)});
+  return add({applied_value{code}, result, std::move(operands)});
 }
 
 node_id graph::convert(node_id value, dtype type) {
   const node& source = nodes_[value];
   if (source.type == type) return value;
   // Widening a small float loses nothing, so what follows may as well start from the small float.
-  if (source.kind == node_kind::apply && source.code == operation::cast) {
+  if (source.applies(operation::cast)) {
     const node_id original = source.operands[0];
     if (compute_type(nodes_[original].type) == source.type) return convert(original, type);
   }
@@ -73,8 +50,7 @@ node_id graph::convert(node_id value, dtype type) {
 }
 
 node_id graph::store(node_id value, const layout& where, std::string_view reason) {
-  const node_id array = add(
-      {.kind = node_kind::stored, .type = nodes_[value].type, .operands = {value}, .where = where});
+  const node_id array = add({stored_array{}, nodes_[value].type, {value}, where});
   reasons_.try_emplace(array, reason);
   return read(array, where);
 }
@@ -83,7 +59,7 @@ std::optional<node_id> graph::moved(node_id value, const layout_change& change) 
   std::unordered_map<node_id, node_id> copies;
   for (const node_id id : values_under({value})) {
     node copy = nodes_[id];
-    if (copy.kind == node_kind::read) {
+    if (copy.is<read_value>()) {
       const std::optional<layout> where = change(copy.where);
       if (!where) return std::nullopt;
       copy.where = normalized(*where);
@@ -103,7 +79,7 @@ node_id graph::replaced(node_id value, const std::function<node_id(node_id)>& ch
   std::unordered_map<node_id, node_id> copies;
   for (const node_id id : values_under({value})) {
     copies[id] = change(id);
-    if (copies[id] != id || nodes_[id].kind == node_kind::read) continue;
+    if (copies[id] != id || nodes_[id].is<read_value>()) continue;
     node copy = nodes_[id];
     for (node_id& operand : copy.operands) operand = copies.at(operand);
     copies[id] = add(copy);
@@ -118,7 +94,7 @@ std::vector<node_id> graph::values_under(const std::vector<node_id>& roots) cons
   // The depth is bounded, because no value is larger than one kernel.
   const auto visit = [&](const auto& self, node_id id) -> void {
     if (std::exchange(last_visit_[id], visits_) == visits_) return;
-    if (nodes_[id].kind != node_kind::read) {
+    if (!nodes_[id].is<read_value>()) {
       for (const node_id operand : nodes_[id].operands) self(self, operand);
     }
     found.push_back(id);
@@ -140,20 +116,45 @@ bool graph::fit_one_kernel(const std::vector<node_id>& roots) const {
   constexpr std::ptrdiff_t max_reductions = 8;
   constexpr std::size_t max_values = 640;
   const std::vector<node_id> all = values_under(roots);
-  const auto count = [&](node_kind kind) {
-    return std::count_if(all.begin(), all.end(),
-                         [&](node_id id) { return nodes_[id].kind == kind; });
+  const auto count = [&]<class Kind>(Kind /*kind*/) {
+    return std::count_if(all.begin(), all.end(), [&](node_id id) { return nodes_[id].is<Kind>(); });
   };
   // A reduction must be able to take any operand that fits, with an index beside it.
-  const std::ptrdiff_t spare = count(node_kind::reduce) > 0 ? 0 : 1;
+  const std::ptrdiff_t reductions = count(reduced_value{});
+  const std::ptrdiff_t spare = reductions > 0 ? 0 : 1;
   return all.size() + 8 * spare <= max_values &&
-         count(node_kind::read) + std::ssize(roots) + spare <= max_arrays &&
-         count(node_kind::scalar) <= max_scalars && count(node_kind::reduce) <= max_reductions;
+         count(read_value{}) + std::ssize(roots) + spare <= max_arrays &&
+         count(ir::scalar{}) <= max_scalars && reductions <= max_reductions;
+}
+
+std::vector<bool> graph::live_nodes() const {
+  std::vector<bool> live(nodes_.size());
+  for (const node_id output : outputs) live[output] = true;
+  for (node_id id = size() - 1; id >= 0; --id) {
+    if (!live[id]) continue;
+    for (const node_id operand : nodes_[id].operands) live[operand] = true;
+  }
+  return live;
+}
+
+std::string to_text(const graph& values) {
+  const std::vector<bool> live = values.live_nodes();
+  std::string text;
+  for (node_id id = 0; id < values.size(); ++id) {
+    const auto& [does, type, operands, where] = values[id];
+    if (!live[id]) continue;
+    text += fmt::format("%{}: {} = {}{}{}{}\n", id, name_of(type), ir::text_of(does),
+                        operands.empty() ? "" : " %", fmt::join(operands, ", %"),
+                        where == layout{} ? "" : " at " + ir::to_text(where));
+  }
+  return text + fmt::format("outputs %{}\n", fmt::join(values.outputs, ", %"));
 }
 
 layout graph::storage_layout(node_id array) const {
   const layout& where = nodes_[array].where;
-  if (nodes_[array].kind != node_kind::reduction) return where;
+  if (const auto* scattered = nodes_[array].does.get<scatter_array>())
+    return packed_layout({1, {scattered->size}});
+  if (!nodes_[array].is<reduction_array>()) return where;
   shape kept;
   for (int axis = 0; axis < where.extents.rank; ++axis) {
     if (where.strides[axis] != 0) kept.append(where.extents[axis]);

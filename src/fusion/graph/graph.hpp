@@ -1,51 +1,98 @@
-// The planner's DAG. It has no views and no broadcasting: a value is a function of one index, and
+// The IR by index. It has no views and no broadcasting: a value is a function of one index, and
 // only its reads know where that index leads. Equal nodes are one node.
 #pragma once
 
-#include "ir/dag.hpp"
-
 #include <functional>
 #include <unordered_map>
+
+#include "fusion/plan/layouts.hpp"
+#include "ir/dag.hpp"
 
 namespace gx::detail::fusion {
 
 using node_id = int;
 
-enum class node_kind : std::uint8_t {
-  // Arrays, which only reads refer to.
-  input,           // `payload` indexes tape::inputs
-  counter,         // holds each element's own offset
-  product,         // of two reads, as if stored with the layout `where`; see product_payload
-  sparse_product,  // the same, of the reads that make a sparse_term; `payload` as on the tape
-  reduction,  // of values over `where`, whose strides lead to the results; `payload` is the kind
-  stored,     // a value, written to a temporary with the layout `where`
-  scan,       // the same, but summed up along the axis `payload`
-  solve,      // the same, but then solved with a read of a matrix; see structure_payload
-  // Values.
-  read,    // of an array, at `where`; if `payload` is set, of the element's address, in bytes
-  scalar,  // `payload` numbers the host scalar
-  apply,   // `code` on values
-  reduce,  // a reduction that has moved into a group, and runs along that group's axes
+// ---- Arrays, which only reads refer to. ir::input and ir::iota are arrays too.
+
+// Of two reads, as if stored with the layout `where`.
+struct product_array {
+  precision allowed;
+  bool conjugates_left;
+  bool conjugates_right;
+  GX_OPERATION(product_array, allowed, conjugates_left, conjugates_right)
 };
 
-struct product_payload {
-  precision allowed;
-  std::array<bool, 2> conjugates;  // each operand
+// The same, of the reads that make a sparse_term.
+struct sparse_product_array {
+  bool is_conjugated;
+  GX_OPERATION(sparse_product_array, is_conjugated)
+};
 
-  int packed() const { return int(allowed) << 2 | int(conjugates[1]) << 1 | int(conjugates[0]); }
-  static product_payload of(int payload) {
-    return {precision(payload >> 2), {(payload & 1) != 0, (payload & 2) != 0}};
-  }
+// Of values over `where`, whose strides lead to the results.
+struct reduction_array {
+  reduction kind;
+  GX_OPERATION(reduction_array, kind)
+};
+
+// Of a value and a distance over `where`, whose strides lead to where that distance starts.
+struct scatter_array {
+  operation combine;
+  index_t size;
+  GX_OPERATION(scatter_array, combine, size)
+};
+
+// A value, written to a temporary with the layout `where`. So is each of a line operation's values.
+struct stored_array {
+  GX_OPERATION(stored_array)
+};
+
+// The same, but then solved with a read of a matrix.
+struct solved_array {
+  structure form;
+  std::optional<index_t> bandwidth;
+  bool is_conjugated;
+  GX_OPERATION(solved_array, form, bandwidth, is_conjugated)
+};
+
+// ---- Values. ir::scalar and ir::call are values too.
+
+// Of one of an array's results, at `where`.
+struct read_value {
+  int result = 0;
+  bool is_address = false;  // finds the element's address, and then `where` counts bytes
+  GX_OPERATION(read_value, result, is_address)
+};
+
+struct applied_value {
+  operation code;
+  GX_OPERATION(applied_value, code)
+};
+
+// A reduction that has moved into a group, and runs along that group's axes.
+struct reduced_value {
+  reduction kind;
+  GX_OPERATION(reduced_value, kind)
 };
 
 struct node {
-  node_kind kind{};
+  ir::with_line_operations<ir::input, ir::iota, product_array, sparse_product_array,
+                           reduction_array, scatter_array, stored_array, solved_array, read_value,
+                           ir::scalar, applied_value, ir::call, reduced_value>
+      does;
   dtype type{};
-  operation code{};
-  int payload = 0;
   std::vector<node_id> operands;
   layout where;
 
+  template <class... Kinds>
+  bool is() const {
+    return does.is<Kinds...>();
+  }
+  bool applies(operation code) const {
+    return is<applied_value>() && does.get<applied_value>()->code == code;
+  }
+  bool is_line_operation() const {
+    return does.visit([]<class Kind>(const Kind& /*kind*/) { return ir::line_operation<Kind>; });
+  }
   bool operator==(const node&) const = default;
 };
 
@@ -65,7 +112,7 @@ class graph {
   int size() const { return int(nodes_.size()); }
 
   node_id add(const node& wanted);
-  node_id read(node_id array, layout where);
+  node_id read(node_id array, layout where, int result = 0);
   // The offset that each index has under the layout, as int64.
   node_id count(const layout& where);
   node_id apply(operation code, dtype result, std::vector<node_id> operands);
@@ -83,32 +130,34 @@ class graph {
   // The values that the roots are computed from, themselves included, operands first.
   std::vector<node_id> values_under(const std::vector<node_id>& roots) const;
   bool fit_one_kernel(const std::vector<node_id>& roots) const;
-  bool reads(node_id value, node_kind array) const {
-    return nodes_[value].kind == node_kind::read && array_of(value).kind == array;
+  template <class... Arrays>
+  bool reads(node_id value) const {
+    return nodes_[value].is<read_value>() && array_of(value).is<Arrays...>();
   }
   bool reads_product(node_id value) const {
-    return reads(value, node_kind::product) || reads(value, node_kind::sparse_product);
+    return reads<product_array, sparse_product_array>(value);
   }
   // Whether it reads what its user could compute instead.
   bool is_costly_read(node_id value) const {
-    return reads_product(value) || reads(value, node_kind::reduction);
+    return reads_product(value) || reads<reduction_array>(value);
   }
   // Whether any value under it is such a read.
   bool has_costly_read(node_id value) const;
   bool is_in_memory(node_id value) const {
-    return reads(value, node_kind::input) || reads(value, node_kind::stored) ||
-           reads(value, node_kind::scan) || reads(value, node_kind::solve);
+    return nodes_[value].is<read_value>() && !reads<ir::iota>(value) && !is_costly_read(value);
   }
   // What the value is the conjugate of, or else the value.
   node_id unconjugated(node_id value) const {
     const node& top = nodes_[value];
-    return top.kind == node_kind::apply && top.code == operation::conj ? top.operands[0] : value;
+    return top.applies(operation::conj) ? top.operands[0] : value;
   }
   // Of the temporary that holds an array.
   layout storage_layout(node_id array) const;
   // The array behind a read.
   const node& array_of(node_id read) const { return nodes_[nodes_[read].operands[0]]; }
   std::string_view reason_for(node_id stored) const { return reasons_.at(stored); }
+  // Those that an output needs.
+  std::vector<bool> live_nodes() const;
 
   std::vector<node_id> outputs;
   // For the values that are structured matrices, and the temporaries that hold those for products.
@@ -127,11 +176,7 @@ class graph {
   mutable std::uint64_t visits_ = 0;
 };
 
-// The stride of an axis of extent 1 means nothing. Zeroing it makes equal layouts compare equal.
-layout normalized(layout where);
-// Without the axes of extent 1.
-layout squeezed(const layout& where);
-// From each index to its result's place in row-major order.
-layout kept_layout(const shape& extents, axis_set reduced);
+// A line for each live node.
+std::string to_text(const graph& values);
 
 }  // namespace gx::detail::fusion

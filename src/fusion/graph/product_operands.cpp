@@ -13,7 +13,7 @@ bool is_factor(const graph& values, node_id value, const layout_test& is_constan
   constexpr std::size_t max_factor_values = 5;
   const std::vector<node_id> all = values.values_under({value});
   return all.size() <= max_factor_values && ranges::all_of(all, [&](node_id id) {
-           return values[id].kind != node_kind::read || is_constant(values[id].where);
+           return !values[id].is<read_value>() || is_constant(values[id].where);
          });
 }
 
@@ -23,15 +23,15 @@ product_operand without_scalings(const graph& values, node_id value, dtype type,
   product_operand rest{value};
   while (is_floating(type) && rest.scalings.size() < max_scalings) {
     const node& top = values[rest.value];
-    if (top.kind != node_kind::apply || top.type != compute_type(type)) break;
+    if (!top.is<applied_value>() || top.type != compute_type(type)) break;
     const auto take = [&](int kept, std::optional<node_id> factor) {
-      rest.scalings.insert(rest.scalings.begin(), {top.code, factor});
+      rest.scalings.insert(rest.scalings.begin(), {top.does.get<applied_value>()->code, factor});
       rest.value = top.operands[kept];
     };
-    const bool multiplies = top.code == operation::mul;
-    if (top.code == operation::negate) {
+    const bool multiplies = top.applies(operation::mul);
+    if (top.applies(operation::negate)) {
       take(0, std::nullopt);
-    } else if ((multiplies || top.code == operation::divide) &&
+    } else if ((multiplies || top.applies(operation::divide)) &&
                is_factor(values, top.operands[1], is_constant)) {
       take(0, top.operands[1]);
     } else if (multiplies && is_factor(values, top.operands[0], is_constant)) {
@@ -49,8 +49,7 @@ product_operand narrowed(const graph& values, node_id value, dtype type, int sid
     return where.strides[where.extents.rank - 1 - side] == 0;
   });
   const node& top = values[rest.value];
-  if (top.kind == node_kind::apply && top.code == operation::cast && top.type == type)
-    rest.value = top.operands[0];
+  if (top.applies(operation::cast) && top.type == type) rest.value = top.operands[0];
   return rest;
 }
 

@@ -1,6 +1,6 @@
 #include "fusion/plan/axes.hpp"
 
-#include "fusion/passes.hpp"
+#include "fusion/plan/layouts.hpp"
 
 #include <range/v3/algorithm/count_if.hpp>
 #include <range/v3/algorithm/stable_sort.hpp>
@@ -91,8 +91,8 @@ axis_set reduced_axes(const step& work) {
 }
 
 void renumber_results(step& work) {
-  if (work.reducing)
-    work.reducing->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
+  if (work.reducing())
+    work.reducing()->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
 }
 
 // Here the reads matter instead of the writes: the columns are where the main input is contiguous.
@@ -100,7 +100,7 @@ void order_reduction_axes(step& work) {
   const per_axis strides = dominant_strides(work);
   std::vector<int> order = axes_below(work.extents.rank);
   ranges::stable_sort(order, std::greater{}, [&](int axis) {
-    if (work.reducing->is_resident && work.is_reduced(axis)) return index_t{0};
+    if (work.reducing()->is_resident && work.is_reduced(axis)) return index_t{0};
     return strides[axis] == 0 ? std::numeric_limits<index_t>::max() : std::abs(strides[axis]);
   });
   select_axes(work, order);
@@ -119,7 +119,7 @@ void order_reduction_axes(step& work) {
 
 bool should_transpose_product(const step& work) {
   // Epilogues reduce along the columns.
-  if (work.reducing) return !work.is_reduced(work.column_axis());
+  if (work.reducing()) return !work.is_reduced(work.column_axis());
   // A column-major result is the row-major result of the transposed product.
   return work.rows() > 1 && work.columns() > 1 &&
          written_stride(work, work.row_axis()) < written_stride(work, work.column_axis());
@@ -166,28 +166,29 @@ void transpose_product(step& work) {
   for_each_access(work, [&](access& elements) {
     std::swap(elements.strides[rows], elements.strides[rows + 1]);
   });
-  std::swap(work.product->left, work.product->right);
+  std::swap(work.product()->left, work.product()->right);
 }
 
-void make_scan(step& work, int axis) {
+void move_to_columns(step& work, int axis) {
   std::vector<int> order = axes_below(work.extents.rank);
-  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
-  if (order.size() == 1) order.insert(order.begin(), new_axis);
+  std::erase(order, axis);
+  if (order.empty()) order.push_back(new_axis);
+  order.push_back(axis);
   select_axes(work, order);
-  work.scans = true;
 }
 
 void order_axes(step& work) {
-  if (work.scans || work.solve || work.sparse) return;
-  // Formulas for operands have indices of their own, which would not turn round with the step.
-  const bool has_formula = work.product && work.product->has_formula();
-  if (!work.reducing && !has_formula) write_forwards(work);
-  if (work.product) {
-    order_product_axes(work);
-  } else if (work.reducing) {
-    order_reduction_axes(work);
-  } else {
+  if (work.kind.is<map_term>()) {
+    write_forwards(work);
     order_elementwise_axes(work);
+  } else if (work.kind.is<reduce_term>()) {
+    order_reduction_axes(work);
+  } else if (const product_term* term = work.product()) {
+    // Formulas for operands have indices of their own, which would not turn round with the step.
+    if (!term->reducing && !term->has_formula()) write_forwards(work);
+    order_product_axes(work);
+  } else {
+    return;  // The axes of the other kinds have meanings.
   }
   renumber_results(work);
 }

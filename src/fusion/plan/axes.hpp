@@ -1,7 +1,7 @@
 // Changing the axes of a step without changing what it computes.
 #pragma once
 
-#include "fusion/plan/plan.hpp"
+#include "fusion/plan/step.hpp"
 
 namespace gx::detail::fusion {
 
@@ -17,7 +17,11 @@ per_axis dominant_strides(const step& work);
 // Swaps the rows with the columns, and the operands.
 void transpose_product(step& work);
 
-// Makes `axis` the columns, and the step one that stores running sums along them.
-void make_scan(step& work, int axis);
+// Makes `axis` the columns, and the rank at least 2. A step of rank 0 takes `new_axis`.
+void move_to_columns(step& work, int axis);
+
+// Orders a step's axes so that it writes contiguously, and merges those that all accesses allow.
+// Kernels then depend on far fewer layouts than users have.
+void order_axes(step& work);
 
 }  // namespace gx::detail::fusion

@@ -9,7 +9,7 @@ namespace {
 
 std::string buffer_name(const plan& whole, int index) {
   if (index == counter_buffer) return "index";
-  const buffer& named = whole.buffers[index];
+  const buffer& named = whole.memory.buffers[index];
   if (named.role == buffer_role::output && named.index == 0) return "result";
   constexpr std::array roles{"input", "result", "temporary"};
   return fmt::format("{} {}", roles[int(named.role)], named.index + 1);
@@ -53,46 +53,74 @@ std::string plain_work(const step& work) {
   return reads ? "copy" : "fill";
 }
 
-std::string how_computed(const step& formula) {
-  const std::string operations = list_operations(formula);
-  return "by " + (operations.empty() ? plain_work(formula) : operations);
+std::string how_loaded(const factor& operand) {
+  constexpr std::array kinds{"triangular", "symmetric", "Hermitian"};
+  if (operand.triangle)
+    return fmt::format("a {} operand; ", kinds[int(operand.triangle->form.kind)]);
+  if (!operand.formula) return "";
+  const std::string operations = list_operations(*operand.formula);
+  return fmt::format("an operand by {} as it is loaded; ",
+                     operations.empty() ? plain_work(*operand.formula) : operations);
 }
 
 }  // namespace
 
 std::string describe(const plan& whole, const step& work) {
   std::vector<std::string> written;
-  for (const store& result : work.stores) written.push_back(buffer_name(whole, result.to.buffer));
-  const std::string operations = list_operations(work);
-  std::string text;
-  if (work.product) {
-    text =
-        fmt::format("product {}, depth {}, of {}{}{}", to_string(work.extents), work.product->depth,
-                    name_of(work.product->type()), operations.empty() ? "" : "; then ", operations);
-    for (const factor* operand : {&work.product->left, &work.product->right}) {
-      constexpr std::array kinds{"triangular", "symmetric", "Hermitian"};
-      if (operand->triangle)
-        text = fmt::format("a {} operand; {}", kinds[int(operand->triangle->form.kind)], text);
-      else if (const auto& formula = operand->formula)
-        text = fmt::format("an operand {} as it is loaded; {}", how_computed(*formula), text);
-    }
-  } else if (const auto& term = work.sparse) {
-    text = fmt::format("sparse product {}, {} {}, of {}{}{}", to_string(work.extents),
-                       term->blocks.count,
-                       term->block == 1 ? "entries" : fmt::format("blocks of {}", term->block),
-                       name_of(term->type()), operations.empty() ? "" : "; then ", operations);
-  } else if (work.solve) {
-    text = fmt::format("triangular solve for {}, of {}", to_string(work.extents),
-                       name_of(work.solve->matrix.type));
-  } else if (work.reducing) {
-    text = fmt::format("reduction of {} elements to {}: {}", work.extents.size(), work.kept_count(),
-                       operations);
-  } else {
-    text = fmt::format("{} on {} elements: {}", work.scans ? "running sums" : "elementwise",
-                       work.extents.size(), operations.empty() ? plain_work(work) : operations);
+  for (const store& result : work.stores) {
+    if (result.to.touches_memory()) written.push_back(buffer_name(whole, result.to.buffer));
   }
+  const std::string operations = list_operations(work);
+  const std::string epilogue = operations.empty() ? "" : "; then " + operations;
+  const auto on_elements = [&](std::string_view name) {
+    return fmt::format("{} on {} elements: {}", name, work.extents.size(),
+                       operations.empty() ? plain_work(work) : operations);
+  };
+  const std::string text = work.kind.visit(
+      [&](const map_term& /*term*/) { return on_elements("elementwise"); },
+      [&](const scatter_term& /*term*/) { return on_elements("scatter"); },
+      [&](const ir::line_operation auto& along) { return on_elements(along.name); },
+      [&](const reduce_term& /*term*/) {
+        return fmt::format("reduction of {} elements to {}: {}", work.extents.size(),
+                           work.kept_count(), operations);
+      },
+      [&](const product_term& term) {
+        return fmt::format("{}{}product {}, depth {}, of {}{}", how_loaded(term.right),
+                           how_loaded(term.left), to_string(work.extents), term.depth,
+                           name_of(term.type()), epilogue);
+      },
+      [&](const sparse_term& term) {
+        return fmt::format("sparse product {}, {} {}, of {}{}", to_string(work.extents),
+                           term.blocks.count,
+                           term.block == 1 ? "entries" : fmt::format("blocks of {}", term.block),
+                           name_of(term.type()), epilogue);
+      },
+      [&](const solve_term& term) {
+        return fmt::format("triangular solve for {}, of {}", to_string(work.extents),
+                           name_of(term.matrix.type));
+      });
   return fmt::format("{} -> {}{}", text, work.mask ? "a triangle of " : "",
                      fmt::join(written, ", "));
+}
+
+std::string to_text(const plan& whole) {
+  std::string text;
+  for (const step& work : whole.steps) {
+    const auto place = [&](const access& elements) {
+      return fmt::format("{} at {}", buffer_name(whole, elements.buffer),
+                         ir::to_text(layout{work.extents, elements.strides, elements.offset}));
+    };
+    text += describe(whole, work) + '\n';
+    for (const auto& [index, item] : ranges::views::enumerate(work.program)) {
+      text += fmt::format(
+          "  %{}: {} = {}{}{}{}\n", index, name_of(item.type), label(item),
+          item.kind == instruction_kind::load ? ' ' + place(work.loads[item.source]) : "",
+          item.operands.empty() ? "" : " %", fmt::join(item.operands, ", %"));
+    }
+    for (const store& result : work.stores)
+      text += fmt::format("  store %{} in {}\n", result.value, place(result.to));
+  }
+  return text;
 }
 
 std::string to_dot(const plan& whole) {
@@ -118,9 +146,9 @@ std::string to_dot(const plan& whole) {
         }
       }
     }
-    if (work.solve) {
+    if (work.solve()) {
       fmt::format_to(out, "    {} [label=\"solve\", shape=ellipse];\n", name(0));
-      for (const int read : {work.solve->matrix.buffer, work.stores[0].to.buffer})
+      for (const int read : {work.solve()->matrix.buffer, work.stores[0].to.buffer})
         edge(buffer_name(whole, read), name(0));
     }
     for (const store& result : work.stores)

@@ -35,7 +35,8 @@ step shared_program(dtype operand, dtype result, dtype type, coefficient_source 
   };
   const bool has_beta = beta != coefficient_source::none;
   const int kept = has_beta ? scaled(1, beta, work.load({0, result})) : 0;
-  int sum = scaled(0, alpha, work.append({instruction_kind::product, accumulator_type(operand)}));
+  int sum =
+      scaled(0, alpha, work.append({instruction_kind::product, ir::accumulator_type(operand)}));
   if (has_beta) sum = work.apply(operation::add, type, {sum, kept});
   work.stores = {{{}, work.convert(sum, result)}};
   return work;
@@ -47,7 +48,7 @@ plan make_group_plan(std::span<const group_member> members, dtype type, coeffici
                      coefficient_source beta, precision allowed) {
   plan whole{.is_group = true};
   const auto add_buffer = [&](buffer_role role, int alignment) {
-    whole.buffers.push_back({role, 0, alignment});
+    whole.memory.buffers.push_back({role, 0, alignment});
   };
   for (int coefficient = 0; coefficient < 2; ++coefficient)
     add_buffer(buffer_role::input, size_of(real_type(type)));
@@ -66,11 +67,11 @@ plan make_group_plan(std::span<const group_member> members, dtype type, coeffici
     const per_axis c = conforming_strides(result.where);
     step& work = whole.steps.emplace_back(shared);
     work.extents = result.where.extents;
-    work.product = {{{first_input, left.type, 0, {a[0], 0}}, a[1]},
-                    {{first_input + 1, right.type, 0, {0, b[1]}}, b[0]},
-                    left.where.extents[1],
-                    allowed};
-    work.stores[0].to = {int(whole.buffers.size()), result.type, 0, c};
+    work.kind = product_term{{{first_input, left.type, 0, {a[0], 0}}, a[1]},
+                             {{first_input + 1, right.type, 0, {0, b[1]}}, b[0]},
+                             left.where.extents[1],
+                             allowed};
+    work.stores[0].to = {int(whole.memory.buffers.size()), result.type, 0, c};
     if (beta != coefficient_source::none) work.loads[0] = work.stores[0].to;
     add_buffer(buffer_role::output, result.alignment);
     column_major_lead += std::abs(c[0]) < std::abs(c[1]) ? 1 : -1;

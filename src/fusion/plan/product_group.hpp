@@ -7,7 +7,7 @@
 namespace gx::detail::fusion {
 
 struct group_member {
-  array_facts left, right, result;
+  ir::array_facts left, right, result;
 };
 
 enum class coefficient_source : std::uint8_t { none, host, device };

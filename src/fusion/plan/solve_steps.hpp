@@ -1,7 +1,7 @@
 // A triangular solve as small solves and large products.
 #pragma once
 
-#include "fusion/plan/plan.hpp"
+#include "fusion/plan/step.hpp"
 
 namespace gx::detail::fusion {
 

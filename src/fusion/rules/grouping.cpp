@@ -1,6 +1,7 @@
 // Each result first takes in every product and reduction that it can. Groups that can run side by
 // side are then merged. A product or reduction that would still be computed twice is marked to be
-// stored, and the groups are formed again.
+// stored, and the groups are formed again. Computing it twice is never an option, whatever the
+// cost: two kernels could give one subexpression two values.
 #include "fusion/rules/grouping.hpp"
 
 #include <range/v3/view/reverse.hpp>
@@ -25,23 +26,20 @@ constexpr std::string_view reduction =
     "its user runs along other axes, or its rows do not fit on chip";
 constexpr std::string_view sparse =
     "its user takes only a part of the sparse product, or reduces along one axis";
-constexpr std::string_view scan = "running sums take a step of their own";
+constexpr std::string_view alone = "a scan, a sort or a scatter takes a step of its own";
 constexpr std::string_view solve = "a solve works in place on its right side";
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
 
 class grouper {
  public:
-  grouper(graph& values, const tape& source, bool fuse)
-      : graph_(values), tape_(source), fuse_(fuse) {
-    std::vector<bool> live(graph_.size());
-    for (const node_id output : graph_.outputs) live[output] = true;
+  grouper(graph& values, const ir::dag& source, const options& chosen)
+      : graph_(values), dag_(source), options_(chosen) {
+    const std::vector<bool> live = graph_.live_nodes();
     for (node_id id = graph_.size() - 1; id >= 0; --id) {
-      if (!live[id]) continue;
-      for (const node_id operand : graph_[id].operands) live[operand] = true;
-      if (graph_[id].kind == node_kind::stored && graph_.has_costly_read(graph_[id].operands[0])) {
+      if (live[id] && graph_[id].is<stored_array>() &&
+          graph_.has_costly_read(graph_[id].operands[0]))
         stored_as_[graph_[id].operands[0]] = id;
-      }
     }
   }
 
@@ -57,8 +55,8 @@ class grouper {
   std::vector<group> one_for_each_result() {
     std::vector<group> groups;
     std::map<node_id, std::string_view> pending;
-    const auto add = [&](const result& wanted, std::string_view reason) {
-      group& work = groups.emplace_back(grow(wanted));
+    const auto add = [&](group made, std::string_view reason) {
+      group& work = groups.emplace_back(std::move(made));
       work.reason = reason;
       for (const node_id read : reads_from_memory(work)) {
         if (const node_id array = graph_[read].operands[0]; is_computed(array))
@@ -66,36 +64,47 @@ class grouper {
       }
     };
     for (std::size_t index = graph_.outputs.size(); index-- > 0;) {
-      const layout& where = tape_.outputs[index].array.where;
-      if (where.extents.size() > 0) add({graph_.outputs[index], std::nullopt, index, where}, {});
+      const layout& where = dag_.stores[index].array.where;
+      if (where.extents.size() > 0)
+        add(grow({graph_.outputs[index], std::nullopt, index, where}), {});
     }
     while (!pending.empty()) {
       const auto [array, reason] = *pending.rbegin();
-      const layout where = graph_.storage_layout(array);
-      const node_id read = graph_.read(array, where);
-      add({graph_.is_costly_read(read) ? read : graph_[array].operands[0], array, 0, where},
-          reason);
+      add(group_for(array), reason);
       pending.erase(array);
     }
     std::reverse(groups.begin(), groups.end());
     return groups;
   }
 
-  bool is_computed(node_id array) const {
-    return graph_[array].kind != node_kind::input && graph_[array].kind != node_kind::counter;
+  bool is_computed(node_id array) const { return !graph_[array].is<ir::input, ir::iota>(); }
+  bool is_alone(node_id array) const {
+    return graph_[array].is_line_operation() || graph_[array].is<scatter_array>();
+  }
+
+  group group_for(node_id array) {
+    const node source = graph_[array];
+    if (is_alone(array)) {
+      group work{.extents = squeezed(source.where).extents, .is_alone = true};
+      for (const node_id operand : source.operands)
+        work.results.push_back(prepared({operand, array, work.results.size(), source.where}));
+      return work;
+    }
+    const layout where = graph_.storage_layout(array);
+    const node_id read = graph_.read(array, where);
+    return grow({graph_.is_costly_read(read) ? read : source.operands[0], array, 0, where});
   }
 
   std::vector<node_id> reads_from_memory(const group& work) const {
     std::vector<node_id> reads = graph_.values_under(work.roots());
-    std::erase_if(reads, [&](node_id id) {
-      return graph_[id].kind != node_kind::read || id == work.product_read;
-    });
+    std::erase_if(
+        reads, [&](node_id id) { return !graph_[id].is<read_value>() || id == work.product_read; });
     if (work.product_read) {
       const std::vector<node_id>& operands = graph_.array_of(*work.product_read).operands;
       reads.insert(reads.end(), operands.begin(), operands.end());
     }
     for (const result& written : work.results) {
-      if (written.array && graph_[*written.array].kind == node_kind::solve)
+      if (written.array && graph_[*written.array].is<solved_array>())
         reads.push_back(graph_[*written.array].operands[1]);
     }
     return reads;
@@ -103,22 +112,19 @@ class grouper {
 
   std::string_view why_stored(node_id read, const group& user) const {
     const node_id array = graph_[read].operands[0];
-    if (graph_[array].kind == node_kind::stored) return graph_.reason_for(array);
-    if (graph_[array].kind == node_kind::solve) return reasons::solve;
-    if (graph_[array].kind == node_kind::scan || user.scanned_axis) return reasons::scan;
-    if (!fuse_) return reasons::unfused;
+    if (graph_[array].is<stored_array>()) return graph_.reason_for(array);
+    if (graph_[array].is<solved_array>()) return reasons::solve;
+    if (is_alone(array) || user.is_alone) return reasons::alone;
+    if (!options_.fuse) return reasons::unfused;
     if (must_store_.contains(array)) return reasons::shared;
-    if (graph_[array].kind == node_kind::reduction) return reasons::reduction;
-    if (graph_[array].kind == node_kind::sparse_product && !user.product_read)
-      return reasons::sparse;
+    if (graph_[array].is<reduction_array>()) return reasons::reduction;
+    if (graph_[array].is<sparse_product_array>() && !user.product_read) return reasons::sparse;
     if (!as_slice_of_product(graph_[read].where, graph_[array].where)) return reasons::no_slice;
     return user.product_read ? reasons::second : reasons::rows;
   }
 
-  group grow(result wanted) {
-    const auto may_inline = [&](node_id array) {
-      return array == wanted.array || !must_store_.contains(array);
-    };
+  // Without the axes of extent 1.
+  result prepared(result wanted) {
     // An epilogue that an earlier step stores anyway is read from there. Computing it again would
     // take a second temporary, for the bare product.
     const node_id whole = wanted.value;
@@ -131,34 +137,40 @@ class grouper {
     });
     wanted.value = *graph_.moved(wanted.value, [](const layout& where) { return squeezed(where); });
     wanted.where = squeezed(wanted.where);
-    group work{wanted.where.extents, {wanted}};
-    if (wanted.array && graph_[*wanted.array].kind == node_kind::scan) {
-      const node& scan = graph_[*wanted.array];
-      const per_axis& extents = scan.where.extents.extents;
-      work.scanned_axis =
-          scan.payload - int(std::count(extents.begin(), extents.begin() + scan.payload, 1));
-      return work;
-    }
-    if (!wanted.array && work.extents.rank == 2) work.part = tape_.outputs[wanted.output].part;
+    return wanted;
+  }
+
+  group grow(const result& wanted) {
+    const auto may_inline = [&](node_id array) {
+      return array == wanted.array || !must_store_.contains(array);
+    };
+    group work{squeezed(wanted.where).extents, {prepared(wanted)}};
+    if (!wanted.array && work.extents.rank == 2) work.part = dag_.stores[wanted.number].part;
     if (!work.part) inline_reductions(graph_, work, may_inline);
     if (!needs_resident_rows(graph_, work)) choose_product(work, may_inline);
     return work;
   }
 
+  // The others are stored. The longest has the most time in which to hide the epilogue.
   void choose_product(group& work, const std::function<bool(node_id)>& may_inline) const {
-    index_t deepest = 0;
+    double longest = 0;
     for (const node_id id : graph_.values_under(work.roots())) {
       if (!graph_.reads_product(id) || !may_inline(graph_[id].operands[0])) continue;
       const node& product = graph_.array_of(id);
       const std::optional<index_map> slice = as_slice_of_product(graph_[id].where, product.where);
-      if (!slice || depth_of(graph_, product) < deepest) continue;
+      if (!slice) continue;
+      const cost::demand multiplying =
+          cost::product_of(double(work.extents.size()), 1, double(depth_of(graph_, product)),
+                           graph_[product.operands.back()].type, options_.target);
+      const double time = multiplying.multiply_adds / multiplying.multiply_add_rate;
+      if (time < longest) continue;
       const bool fits =
-          product.kind == node_kind::sparse_product
+          product.is<sparse_product_array>()
               ? can_take_sparse_product(*slice, product.where, work.reduced_axes)
               : !work.reduced_axes ||
                     epilogue_can_reduce(*slice, product.where.extents.rank, *work.reduced_axes);
       if (!fits) continue;
-      deepest = depth_of(graph_, product);
+      longest = time;
       work.product_read = id;
     }
     if (work.product_read) work.inlined.push_back(graph_[*work.product_read].operands[0]);
@@ -169,7 +181,7 @@ class grouper {
         !first.reduced_axes || !second.reduced_axes || first.reduced_axes == second.reduced_axes;
     if (first.extents != second.extents || first.product_read != second.product_read || !axes_agree)
       return std::nullopt;
-    if (first.scanned_axis || second.scanned_axis) return std::nullopt;
+    if (first.is_alone || second.is_alone) return std::nullopt;
     if (!first.reduced_axes) first.reduced_axes = second.reduced_axes;
     if (first.reason.empty()) first.reason = second.reason;
     first.results.insert(first.results.end(), second.results.begin(), second.results.end());
@@ -204,7 +216,7 @@ class grouper {
 
   void merge_into(std::vector<group>& peers, const group& work) const {
     for (group& peer : peers) {
-      if (std::optional<group> both = fuse_ ? combined(work, peer) : std::nullopt) {
+      if (std::optional<group> both = options_.fuse ? combined(work, peer) : std::nullopt) {
         peer = std::move(*both);
         return;
       }
@@ -226,8 +238,8 @@ class grouper {
   }
 
   graph& graph_;
-  const tape& tape_;
-  bool fuse_;
+  const ir::dag& dag_;
+  const options& options_;
   std::unordered_map<node_id, node_id> stored_as_;  // from a costly value to its first temporary
   std::set<node_id> must_store_;
 };
@@ -241,8 +253,8 @@ std::vector<node_id> group::roots() const {
   return values;
 }
 
-std::vector<group> form_groups(graph& values, const tape& source, bool fuse) {
-  return grouper(values, source, fuse).run();
+std::vector<group> form_groups(graph& values, const ir::dag& source, const options& chosen) {
+  return grouper(values, source, chosen).run();
 }
 
 }  // namespace gx::detail::fusion

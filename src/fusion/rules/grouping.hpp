@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fusion/graph/graph.hpp"
+#include "fusion/planner.hpp"
 
 namespace gx::detail::fusion {
 
@@ -9,9 +10,9 @@ namespace gx::detail::fusion {
 struct result {
   node_id value = 0;
   std::optional<node_id> array;  // the temporary that it becomes, if it is not an output
-  std::size_t output = 0;
-  layout where;             // in its buffer, at each index of the group
-  bool is_reduced = false;  // written once for each index of the kept axes
+  std::size_t number = 0;        // of the output, or among the array's results
+  layout where;                  // in its buffer, at each index of the group
+  bool is_reduced = false;       // written once for each index of the kept axes
 };
 
 // Values over one index space.
@@ -20,8 +21,9 @@ struct group {
   std::vector<result> results;
   // If there are reductions among the values, they all run along these axes.
   std::optional<axis_set> reduced_axes;
-  // If set, the one result is summed up along this axis as it is stored.
-  std::optional<int> scanned_axis;
+  // Whether the results are the operands of a line operation or a scatter, which takes nothing else
+  // into its step.
+  bool is_alone = false;
   // If set, the one result is square, and only this triangle of it is written.
   std::optional<triangle_part> part;
   // The read of the product whose epilogue this is.
@@ -34,6 +36,6 @@ struct group {
 };
 
 // In an order in which they can run.
-std::vector<group> form_groups(graph& values, const tape& source, bool fuse);
+std::vector<group> form_groups(graph& values, const ir::dag& source, const options& chosen);
 
 }  // namespace gx::detail::fusion

@@ -38,7 +38,7 @@ bool epilogue_can_reduce(const index_map& slice, int product_rank, axis_set redu
 }
 
 index_t depth_of(const graph& values, const node& product) {
-  if (product.kind == node_kind::sparse_product) return 1;  // the cheaper one to store
+  if (product.is<sparse_product_array>()) return 1;  // the cheaper one to store
   const shape& left = values[product.operands[0]].where.extents;
   return left[left.rank - 1];
 }
@@ -49,7 +49,7 @@ void attach_product(step& work, const index_map& slice, int product_rank, produc
     operand->strides = sliced.strides;
     operand->offset = sliced.offset;
   }
-  work.product = whole;
+  work.become(whole);
 
   std::vector<int> order(product_rank, new_axis);
   for (int axis = 0; axis < product_rank; ++axis) {

@@ -78,7 +78,7 @@ std::optional<group> with_reduction(graph& values, group work, node_id read) {
   if (!map) return std::nullopt;
 
   node inlined = values[array];
-  inlined.kind = node_kind::reduce;
+  inlined.does = reduced_value{inlined.does.get<reduction_array>()->kind};
   inlined.where = {};
   for (node_id& operand : inlined.operands) operand = values.mapped(operand, *map);
   const node_id reduce = values.add(inlined);
@@ -100,7 +100,7 @@ bool rows_fit_on_chip(const graph& values, const group& work) {
   index_t bytes = 0;
   for (const node_id id : values.values_under(work.roots())) {
     const node& read = values[id];
-    if (read.kind != node_kind::read || values.array_of(id).kind == node_kind::counter) continue;
+    if (!read.is<read_value>() || values.array_of(id).is<ir::iota>()) continue;
     if (runs_across(read.where)) return false;
     // What is the same for every row is read again from the cache instead of being held.
     const bool is_held = read.where.strides[along] != 0 &&
@@ -118,7 +118,7 @@ void inline_reductions(graph& values, group& work, const std::function<bool(node
   std::unordered_set<node_id> refused;
   const auto inline_one = [&] {
     for (const node_id id : values.values_under(work.roots())) {
-      if (!values.reads(id, node_kind::reduction) || !may_inline(values[id].operands[0]) ||
+      if (!values.reads<reduction_array>(id) || !may_inline(values[id].operands[0]) ||
           refused.contains(id))
         continue;
       if (std::optional<group> larger = with_reduction(values, work, id)) {
@@ -140,8 +140,8 @@ bool needs_resident_rows(const graph& values, const group& work) {
     const bool follows =
         std::any_of(value.operands.begin(), value.operands.end(),
                     [&](node_id operand) { return after_reduction.contains(operand); });
-    if (follows && value.kind == node_kind::reduce) return true;
-    if (follows || value.kind == node_kind::reduce) after_reduction.insert(id);
+    if (follows && value.is<reduced_value>()) return true;
+    if (follows || value.is<reduced_value>()) after_reduction.insert(id);
   }
   return std::any_of(work.results.begin(), work.results.end(), [&](const result& written) {
     return !written.is_reduced && after_reduction.contains(written.value);

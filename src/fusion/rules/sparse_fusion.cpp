@@ -27,11 +27,10 @@ void attach_sparse_product(step& work, const graph& values, node_id read,
     return sparse_array{operands[number], values[product.operands[number]].where.extents[0]};
   };
   constexpr int blocks = 5;
-  work.sparse = {array_at(0),         array_at(1),
-                 array_at(2),         array_at(3),
-                 array_at(4),         array_at(blocks),
-                 operands.back(),     int(values[product.operands[blocks]].where.extents[1]),
-                 product.payload != 0};
+  work.become(sparse_term{array_at(0), array_at(1), array_at(2), array_at(3), array_at(4),
+                          array_at(blocks), operands.back(),
+                          int(values[product.operands[blocks]].where.extents[1]),
+                          product.does.get<sparse_product_array>()->is_conjugated});
 }
 
 }  // namespace gx::detail::fusion

@@ -12,7 +12,6 @@
 namespace gx::detail::host {
 namespace {
 
-constexpr index_t panel_extent = 1024;
 constexpr index_t max_blas_extent = std::numeric_limits<int>::max();
 
 struct blas_matrix {
@@ -73,7 +72,7 @@ void multiply_by_loops(const panel_product& p) {
 
 void multiply(dtype type, gemm_function* gemm, const panel_product& p) {
   visit_dtype(type, [&]<class T>(std::type_identity<T>) {
-    if constexpr (fusion::accumulator_type(dtype_of<T>) == dtype_of<T>) {
+    if constexpr (ir::accumulator_type(dtype_of<T>) == dtype_of<T>) {
       if (gemm == nullptr) return multiply_by_loops<math_t<T>>(p);
       const T one = 1;
       const T kept = p.adds ? 1 : 0;
@@ -126,8 +125,8 @@ class product_runner {
       : epilogue_(epilogue),
         bound_(bound),
         work_(work),
-        term_(*work_.product),
-        summed_(fusion::accumulator_type(term_.type())),
+        term_(*work_.product()),
+        summed_(ir::accumulator_type(term_.type())),
         gemm_(bound.rounds_alike && is_small() ? nullptr : system_gemm(summed_)),
         left_(operand_port(term_.left, term_.left.formula ? strided_matrix{} : left_at({}),
                            work_.rows(), term_.depth)),
@@ -181,7 +180,7 @@ class product_runner {
 
   // Not if the epilogue still has to read what the destination holds.
   bool can_sum_in_place() const {
-    if (work_.reducing || work_.mask || work_.stores.size() != 1) return false;
+    if (work_.reducing() || work_.mask || work_.stores.size() != 1) return false;
     const fusion::access& output = work_.stores[0].to;
     const strided_matrix result = locate(work_, output, {}, bound_.buffers);
     const auto form = as_blas(result, work_.rows(), work_.columns());
@@ -203,7 +202,7 @@ class product_runner {
                             -part.row * strides[0] - part.column * strides[1], strides};
     formula.stores[0].value = formula.convert(formula.stores[0].value, summed_);
     buffers.push_back(panel.data);
-    formula.product = term_;  // Like an epilogue, it runs between calls of the BLAS.
+    formula.kind = term_;  // Like an epilogue, it runs between calls of the BLAS.
     interpreter(std::move(formula)).run({buffers, bound_.scalars}, part, 1, {});
     return {panel.data, false, int(panel.row_stride)};
   }

@@ -7,6 +7,9 @@
 
 namespace gx::detail::host {
 
+// Along each axis, of what the BLAS cannot read or write where it lies.
+inline constexpr index_t panel_extent = 1024;
+
 using epilogue_function = std::function<void(const region& where, const strided_matrix& sums)>;
 
 // Computes the step's product a region at a time, and hands each region to the epilogue.

@@ -1,4 +1,4 @@
-#include "host/steps/scan.hpp"
+#include "host/steps/lines.hpp"
 
 #include "host/loops/loop_template.hpp"
 
@@ -22,7 +22,7 @@ void scan_line(T* line, index_t length, index_t stride) {
 
 }  // namespace
 
-void scan_in_place(const fusion::step& work, const bindings& bound) {
+void transform_lines(const ir::scan& /*kind*/, const fusion::step& work, const bindings& bound) {
   const fusion::access& stored = work.stores[0].to;
   visit_dtype(stored.type, [&]<class Element>(std::type_identity<Element>) {
     if constexpr (!is_small_float<Element>) {

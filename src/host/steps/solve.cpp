@@ -37,12 +37,12 @@ void substitute(const fusion::solve_term& term, const strided_matrix& matrix,
 void solve_in_place(const fusion::step& work, const bindings& bound) {
   constexpr index_t cached_columns = 256;
   const fusion::step turned = fusion::as_lower_solve(work);
-  const strided_matrix matrix = locate(turned, turned.solve->matrix, {}, bound.buffers);
+  const strided_matrix matrix = locate(turned, turned.solve()->matrix, {}, bound.buffers);
   const strided_matrix unknowns = locate(turned, turned.stores[0].to, {}, bound.buffers);
   visit_dtype(turned.stores[0].to.type, [&]<class Element>(std::type_identity<Element>) {
     if constexpr (is_floating(dtype_of<Element>) && !is_small_float<Element>) {
       for (index_t first = 0; first < work.columns(); first += cached_columns) {
-        substitute<math_t<Element>>(*turned.solve, matrix, unknowns.from(0, first), work.rows(),
+        substitute<math_t<Element>>(*turned.solve(), matrix, unknowns.from(0, first), work.rows(),
                                     std::min(cached_columns, work.columns() - first));
       }
     }

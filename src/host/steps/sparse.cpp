@@ -26,7 +26,7 @@ template <class T, class Value, class Index>
 class multiplier {
  public:
   multiplier(const fusion::step& work, const bindings& bound)
-      : term_(*work.sparse),
+      : term_(*work.sparse()),
         columns_(work.columns()),
         offsets_(first<Index>(term_.offsets.first, bound)),
         indices_(first<Index>(term_.columns.first, bound)),
@@ -88,7 +88,7 @@ void run_panels(const fusion::step& work, const bindings& bound,
   const index_t columns = work.columns();
   const index_t panel = std::clamp<index_t>(panel_elements / columns, 1, work.rows());
   const auto sums = std::make_unique_for_overwrite<T[]>(panel * columns);
-  const bool is_large = work.sparse->blocks.count * work.sparse->block * work.sparse->block >=
+  const bool is_large = work.sparse()->blocks.count * work.sparse()->block * work.sparse()->block >=
                         min_parallel_work / columns;
   for (index_t first = 0; first < work.rows(); first += panel) {
     const index_t rows = std::min(panel, work.rows() - first);
@@ -103,7 +103,7 @@ void run_panels(const fusion::step& work, const bindings& bound,
 
 void run_sparse_product(const fusion::step& work, const bindings& bound,
                         const epilogue_function& epilogue) {
-  const fusion::sparse_term& term = *work.sparse;
+  const fusion::sparse_term& term = *work.sparse();
   visit_dtype(term.blocks.first.type, [&]<class Value>(std::type_identity<Value>) {
     visit_dtype(term.type(), [&]<class T>(std::type_identity<T>) {
       constexpr dtype stored = dtype_of<Value>;

@@ -10,10 +10,11 @@
 
 namespace gx::detail::ops {
 
-void argument_block::add_operand(const fusion::access& elements, int rank) {
+void argument_block::add_operand(const fusion::access& elements, int rank, use how) {
   if (elements.buffer == fusion::counter_buffer) {
     add(elements.offset);
   } else {
+    uses_.push_back({elements.buffer, how == use::write});
     addresses_.push_back({words_.size(), elements.buffer});
     add(elements.offset * (elements.is_address ? 1 : size_of(elements.type)));
   }
@@ -26,7 +27,8 @@ void argument_block::add_scalar(int number) {
 }
 
 void argument_block::add_tensor_map(const fusion::access& elements,
-                                    const jit::tensor_map_shape& shape) {
+                                    const jit::tensor_map_shape& shape, use how) {
+  uses_.push_back({elements.buffer, how == use::write});
   maps_.push_back(
       {words_.size(), elements.buffer, elements.offset * size_of(elements.type), shape});
   add_zeros(jit::tensor_map_bytes);
@@ -45,9 +47,9 @@ void argument_block::fill(std::int64_t* out, std::span<void* const> buffers,
                               shape);
 }
 
-std::vector<std::int64_t> launch_table::filled(std::span<void* const> buffers,
-                                               std::span<const host_value> scalars,
-                                               jit::gpu* device) const {
+std::vector<std::int64_t> argument_table::filled(std::span<void* const> buffers,
+                                                 std::span<const host_value> scalars,
+                                                 jit::gpu* device) const {
   std::vector<std::int64_t> words(bytes() / 8);
   std::int64_t* next = words.data();
   for (const argument_block& member : members) {
@@ -58,12 +60,23 @@ std::vector<std::int64_t> launch_table::filled(std::span<void* const> buffers,
   return words;
 }
 
+std::vector<fusion::buffer_use> command::uses() const {
+  std::vector<fusion::buffer_use> all = arguments.uses();
+  if (table) {
+    all.push_back({table->buffer, true});
+    for (const argument_block& member : table->members)
+      all.insert(all.end(), member.uses().begin(), member.uses().end());
+  }
+  std::stable_partition(all.begin(), all.end(), [](const auto& each) { return each.writes; });
+  return all;
+}
+
 index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns) {
   return work.batches() * divide_up(work.rows(), tile_rows) *
          divide_up(work.columns(), tile_columns);
 }
 
-void spread_blocks(jit::launch_shape& shape, const architecture& target) {
+void spread_blocks(jit::launch_shape& shape, const cost::machine& target) {
   if (!target.has_early_start()) return;
   const auto share = int(divide_up<index_t>(shape.blocks, target.multiprocessors));
   shape.shared_bytes =

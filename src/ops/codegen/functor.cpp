@@ -16,29 +16,29 @@ using fusion::instruction;
 using fusion::instruction_kind;
 
 // What holds for each of the accesses.
-std::string_view stride_class(const fusion::plan& whole, std::span<const fusion::access> all,
-                              int axis, int width) {
+std::string_view stride_class(const fusion::buffer_table& memory,
+                              std::span<const fusion::access> all, int axis, int width) {
   bool is_zero = true;
   bool is_unit = true;
   bool is_packed = width > 1;
   for (const fusion::access& elements : all) {
     is_zero &= elements.strides[axis] == 0;
     is_unit &= elements.strides[axis] == 1;
-    is_packed &= is_packable(whole, elements, axis, width);
+    is_packed &= is_packable(memory, elements, axis, width);
   }
   return is_zero ? "zero" : is_packed ? "packed" : is_unit ? "unit" : "any";
 }
 
 template <class Access>
-std::string operand_type(const fusion::plan& whole, std::span<const fusion::step> steps,
+std::string operand_type(const fusion::buffer_table& memory, std::span<const fusion::step> steps,
                          pack_widths widths, Access access_of) {
   std::vector<fusion::access> all(steps.size());
   std::transform(steps.begin(), steps.end(), all.begin(), access_of);
   // Whether an address is 0 depends on both axes, whatever its strides.
   if (all[0].is_address) return "operand<int64, stride::any, stride::any, finds::address>";
   return fmt::format("operand<{}, stride::{}, stride::{}{}>", device_type_name(all[0].type),
-                     stride_class(whole, all, steps[0].row_axis(), widths.rows),
-                     stride_class(whole, all, steps[0].column_axis(), widths.columns),
+                     stride_class(memory, all, steps[0].row_axis(), widths.rows),
+                     stride_class(memory, all, steps[0].column_axis(), widths.columns),
                      all[0].buffer == fusion::counter_buffer ? ", finds::offset" : "");
 }
 
@@ -76,16 +76,16 @@ std::string callee(const instruction& item) {
 
 std::string apply_function(const fusion::step& work) {
   std::vector<std::string> parameters{"const scalar_argument* scalars"};
-  if (work.reducing) parameters.emplace_back("const Results& reduced");
+  if (work.reducing()) parameters.emplace_back("const Results& reduced");
   for (std::size_t i = 0; i < work.loads.size(); ++i) {
     parameters.push_back(fmt::format("{} input{}", device_type_name(work.loads[i].type), i));
   }
 
-  if (work.product) {
+  if (work.product()) {
     parameters.push_back(fmt::format(
-        "{} product = {{}}", device_type_name(fusion::accumulator_type(work.product->type()))));
-  } else if (work.sparse) {
-    parameters.push_back(fmt::format("{} product = {{}}", device_type_name(work.sparse->type())));
+        "{} product = {{}}", device_type_name(ir::accumulator_type(work.product()->type()))));
+  } else if (work.sparse()) {
+    parameters.push_back(fmt::format("{} product = {{}}", device_type_name(work.sparse()->type())));
   }
 
   std::vector<std::string> names;
@@ -119,7 +119,7 @@ std::string apply_function(const fusion::step& work) {
     results.emplace_back(names[returned_value(work, result)]);
   results.insert(results.end(), states.begin(), states.end());
   return fmt::format("{}  static GX_INLINE auto apply({}) {{\n{}    return tuple_of({});\n  }}\n",
-                     work.reducing ? "  template <class Results>\n" : "",
+                     work.reducing() ? "  template <class Results>\n" : "",
                      fmt::join(parameters, ", "), statements, fmt::join(results, ", "));
 }
 
@@ -147,7 +147,7 @@ std::string reduction_members(const fusion::step& work) {
 }
 
 bool uses_complex(const fusion::step& work) {
-  if (const auto& term = work.product) {
+  if (const auto* term = work.product()) {
     for (const auto& formula : {term->left.formula, term->right.formula}) {
       if (formula && uses_complex(*formula)) return true;
     }
@@ -186,28 +186,15 @@ std::string constants(const std::vector<int>& values) {
   return fmt::format("tuple<constant<{}>>", fmt::join(values, ">, constant<"));
 }
 
-bool is_packable(const fusion::plan& whole, const fusion::access& elements, int axis, int width) {
+bool is_packable(const fusion::buffer_table& memory, const fusion::access& elements, int axis,
+                 int width) {
   if (!elements.touches_memory() || elements.strides[axis] != 1) return false;
-  index_t alignment = whole.alignment_of(elements);
+  index_t alignment = memory.alignment_of(elements);
   for (int other = 0; other < max_rank; ++other) {
     if (other != axis)
       alignment = std::gcd(alignment, elements.strides[other] * size_of(elements.type));
   }
   return alignment >= std::min(width * size_of(elements.type), fusion::max_alignment);
-}
-
-int program_cost(const fusion::step& work) {
-  int cost = 0;
-  for (const instruction& item : work.program) {
-    if (item.kind == instruction_kind::load) ++cost;
-    if (item.kind == instruction_kind::reduce)
-      cost += 3 * properties_of(reduction(item.source)).state_values;
-    if (item.kind != instruction_kind::apply) continue;
-    const dtype operand = work.program[item.operands.back()].type;
-    const int words = is_floating(operand) ? std::max(size_of(operand) / 4, 1) : 1;
-    cost += properties_of(item.code).cost * words * (is_complex(operand) ? 2 : 1);
-  }
-  return cost;
 }
 
 bool is_light(const fusion::step& work) {
@@ -241,23 +228,24 @@ bool fits_32_bits(const fusion::step& work) {
     const auto [first, last] = span_of({work.extents, elements.strides});
     largest = std::max(largest, last - first);
   });
-  if (const auto& product = work.product) {
+  if (const auto* product = work.product()) {
     largest = std::max({largest, product->depth, std::abs(product->left.depth_stride),
                         std::abs(product->right.depth_stride)});
   }
   return largest <= limit;
 }
 
-std::string functor_source(std::string_view name, const fusion::plan& whole,
+std::string functor_source(std::string_view name, const fusion::buffer_table& memory,
                            std::span<const fusion::step> steps, pack_widths widths) {
   const fusion::step& work = steps.front();
   std::vector<std::string> inputs(work.loads.size());
   std::vector<std::string> outputs(work.stores.size());
   for (std::size_t i = 0; i < inputs.size(); ++i)
-    inputs[i] = operand_type(whole, steps, widths, [&](const auto& each) { return each.loads[i]; });
+    inputs[i] =
+        operand_type(memory, steps, widths, [&](const auto& each) { return each.loads[i]; });
   for (std::size_t i = 0; i < outputs.size(); ++i)
     outputs[i] =
-        operand_type(whole, steps, widths, [&](const auto& each) { return each.stores[i].to; });
+        operand_type(memory, steps, widths, [&](const auto& each) { return each.stores[i].to; });
   const bool is_small = std::all_of(steps.begin(), steps.end(), fits_32_bits);
   return fmt::format(R"(struct {} {{
   using index = {};
@@ -279,7 +267,8 @@ void add_fused_arguments(argument_block& arguments, const fusion::step& work) {
   const int rank = work.extents.rank;
   for (int axis = 0; axis < rank; ++axis) arguments.add(work.extents[axis]);
   for (const fusion::access& load : work.loads) arguments.add_operand(load, rank);
-  for (const fusion::store& result : work.stores) arguments.add_operand(result.to, rank);
+  for (const fusion::store& result : work.stores)
+    arguments.add_operand(result.to, rank, use::write);
   if (work.mask) arguments.add_operand(*work.mask, rank);
   const std::vector<int> scalars = scalars_of(work);
   for (const int number : scalars) arguments.add_scalar(number);
@@ -288,7 +277,7 @@ void add_fused_arguments(argument_block& arguments, const fusion::step& work) {
 
 namespace {
 
-void assemble_kernel(launch& result, const skeleton& chosen, const std::string& functor,
+void assemble_kernel(command& result, const skeleton& chosen, const std::string& functor,
                      const std::string& hint) {
   std::string definitions = fmt::format(
       R"({}struct config {{
@@ -322,13 +311,13 @@ GX_KERNEL({0}, gx::detail::device::{0}_parts::kernel)
 
 }  // namespace
 
-void generate_kernel(launch& result, const skeleton& chosen) {
+void generate_kernel(command& result, const skeleton& chosen) {
   assemble_kernel(result, chosen, "", "");
 }
 
-void generate_kernel(launch& result, const fusion::plan& whole, std::span<const fusion::step> steps,
-                     const skeleton& chosen) {
-  assemble_kernel(result, chosen, functor_source("fused", whole, steps, chosen.widths),
+void generate_kernel(command& result, const fusion::buffer_table& memory,
+                     std::span<const fusion::step> steps, const skeleton& chosen) {
+  assemble_kernel(result, chosen, functor_source("fused", memory, steps, chosen.widths),
                   name_hint(steps.front()));
   add_definitions(result.kernel, steps.front());
 }

@@ -1,6 +1,7 @@
 // The generated part of every kernel: a step's program as the `Fused` of codegen/fused.cuh.
 #pragma once
 
+#include "fusion/plan/demand.hpp"
 #include "ops/codegen/command.hpp"
 
 namespace gx::detail::ops {
@@ -20,10 +21,8 @@ std::vector<std::string_view> headers_for(dtype type, std::string_view skeleton)
 std::string constants(const std::vector<int>& values);
 
 // Whether `width` neighbours along `axis` are always one aligned access.
-bool is_packable(const fusion::plan& whole, const fusion::access& elements, int axis, int width);
-
-// Roughly, instructions for each element.
-int program_cost(const fusion::step& work);
+bool is_packable(const fusion::buffer_table& memory, const fusion::access& elements, int axis,
+                 int width);
 
 // Whether the program is short enough to be repeated for every element that a thread holds.
 bool is_light(const fusion::step& work);
@@ -48,7 +47,7 @@ struct skeleton {
 };
 
 // The definition of a struct of the given name, which serves steps that have one program.
-std::string functor_source(std::string_view name, const fusion::plan& whole,
+std::string functor_source(std::string_view name, const fusion::buffer_table& memory,
                            std::span<const fusion::step> steps, pack_widths widths);
 
 // Appends the step's fused_arguments.
@@ -56,14 +55,14 @@ void add_fused_arguments(argument_block& arguments, const fusion::step& work);
 
 // Completes a launch whose shape and arguments are ready. The source asserts that the kernel
 // agrees with both.
-void generate_kernel(launch& result, const fusion::plan& whole, std::span<const fusion::step> steps,
-                     const skeleton& chosen);
-inline void generate_kernel(launch& result, const fusion::plan& whole, const fusion::step& work,
-                            const skeleton& chosen) {
-  generate_kernel(result, whole, {&work, 1}, chosen);
+void generate_kernel(command& result, const fusion::buffer_table& memory,
+                     std::span<const fusion::step> steps, const skeleton& chosen);
+inline void generate_kernel(command& result, const fusion::buffer_table& memory,
+                            const fusion::step& work, const skeleton& chosen) {
+  generate_kernel(result, memory, {&work, 1}, chosen);
 }
 // For a skeleton that takes no functor.
-void generate_kernel(launch& result, const skeleton& chosen);
+void generate_kernel(command& result, const skeleton& chosen);
 
 // Gives a kernel the functions that a step's program calls.
 void add_definitions(kernel_source& kernel, const fusion::step& work);

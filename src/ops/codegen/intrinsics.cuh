@@ -32,6 +32,15 @@ GX_INLINE uint32 shuffle_word(uint32 word, int lane) { return __shfl_sync(~0U, w
 
 GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) != 0; }
 
+GX_INLINE void atomic_add(int64* target, int64 value) {
+  using word = unsigned long long;
+  atomicAdd(reinterpret_cast<word*>(target), word(value));
+}
+
+GX_INLINE void atomic_maximum(int64* target, int64 value) {
+  atomicMax(reinterpret_cast<long long*>(target), value);
+}
+
 // For counters in global memory by which blocks signal each other. This returns the old value.
 GX_INLINE uint32 increment(uint32* counter) { return atomicAdd(counter, 1U); }
 

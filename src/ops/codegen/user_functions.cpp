@@ -29,8 +29,8 @@ std::vector<const user_function*> functions_of(const fusion::step& work) {
   for (const fusion::instruction& item : work.program) {
     if (item.function) found.push_back(item.function.get());
   }
-  if (!work.product) return found;
-  for (const auto& formula : {work.product->left.formula, work.product->right.formula}) {
+  if (!work.product()) return found;
+  for (const auto& formula : {work.product()->left.formula, work.product()->right.formula}) {
     if (!formula) continue;
     for (const user_function* function : functions_of(*formula)) found.push_back(function);
   }

@@ -1,7 +1,7 @@
 // The user's own scalar functions as device code.
 #pragma once
 
-#include "fusion/plan/plan.hpp"
+#include "fusion/plan/step.hpp"
 
 namespace gx::detail::ops {
 

@@ -15,7 +15,7 @@ bool gemm_operand::depth_is_inner() const {
 }
 
 gemm_operand operand_of(const fusion::step& work, side which) {
-  const fusion::product_term& product = *work.product;
+  const fusion::product_term& product = *work.product();
   const fusion::factor& source = which == side::left ? product.left : product.right;
   const int outer = which == side::left ? work.row_axis() : work.column_axis();
   gemm_operand operand{source.elements, work.extents, source.formula.get(), source.is_conjugated};
@@ -68,7 +68,7 @@ std::string gemm_algorithm::name() const {
       fmt::format("{} {}x{}x{}", loops[int(loop)], tile.rows, tile.columns, tile.depth);
   if (tile.cluster_size() > 1)
     text += fmt::format(", cluster {}x{}", tile.cluster_rows, tile.cluster_columns);
-  if (slices > 1) text += fmt::format(", {} slices", slices);
+  if (slices > 1) text += fmt::format(", split-K into {} slices", slices);
   if (tail) text += ", then " + tail->name();
   return text;
 }
@@ -89,7 +89,7 @@ index_t gemm_algorithm::copied_bytes(const fusion::step& work) const {
 }
 
 index_t gemm_algorithm::slice_bytes(const fusion::step& work) const {
-  return slices * work.extents.size() * size_of(fusion::accumulator_type(work.product->type()));
+  return slices * work.extents.size() * size_of(ir::accumulator_type(work.product()->type()));
 }
 
 bool gemm_problem::all_members(const std::function<bool(const fusion::step&)>& holds) const {
@@ -103,13 +103,13 @@ int gemm_problem::store_width(int wanted) const {
 }
 
 index_t gemm_job::set_arguments(
-    launch& result, const std::function<argument_block(const fusion::step&)>& arguments_of,
+    command& result, const std::function<argument_block(const fusion::step&)>& arguments_of,
     const std::function<index_t(const fusion::step&)>& tiles_of) const {
-  if (!is_group()) {
+  if (!is_group) {
     result.arguments = arguments_of(first());
     return checked_block_count(tiles_of(first()));
   }
-  launch_table& table = result.table.emplace(launch_table{table_buffer, {}, {0}});
+  argument_table& table = result.table.emplace(argument_table{table_buffer, {}, {0}});
   for (const fusion::step& work : members) {
     table.members.push_back(arguments_of(work));
     table.first_tiles.push_back(table.first_tiles.back() + tiles_of(work));
@@ -135,7 +135,7 @@ std::string gemm_job::depth_config() const {
 }
 
 void gemm_job::add_depth(argument_block& arguments, const fusion::step& work) const {
-  arguments.add(work.product->depth);
+  arguments.add(work.product()->depth);
   arguments.add(algorithm.slice_depth);
 }
 

@@ -87,12 +87,12 @@ struct gemm_algorithm {
   shape panel;
   // If set, the first panel fills whole waves of the GPU, and this one does the rows that are left.
   std::shared_ptr<const gemm_algorithm> tail;
-  // Unless 0, separate blocks sum slices of the depth that are this long, and a further kernel adds
-  // those up in a fixed order.
+  // Split-K. Unless 0, separate blocks sum slices of the depth that are this long, and a further
+  // kernel adds those up in a fixed order.
   index_t slice_depth = 0;
   index_t slices = 1;
   std::size_t workspace_bytes = 0;
-  double estimated_nanoseconds = 0;
+  cost::estimate time;
 
   // Such as "wgmma 128x256x64, cluster 2x1".
   std::string name() const;
@@ -105,19 +105,19 @@ struct gemm_algorithm {
 
 // One step, or the steps of a group, which differ only in their extents and accesses.
 struct gemm_problem {
-  const fusion::plan& whole;
+  const fusion::buffer_table& memory;
   std::span<const fusion::step> members;
-  const architecture& target;
+  const cost::machine& target;
+  bool is_group = false;
 
   const fusion::step& first() const { return members.front(); }
-  const fusion::product_term& product() const { return *first().product; }
-  bool is_group() const { return whole.is_group; }
+  const fusion::product_term& product() const { return *first().product(); }
   bool all_members(const std::function<bool(const fusion::step&)>& holds) const;
   // Whether every member's results have an even number of packs in a row.
   int store_width(int wanted) const;
 };
 
-// Every algorithm that can run the problem, the fastest first by estimate.
+// Every algorithm that can run the problem.
 std::vector<gemm_algorithm> gemm_algorithms(const gemm_problem& problem);
 
 // A problem whose operands and slices are as its algorithm wants them.
@@ -128,7 +128,7 @@ struct gemm_job : gemm_problem {
   int table_buffer = 0;  // of a group
 
   // Sets the arguments, or for a group its table. Returns the number of tiles.
-  index_t set_arguments(launch& result,
+  index_t set_arguments(command& result,
                         const std::function<argument_block(const fusion::step&)>& arguments_of,
                         const std::function<index_t(const fusion::step&)>& tiles_of) const;
   // What contraction/depth_range.cuh wants in the config.

@@ -27,7 +27,7 @@ std::optional<operand_copy> copy_for(main_loop loop, const gemm_problem& problem
 std::optional<fusion::step> largest_panel(const gemm_algorithm& algorithm, fusion::step work) {
   constexpr index_t multiple = 256;  // keeps tiles whole, and accesses aligned
   const std::optional<operand_copy>& left = algorithm.copies[int(side::left)];
-  while (left && work.reducing && work.extents.rank == 2 && !work.is_reduced(work.row_axis()) &&
+  while (left && work.reducing() && work.extents.rank == 2 && !work.is_reduced(work.row_axis()) &&
          work.rows() > multiple &&
          left->bytes(operand_of(work, side::left).extents) > max_reduced_rows_bytes)
     work.extents[work.row_axis()] = round_up(divide_up(work.rows(), 2), multiple);
@@ -36,18 +36,16 @@ std::optional<fusion::step> largest_panel(const gemm_algorithm& algorithm, fusio
     while (axis < work.row_axis() && work.extents[axis] == 1) ++axis;
     const bool is_batch = axis < work.row_axis();
     if (!is_batch && work.columns() > work.rows()) axis = work.column_axis();
-    if (work.reducing || (!is_batch && work.extents[axis] <= multiple)) return std::nullopt;
+    if (work.reducing() || (!is_batch && work.extents[axis] <= multiple)) return std::nullopt;
     work.extents[axis] = round_up(divide_up(work.extents[axis], 2), is_batch ? 1 : multiple);
   }
   return work;
 }
 
-bool is_faster(const gemm_algorithm& a, const gemm_algorithm& b) {
-  return a.estimated_nanoseconds < b.estimated_nanoseconds;
-}
+bool is_faster(const gemm_algorithm& a, const gemm_algorithm& b) { return a.time < b.time; }
 
 // For clusters of the tile, in one wave.
-index_t places_for(const gemm_tile& tile, const architecture& target) {
+index_t places_for(const gemm_tile& tile, const cost::machine& target) {
   return target.multiprocessors / tile.cluster_size() * tile.blocks;
 }
 
@@ -55,7 +53,7 @@ index_t places_for(const gemm_tile& tile, const architecture& target) {
 std::optional<gemm_algorithm> sliced(const gemm_algorithm& whole, const gemm_problem& problem) {
   const fusion::step& work = problem.first();
   const gemm_tile& tile = whole.tile;
-  if (problem.is_group() || whole.loop == main_loop::tiny || work.extents.rank == max_rank)
+  if (problem.is_group || whole.loop == main_loop::tiny || work.extents.rank == max_rank)
     return std::nullopt;
   const index_t places = places_for(tile, problem.target);
   const index_t clusters =
@@ -63,13 +61,13 @@ std::optional<gemm_algorithm> sliced(const gemm_algorithm& whole, const gemm_pro
   std::optional<gemm_algorithm> best;
   for (const index_t wanted : {places / 2 / clusters, places / clusters, 2 * places / clusters}) {
     const index_t blocks =
-        divide_up(work.product->depth, std::max<index_t>(wanted, 1) * tile.depth);
+        divide_up(work.product()->depth, std::max<index_t>(wanted, 1) * tile.depth);
     gemm_algorithm candidate = whole;
     candidate.slice_depth = std::max<index_t>(blocks, 2) * tile.depth;
-    candidate.slices = divide_up(work.product->depth, candidate.slice_depth);
+    candidate.slices = divide_up(work.product()->depth, candidate.slice_depth);
     if (candidate.slices < 2) continue;
     candidate.workspace_bytes = candidate.slice_bytes(work);
-    candidate.estimated_nanoseconds = multiplying_nanoseconds(candidate, problem);
+    candidate.time = multiplying_time(candidate, problem);
     if (!best || is_faster(candidate, *best)) best = candidate;
   }
   return best;
@@ -82,7 +80,7 @@ std::vector<gemm_algorithm> tilings(gemm_algorithm algorithm, std::span<const ge
   algorithm.panel = problem.first().extents;
   for (const gemm_tile& tile : tiles) {
     algorithm.tile = tile;
-    algorithm.estimated_nanoseconds = multiplying_nanoseconds(algorithm, problem);
+    algorithm.time = multiplying_time(algorithm, problem);
     found.push_back(algorithm);
     if (const auto cut = sliced(algorithm, problem)) found.push_back(*cut);
   }
@@ -95,8 +93,8 @@ std::optional<gemm_algorithm> with_tail(const gemm_algorithm& whole,
                                         std::span<const gemm_tile> tiles,
                                         const gemm_problem& problem) {
   const fusion::step& work = problem.first();
-  if (problem.is_group() || whole.slices > 1 || work.extents.rank > 2 || work.reducing ||
-      work.mask || work.product->has_formula() || work.product->has_triangular())
+  if (problem.is_group || whole.slices > 1 || work.extents.rank > 2 || work.reducing() ||
+      work.mask || work.product()->has_formula() || work.product()->has_triangular())
     return std::nullopt;
   const gemm_tile& tile = whole.tile;
   const index_t height = tile.rows * tile.cluster_rows;
@@ -107,19 +105,18 @@ std::optional<gemm_algorithm> with_tail(const gemm_algorithm& whole,
 
   const std::vector<fusion::step> parts = cut_into_panels(work, {2, {rows, work.columns()}});
   const std::vector<gemm_algorithm> tails =
-      tilings(whole, tiles, {problem.whole, {&parts[1], 1}, problem.target});
+      tilings(whole, tiles, {problem.memory, {&parts[1], 1}, problem.target});
   gemm_algorithm head = whole;
   head.panel = parts[0].extents;
   head.tail =
       std::make_shared<gemm_algorithm>(*std::min_element(tails.begin(), tails.end(), is_faster));
   head.workspace_bytes = head.tail->workspace_bytes;
-  head.estimated_nanoseconds =
-      multiplying_nanoseconds(head, {problem.whole, {&parts[0], 1}, problem.target}) +
-      head.tail->estimated_nanoseconds;
+  head.time =
+      multiplying_time(head, {problem.memory, {&parts[0], 1}, problem.target}) + head.tail->time;
   // Under a power limit, busy multiprocessors run faster while others idle, so a small gain is
   // none.
   constexpr double needed_gain = 1.04;
-  if (head.estimated_nanoseconds * needed_gain > whole.estimated_nanoseconds) return std::nullopt;
+  if (whole.time < needed_gain * head.time) return std::nullopt;
   return head;
 }
 
@@ -129,7 +126,7 @@ std::vector<gemm_algorithm> algorithms_of(main_loop loop, const gemm_problem& pr
   const gemm_algorithm model{
       loop, {}, {copy_for(loop, problem, side::left), copy_for(loop, problem, side::right)}};
   // A copy would be a further launch.
-  if (problem.is_group())
+  if (problem.is_group)
     return model.copies[0] || model.copies[1] ? std::vector<gemm_algorithm>{}
                                               : tilings(model, tiles, problem);
   const std::optional<fusion::step> panel = largest_panel(model, problem.first());
@@ -137,14 +134,14 @@ std::vector<gemm_algorithm> algorithms_of(main_loop loop, const gemm_problem& pr
 
   const double panels = double(problem.first().extents.size()) / double(panel->extents.size());
   std::vector<gemm_algorithm> found =
-      tilings(model, tiles, {problem.whole, {&*panel, 1}, problem.target});
+      tilings(model, tiles, {problem.memory, {&*panel, 1}, problem.target});
   for (std::size_t i = 0, count = found.size(); i < count && panels == 1; ++i) {
     if (auto parted = with_tail(found[i], tiles, problem)) found.push_back(std::move(*parted));
   }
   for (gemm_algorithm& each : found) {
     each.workspace_bytes += each.copied_bytes(*panel);
-    each.estimated_nanoseconds = panels * each.estimated_nanoseconds +
-                                 copying_nanoseconds(each, problem.first(), panel->extents);
+    each.time =
+        panels * each.time + copying_time(each, problem.first(), panel->extents, problem.target);
   }
   return found;
 }
@@ -158,7 +155,6 @@ std::vector<gemm_algorithm> gemm_algorithms(const gemm_problem& problem) {
     const std::vector<gemm_algorithm> own = algorithms_of(loop, problem);
     found.insert(found.end(), own.begin(), own.end());
   }
-  std::stable_sort(found.begin(), found.end(), is_faster);
   return found;
 }
 

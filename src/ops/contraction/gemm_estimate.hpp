@@ -1,4 +1,4 @@
-// How long an algorithm would take, by a model of waves of tiles and of memory traffic.
+// An algorithm's waves of tiles and its traffic, as demands on the machine.
 #pragma once
 
 #include "ops/contraction/gemm.hpp"
@@ -6,9 +6,9 @@
 namespace gx::detail::ops {
 
 // For one panel, without its copies.
-double multiplying_nanoseconds(const gemm_algorithm& algorithm, const gemm_problem& problem);
+cost::estimate multiplying_time(const gemm_algorithm& algorithm, const gemm_problem& problem);
 // For the copies of the operands, when the step runs in such panels.
-double copying_nanoseconds(const gemm_algorithm& algorithm, const fusion::step& work,
-                           const shape& panel);
+cost::estimate copying_time(const gemm_algorithm& algorithm, const fusion::step& work,
+                            const shape& panel, const cost::machine& target);
 
 }  // namespace gx::detail::ops

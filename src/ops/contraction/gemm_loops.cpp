@@ -12,7 +12,7 @@ bool suits_tensor_cores(const fusion::product_term& product) {
 }
 
 tensor_summation::tensor_summation(const fusion::product_term& product)
-    : partial(device_type_name(fusion::accumulator_type(product.type()))) {
+    : partial(device_type_name(ir::accumulator_type(product.type()))) {
   if (product.allowed != precision::fast_accumulate) {
     promotes = is_floating(product.type()) && size_of(product.type()) == 1;
   } else if (product.type() == dtype::float16) {
@@ -31,8 +31,8 @@ operand_format operand_format::in_memory(const gemm_problem& problem, side which
   for (const fusion::step& work : problem.members) {
     const gemm_operand operand = operand_of(work, which);
     format.has_unit_stride &= operand.elements.strides[inner] == 1;
-    format.asynchronous &= problem.whole.alignment_of(operand.elements) >= size_of(type);
-    packs &= is_packable(problem.whole, operand.elements, inner, widest) &&
+    format.asynchronous &= problem.memory.alignment_of(operand.elements) >= size_of(type);
+    packs &= is_packable(problem.memory, operand.elements, inner, widest) &&
              operand.extents[inner] % widest == 0;
   }
   // An asynchronous copy cannot transpose a pack.

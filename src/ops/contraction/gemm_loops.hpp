@@ -1,4 +1,4 @@
-// What each family of product kernels supplies.
+// What each main loop supplies.
 #pragma once
 
 #include "ops/contraction/gemm.hpp"
@@ -16,15 +16,22 @@ std::optional<operand_copy> tensor_loop_copy(const gemm_problem& problem, side w
 
 // For an epilogue that reduces.
 index_t wgmma_states_per_result(const fusion::step& work, const gemm_algorithm& algorithm,
-                                const architecture& target);
+                                const cost::machine& target);
 index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& tile,
-                                    const architecture& target);
+                                    const cost::machine& target);
 
-launch wgmma_launch(const gemm_job& job);
-launch pipelined_launch(const gemm_job& job);
-launch tiny_launch(const gemm_job& job);
+command wgmma_command(const gemm_job& job);
+command pipelined_command(const gemm_job& job);
+command tiny_command(const gemm_job& job);
 
-// ---- What the families share
+// The side of the step's product that is a structured matrix, if the other is a single vector.
+std::optional<side> triangle_beside_vector(const fusion::step& work);
+index_t triangle_slices(const fusion::step& work);
+// Leaves that many slices in the buffer. The vector is in memory.
+command triangle_vector_command(const fusion::buffer_table& memory, const fusion::step& work,
+                                side matrix, int slices);
+
+// ---- What the main loops share
 
 // Whether the type is one that tensor cores take, at the precision that the product allows.
 bool suits_tensor_cores(const fusion::product_term& product);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "fusion/passes.hpp"
 #include "fusion/plan/axes.hpp"
+#include "fusion/plan/layouts.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -13,8 +13,8 @@ using fusion::instruction_kind;
 
 // Part of a triangle is none.
 void forget_triangles(fusion::step& work) {
-  work.product->left.triangle.reset();
-  work.product->right.triangle.reset();
+  work.product()->left.triangle.reset();
+  work.product()->right.triangle.reset();
 }
 
 void add_slice_axis(fusion::step& work, index_t slices) {
@@ -46,7 +46,7 @@ void replace_product(fusion::step& work, const fusion::access& source, bool sums
   work.program.insert(work.program.begin(),
                       {instruction_kind::load, source.type, {}, int(work.loads.size())});
   work.loads.push_back(source);
-  work.product.reset();
+  work.drop_product();
 }
 
 // Of a step without reductions.
@@ -54,7 +54,7 @@ fusion::step sum_slices(fusion::step work, dtype type, index_t slices, int buffe
   add_slice_axis(work, slices);
   replace_product(work, packed_access(buffer, type, work.extents), true);
   for (fusion::store& result : work.stores) result.is_reduced = true;
-  work.reducing = {
+  work.kind = fusion::reduce_term{
       {{fusion::counter_buffer, dtype::int64, 0, fusion::kept_layout(work.extents, 1).strides}}};
   fusion::order_axes(work);
   return work;
@@ -62,16 +62,16 @@ fusion::step sum_slices(fusion::step work, dtype type, index_t slices, int buffe
 
 }  // namespace
 
-std::vector<fusion::step> write_out_structures(fusion::plan& whole, fusion::step& work,
+std::vector<fusion::step> write_out_structures(fusion::buffer_table& memory, fusion::step& work,
                                                std::optional<side> kept) {
   std::vector<fusion::step> steps;
   for (const side which : both_sides) {
-    fusion::factor& operand = which == side::left ? work.product->left : work.product->right;
+    fusion::factor& operand = which == side::left ? work.product()->left : work.product()->right;
     if (!operand.formula || (kept ? which == kept : !operand.triangle)) continue;
     fusion::step& writing = steps.emplace_back(*std::exchange(operand.formula, nullptr));
     fusion::access& written = writing.stores[0].to;
     written.buffer = operand.elements.buffer =
-        whole.add_temporary(written.type, {writing.extents, written.strides});
+        memory.add_temporary(written.type, {writing.extents, written.strides});
     fusion::order_axes(writing);
   }
   return steps;
@@ -94,10 +94,10 @@ std::vector<fusion::step> cut_into_panels(const fusion::step& work, const shape&
   return panels;
 }
 
-fusion::step copying_step(fusion::plan& whole, const gemm_operand& operand,
+fusion::step copying_step(fusion::buffer_table& memory, const gemm_operand& operand,
                           const operand_copy& copy) {
   const shape& extents = operand.extents;
-  const int buffer = whole.add_temporary(copy.type, packed_layout({1, {copy.elements(extents)}}));
+  const int buffer = memory.add_temporary(copy.type, packed_layout({1, {copy.elements(extents)}}));
   fusion::step work{.extents = extents};
   int rest = work.load(operand.elements);
   if (copy.pieces > 1) {
@@ -128,7 +128,7 @@ fusion::step padding_step(shape extents, const operand_copy& copy, int buffer) {
 
 void read_copy(fusion::step& work, side which, const operand_copy& copy, int buffer) {
   const per_axis strides = copy.layout_for(operand_of(work, which).extents).strides;
-  fusion::factor& operand = which == side::left ? work.product->left : work.product->right;
+  fusion::factor& operand = which == side::left ? work.product()->left : work.product()->right;
   operand.elements = {buffer, copy.type, 0, strides};
   operand.depth_stride = std::exchange(operand.elements.strides[work.column_axis()], 0);
   if (which == side::right)
@@ -136,31 +136,31 @@ void read_copy(fusion::step& work, side which, const operand_copy& copy, int buf
               operand.elements.strides[work.column_axis()]);
 }
 
-int add_slice_buffer(fusion::plan& whole, const fusion::step& work, index_t slices) {
-  return whole.add_temporary(fusion::accumulator_type(work.product->type()),
-                             packed_layout({1, {slices * work.extents.size()}}));
+int add_slice_buffer(fusion::buffer_table& memory, const fusion::step& work, index_t slices) {
+  return memory.add_temporary(ir::accumulator_type(work.product()->type()),
+                              packed_layout({1, {slices * work.extents.size()}}));
 }
 
 fusion::step storing_slices(const fusion::step& work, index_t slices, int buffer) {
-  const dtype type = fusion::accumulator_type(work.product->type());
-  fusion::step bare{.extents = work.extents,
-                    .product = work.product,
-                    .program = {{instruction_kind::product, type}}};
+  const dtype type = ir::accumulator_type(work.product()->type());
+  fusion::step bare{
+      .extents = work.extents, .kind = work.kind, .program = {{instruction_kind::product, type}}};
   bare.mask = work.mask;
+  bare.product()->reducing.reset();
   forget_triangles(bare);
   add_slice_axis(bare, slices);
   bare.stores = {{packed_access(buffer, type, bare.extents), 0}};
   return bare;
 }
 
-std::vector<fusion::step> summing_steps(fusion::plan& whole, fusion::step work, index_t slices,
-                                        int buffer) {
-  const dtype type = fusion::accumulator_type(work.product->type());
-  if (!work.reducing) return {sum_slices(std::move(work), type, slices, buffer)};
+std::vector<fusion::step> summing_steps(fusion::buffer_table& memory, fusion::step work,
+                                        index_t slices, int buffer) {
+  const dtype type = ir::accumulator_type(work.product()->type());
+  if (!work.reducing()) return {sum_slices(std::move(work), type, slices, buffer)};
 
   // A step reduces along one set of axes, so the epilogue's own reductions come afterwards.
   const fusion::access sums =
-      packed_access(whole.add_temporary(type, packed_layout(work.extents)), type, work.extents);
+      packed_access(memory.add_temporary(type, packed_layout(work.extents)), type, work.extents);
   const fusion::step bare{.extents = work.extents,
                           .program = {{instruction_kind::product, type}},
                           .stores = {{sums, 0}}};

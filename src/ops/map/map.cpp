@@ -1,31 +1,63 @@
-#include "ops/map/map.hpp"
-
+// The family for steps that only store what their program computes.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "ops/codegen/functor.hpp"
+#include "ops/families.hpp"
 
 namespace gx::detail::ops {
 namespace {
 
 constexpr std::string_view header = "ops/map/map.cuh";
 
-bool has_transposed_input(const fusion::step& work) {
-  // Below this, most of a tile's threads would idle, and the cache hides the strides anyway.
-  constexpr index_t min_extent = 16;
-  return std::min(work.rows(), work.columns()) >= min_extent &&
-         std::any_of(work.loads.begin(), work.loads.end(), [&](const fusion::access& load) {
-           return load.touches_memory() && std::abs(load.strides[work.row_axis()]) == 1 &&
-                  std::abs(load.strides[work.column_axis()]) > 1;
-         });
+constexpr int warps_down = 8;
+constexpr int warps_across = 2;
+
+bool is_transposed(const fusion::step& work, const fusion::access& load) {
+  return load.touches_memory() && std::abs(load.strides[work.row_axis()]) == 1 &&
+         std::abs(load.strides[work.column_axis()]) > 1;
 }
 
-skeleton transposing(const fusion::step& work, launch& result) {
+// Of the square that a thread of the transposing kernel takes.
+int square_width(const fusion::step& work) {
   int width = std::min(widest_pack(work), 8);
   while (width * width > most_elements_per_thread(work)) width /= 2;
-  constexpr int warps_down = 8;
-  constexpr int warps_across = 2;
+  return width;
+}
+
+// Threads past the edges of a tile load nothing.
+cost::demand transposing_demand(const request& wanted) {
+  constexpr double threads_on_a_multiprocessor = 2048;
+  const fusion::step& work = wanted.work();
+  const int width = square_width(work);
+  const index_t tiles = tile_count(work, 4 * warps_down * width, 8 * warps_across * width);
+  cost::demand asked = wanted.demand();
+  const double threads = double(tiles) * 32 * warps_down * warps_across;
+  asked.bytes_in_flight *=
+      std::min(1.0, threads_on_a_multiprocessor * wanted.target.multiprocessors / threads);
+  return asked;
+}
+
+// A warp reads a transposed input across many sectors, unless rows are so short that it has
+// several.
+cost::demand linear_demand(const request& wanted) {
+  const fusion::step& work = wanted.work();
+  cost::demand asked = wanted.demand();
+  for (const fusion::access& load : work.loads) {
+    if (!is_transposed(work, load)) continue;
+    const index_t waste = std::min({work.columns() / 8, std::abs(load.strides[work.column_axis()]),
+                                    index_t{32} / size_of(load.type)});
+    const double extra = bytes_of(load, work.extents) * double(std::max<index_t>(waste - 1, 0));
+    asked.cached_bytes += extra;
+    asked.bytes_in_flight += extra;
+  }
+  return asked;
+}
+
+skeleton transposing(const fusion::buffer_table& /*memory*/, const fusion::step& work,
+                     command& result) {
+  const int width = square_width(work);
   result.shape.threads = 32 * warps_down * warps_across;
   result.shape.blocks =
       checked_block_count(tile_count(work, 4 * warps_down * width, 8 * warps_across * width));
@@ -46,13 +78,13 @@ bool is_bound_by_instructions(const fusion::step& work, int width) {
          2 * width * program_cost(work) <= max_instructions;
 }
 
-skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& result) {
+skeleton linear(const fusion::buffer_table& memory, const fusion::step& work, command& result) {
   int width = widest_pack(work);
   while (width > most_elements_per_thread(work)) width /= 2;
   int runs = 1;
   // Without packs, neighbouring threads take neighbouring elements, and several each, to keep as
   // many bytes in flight.
-  if (width > 1 && !is_packable(whole, work.stores[0].to, work.column_axis(), width)) {
+  if (width > 1 && !is_packable(memory, work.stores[0].to, work.column_axis(), width)) {
     runs = std::min(width, 4);
     width = 1;
   } else if (is_bound_by_instructions(work, width)) {
@@ -77,13 +109,22 @@ skeleton linear(const fusion::plan& whole, const fusion::step& work, launch& res
 
 }  // namespace
 
-launch elementwise_launch(const fusion::plan& whole, const fusion::step& work) {
-  launch result;
-  add_fused_arguments(result.arguments, work);
-  const skeleton chosen =
-      has_transposed_input(work) ? transposing(work, result) : linear(whole, work, result);
-  generate_kernel(result, whole, work, chosen);
-  return result;
+candidates offer(const fusion::map_term& /*kind*/, const request& wanted) {
+  const fusion::step& work = wanted.work();
+  const auto candidate_for = [&](const cost::demand& asked, auto skeleton_of) {
+    return candidate{time_for(asked, wanted.target), [&work, skeleton_of](emitter& out) {
+                       command result;
+                       add_fused_arguments(result.arguments, work);
+                       generate_kernel(result, out.memory, work,
+                                       skeleton_of(out.memory, work, result));
+                       out.add(std::move(result));
+                     }};
+  };
+  candidates found{candidate_for(linear_demand(wanted), linear)};
+  if (std::any_of(work.loads.begin(), work.loads.end(),
+                  [&](const fusion::access& load) { return is_transposed(work, load); }))
+    found.push_back(candidate_for(transposing_demand(wanted), transposing));
+  return found;
 }
 
 }  // namespace gx::detail::ops

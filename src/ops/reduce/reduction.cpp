@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "ops/codegen/functor.hpp"
+#include "ops/families.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -22,10 +23,10 @@ int power_of_two(index_t value, int limit) {
 }
 
 // The bytes in one pack of the widest input that moves in packs, or 0 if none does.
-int pack_bytes(const fusion::plan& whole, const fusion::step& work, int width) {
+int pack_bytes(const fusion::buffer_table& memory, const fusion::step& work, int width) {
   int bytes = 0;
   for (const fusion::access& load : work.loads) {
-    if (is_packable(whole, load, work.column_axis(), width))
+    if (is_packable(memory, load, work.column_axis(), width))
       bytes = std::max(bytes, width * size_of(load.type));
   }
   return bytes;
@@ -41,16 +42,16 @@ struct streaming_shape {
   int threads;
 };
 
-streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step& work) {
+streaming_shape streaming_shape_of(const fusion::buffer_table& memory, const fusion::step& work) {
   const bool along_row = work.is_reduced(work.column_axis());
-  const int width = pack_width(whole, work);
+  const int width = pack_width(memory, work);
   const index_t packs = work.columns() / width;
   const index_t spread = along_row ? packs : work.rows();
   const index_t results = along_row ? work.kept_count() : work.kept_count() / width;
   // Blocks that are one line of the cache wide can fill the GPU without sharing their results. They
   // need twice the threads to keep enough loads in flight, which leaves registers for small states.
   const bool is_narrow = !along_row && width > 1 && results >= min_narrow_results &&
-                         pack_bytes(whole, work, width) * narrow_packs == cache_line_bytes &&
+                         pack_bytes(memory, work, width) * narrow_packs == cache_line_bytes &&
                          state_bytes(work) <= max_narrow_state_bytes;
   const int threads = is_narrow ? 2 * block_threads : block_threads;
   const int most =
@@ -67,18 +68,18 @@ streaming_shape streaming_shape_of(const fusion::plan& whole, const fusion::step
   return {width, unroll, team, divide_up(results, threads / team), patches, is_narrow, threads};
 }
 
-launch streaming_launch(const fusion::plan& whole, const fusion::step& work,
-                        const partial_states& partials) {
-  const streaming_shape chosen = streaming_shape_of(whole, work);
+command streaming_command(const fusion::buffer_table& memory, const fusion::step& work,
+                          const partial_states& partials) {
+  const streaming_shape chosen = streaming_shape_of(memory, work);
   const bool is_spaced = !work.is_reduced(work.column_axis()) && chosen.team < chosen.threads;
-  launch result{
+  command result{
       .shape = {checked_block_count(chosen.blocks * std::max<index_t>(partials.per_result, 1)),
                 chosen.threads,
                 (is_spaced ? chosen.threads : chosen.threads / 32) * state_bytes(work)},
       .summary = fmt::format("streaming, teams of {}", chosen.team)};
   add_fused_arguments(result.arguments, work);
   partials.add_to(result.arguments);
-  generate_kernel(result, whole, work,
+  generate_kernel(result, memory, work,
                   {"reduce",
                    {header},
                    fmt::format("  static constexpr int threads = {}, team = {}, width = {}, unroll "
@@ -91,10 +92,38 @@ launch streaming_launch(const fusion::plan& whole, const fusion::step& work,
   return result;
 }
 
-launch resident_launch(const fusion::plan& whole, const fusion::step& work) {
+// How many blocks can share each result: enough to fill the GPU, each with enough work.
+index_t useful_splits(const fusion::step& work, const streaming_shape& chosen,
+                      const cost::machine& target) {
+  const int blocks_per_multiprocessor = work.is_reduced(work.column_axis()) ? 16 : 8;
+  constexpr int min_patches_per_thread = 4;
+  if (chosen.is_narrow) return 1;
+  return std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks,
+                  chosen.patches / (min_patches_per_thread * chosen.team));
+}
+
+candidate streaming_candidate(const request& wanted, const streaming_shape& chosen,
+                              index_t splits) {
+  const fusion::step& work = wanted.work();
+  cost::demand asked = wanted.demand();
+  asked.spread_over(double(chosen.blocks * splits));
+  // A thread loads a patch, and then works on it before it loads the next.
+  const auto rounds = double(divide_up(chosen.patches, chosen.team * splits));
+  asked.bytes_in_flight /= rounds * (chosen.is_narrow ? 1 : 2);
+  cost::estimate time = time_for(asked, wanted.target);
+  if (splits > 1) time += finishing_time(work, splits, wanted.target);
+  return {time, [&work, splits](emitter& out) {
+            const partial_states partials =
+                splits > 1 ? partial_states::allocate(out.memory, work, splits) : partial_states{};
+            out.add(streaming_command(out.memory, work, partials));
+            finish(out, work, partials);
+          }};
+}
+
+command resident_command(const fusion::buffer_table& memory, const fusion::step& work) {
   constexpr int max_team = 512;  // so that several rows fit on a multiprocessor
   constexpr int elements_per_thread = 8;
-  const int width = pack_width(whole, work);
+  const int width = pack_width(memory, work);
   const index_t packs = work.columns() / width;
   const auto team =
       int(std::min<index_t>(team_for_row(packs, elements_per_thread / width), max_team));
@@ -107,11 +136,11 @@ launch resident_launch(const fusion::plan& whole, const fusion::step& work) {
       rounds = std::max(rounds, phases[i] + 1);
   }
 
-  launch result{.shape = {checked_block_count(divide_up(work.kept_count(), threads / team)),
-                          threads, threads / 32 * state_bytes(work)},
-                .summary = fmt::format("rows on chip, teams of {}", team)};
+  command result{.shape = {checked_block_count(divide_up(work.kept_count(), threads / team)),
+                           threads, threads / 32 * state_bytes(work)},
+                 .summary = fmt::format("rows on chip, teams of {}", team)};
   add_fused_arguments(result.arguments, work);
-  generate_kernel(result, whole, work,
+  generate_kernel(result, memory, work,
                   {"rows",
                    {header},
                    fmt::format("  static constexpr int threads = {}, team = {}, width = {}, runs = "
@@ -125,9 +154,9 @@ launch resident_launch(const fusion::plan& whole, const fusion::step& work) {
 }  // namespace
 
 // A pack must not cross the end of a row, and is of no use unless the main input moves in packs.
-int pack_width(const fusion::plan& whole, const fusion::step& work) {
+int pack_width(const fusion::buffer_table& memory, const fusion::step& work) {
   const int width = std::min(widest_pack(work), 8);
-  return pack_bytes(whole, work, width) > 0 && work.columns() % width == 0 ? width : 1;
+  return pack_bytes(memory, work, width) > 0 && work.columns() % width == 0 ? width : 1;
 }
 
 // Teams of four read whole sectors.
@@ -146,56 +175,60 @@ int state_bytes(const fusion::step& work) {
   return bytes;
 }
 
-partial_states partial_states::allocate(fusion::plan& whole, const fusion::step& work,
+partial_states partial_states::allocate(fusion::buffer_table& memory, const fusion::step& work,
                                         index_t per_result) {
   const layout bytes = packed_layout({1, {work.kept_count() * per_result * state_bytes(work)}});
-  return {{whole.add_temporary(dtype::uint8, bytes), dtype::uint8}, per_result};
+  return {{memory.add_temporary(dtype::uint8, bytes), dtype::uint8}, per_result};
 }
 
-void partial_states::add_to(argument_block& arguments) const {
+void partial_states::add_to(argument_block& arguments, use how) const {
   if (per_result > 0) {
-    arguments.add_operand(buffer, 0);
+    arguments.add_operand(buffer, 0, how);
   } else {
     arguments.add(0);
   }
   arguments.add(std::max<index_t>(per_result, 1));
 }
 
-index_t reduction_splits(const fusion::plan& whole, const fusion::step& work,
-                         const architecture& target) {
-  if (work.reducing->is_resident) return 1;
-  // Enough blocks to fill the GPU, each with enough work to repay the second kernel.
-  const int blocks_per_multiprocessor = work.is_reduced(work.column_axis()) ? 16 : 8;
-  constexpr int min_patches_per_thread = 4;
-  const streaming_shape chosen = streaming_shape_of(whole, work);
-  if (chosen.is_narrow) return 1;
-  return std::max<index_t>(
-      1, std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks,
-                  chosen.patches / (min_patches_per_thread * chosen.team)));
+candidates offer(const fusion::reduce_term& kind, const request& wanted) {
+  const fusion::step& work = wanted.work();
+  if (kind.reducing.is_resident) {
+    return {{time_for(wanted.demand(), wanted.target),
+             [&work](emitter& out) { out.add(resident_command(out.memory, work)); }}};
+  }
+  const streaming_shape chosen = streaming_shape_of(wanted.memory, work);
+  candidates found{streaming_candidate(wanted, chosen, 1)};
+  if (const index_t splits = useful_splits(work, chosen, wanted.target); splits > 1)
+    found.push_back(streaming_candidate(wanted, chosen, splits));
+  if (wanted.steps.size() == 1) return found;
+  for (const auto& pair : {chained_reduction(wanted), trailing_pass(wanted)}) {
+    if (pair) found.push_back(*pair);
+  }
+  return found;
 }
 
-launch reduction_launch(const fusion::plan& whole, const fusion::step& work,
-                        const partial_states& partials) {
-  return work.reducing->is_resident ? resident_launch(whole, work)
-                                    : streaming_launch(whole, work, partials);
+cost::estimate finishing_time(const fusion::step& work, index_t per_result,
+                              const cost::machine& target) {
+  const double bytes = 2.0 * double(work.kept_count() * per_result) * (state_bytes(work) - 8);
+  return time_for(cost::pass_over(bytes, 0, target), target);
 }
 
-launch finishing_launch(const fusion::plan& whole, const fusion::step& work,
-                        const partial_states& partials) {
+void finish(emitter& out, const fusion::step& work, const partial_states& partials) {
+  if (partials.per_result == 0) return;
   // Few classes of team, so that few kernels are compiled.
   const int team = partials.per_result <= 8 ? 1 : partials.per_result <= 256 ? 32 : block_threads;
-  launch result{.shape = {checked_block_count(divide_up(work.kept_count(), block_threads / team)),
-                          block_threads, block_threads / 32 * state_bytes(work)},
-                .summary = fmt::format("combines {} states for each result", partials.per_result)};
+  command result{.shape = {checked_block_count(divide_up(work.kept_count(), block_threads / team)),
+                           block_threads, block_threads / 32 * state_bytes(work)},
+                 .summary = fmt::format("combines {} states for each result", partials.per_result)};
   add_fused_arguments(result.arguments, work);
-  partials.add_to(result.arguments);
-  generate_kernel(result, whole, work,
+  partials.add_to(result.arguments, use::read);
+  generate_kernel(result, out.memory, work,
                   {"finish",
                    {"ops/reduce/reducing.cuh"},
                    fmt::format("  static constexpr int team = {}, state_bytes = {};\n", team,
                                state_bytes(work)),
                    "finishing_kernel<config, fused>"});
-  return result;
+  out.add(std::move(result));
 }
 
 }  // namespace gx::detail::ops

@@ -1,15 +1,14 @@
-// The launches for a step with reductions.
+// What the families share whose steps may reduce.
 #pragma once
 
-#include "cost/machine.hpp"
-#include "ops/codegen/command.hpp"
+#include "ops/family.hpp"
 
 namespace gx::detail::ops {
 
 inline constexpr int block_threads = 256;
 
 // How many neighbours in a row a thread of a reduction takes in one access.
-int pack_width(const fusion::plan& whole, const fusion::step& work);
+int pack_width(const fusion::buffer_table& memory, const fusion::step& work);
 
 // How many threads hold a row between them: a power of two.
 index_t team_for_row(index_t packs, int packs_per_thread);
@@ -17,23 +16,26 @@ index_t team_for_row(index_t packs, int packs_per_thread);
 // At least the size of the tuple of states, whose empty end takes a word of its own.
 int state_bytes(const fusion::step& work);
 
-// The states that a kernel leaves for finishing_launch when several of its blocks share a result.
+// The states that a kernel leaves for finish() when several of its blocks share a result.
 struct partial_states {
   fusion::access buffer;
   index_t per_result = 0;  // 0 if the kernel finishes its results itself
 
-  // A new temporary of `whole`.
-  static partial_states allocate(fusion::plan& whole, const fusion::step& work, index_t per_result);
-  void add_to(argument_block& arguments) const;
+  // A new temporary.
+  static partial_states allocate(fusion::buffer_table& memory, const fusion::step& work,
+                                 index_t per_result);
+  void add_to(argument_block& arguments, use how = use::write) const;
 };
 
-// How many blocks should share each result of a step without a product.
-index_t reduction_splits(const fusion::plan& whole, const fusion::step& work,
-                         const architecture& target);
+// Adds the kernel that combines the states, if there are any.
+void finish(emitter& out, const fusion::step& work, const partial_states& partials);
+// Of writing the states, and of that kernel.
+cost::estimate finishing_time(const fusion::step& work, index_t per_result,
+                              const cost::machine& target);
 
-launch reduction_launch(const fusion::plan& whole, const fusion::step& work,
-                        const partial_states& partials);
-launch finishing_launch(const fusion::plan& whole, const fusion::step& work,
-                        const partial_states& partials);
+// Candidates that cover the next step too. It reduces the columns of the same matrix, or uses the
+// results on their own long rows.
+std::optional<candidate> chained_reduction(const request& wanted);
+std::optional<candidate> trailing_pass(const request& wanted);
 
 }  // namespace gx::detail::ops

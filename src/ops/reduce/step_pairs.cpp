@@ -7,11 +7,11 @@
 namespace gx::detail::ops {
 namespace {
 
-bool passes_on_only_own_rows(const fusion::plan& whole, const fusion::step& first,
+bool passes_on_only_own_rows(const fusion::buffer_table& memory, const fusion::step& first,
                              const fusion::step& second) {
   for (const fusion::store& result : first.stores) {
     // An output could be an input of the second step under another name.
-    if (whole.buffers[result.to.buffer].role != fusion::buffer_role::temporary) return false;
+    if (memory.buffers[result.to.buffer].role != fusion::buffer_role::temporary) return false;
     for (const fusion::access& load : second.loads) {
       if (load.buffer == result.to.buffer && load != result.to) return false;
     }
@@ -19,11 +19,11 @@ bool passes_on_only_own_rows(const fusion::plan& whole, const fusion::step& firs
   return true;
 }
 
-bool share_a_matrix(const fusion::plan& whole, const fusion::step& first,
+bool share_a_matrix(const fusion::buffer_table& memory, const fusion::step& first,
                     const fusion::step& second) {
   return std::any_of(second.loads.begin(), second.loads.end(), [&](const fusion::access& load) {
     return load.touches_memory() && load.strides[0] != 0 && load.strides[1] != 0 &&
-           source_in(whole, first, load) >= 0;
+           source_in(memory, first, load) >= 0;
   });
 }
 
@@ -37,27 +37,35 @@ bool arguments_fit(const fusion::step& first, const fusion::step& second) {
 }  // namespace
 
 bool only_reduces(const fusion::step& work, int axis) {
-  return work.reducing && !work.reducing->is_resident && !work.product && !work.sparse &&
-         !work.mask && work.extents.rank == 2 && work.is_reduced(axis) &&
-         !work.is_reduced(1 - axis) &&
+  return work.kind.is<fusion::reduce_term>() && !work.reducing()->is_resident && !work.mask &&
+         work.extents.rank == 2 && work.is_reduced(axis) && !work.is_reduced(1 - axis) &&
          std::all_of(work.stores.begin(), work.stores.end(),
                      [](const fusion::store& result) { return result.is_reduced; });
 }
 
-int source_in(const fusion::plan& whole, const fusion::step& work, const fusion::access& elements) {
+int source_in(const fusion::buffer_table& memory, const fusion::step& work,
+              const fusion::access& elements) {
   std::vector<fusion::access> known = work.loads;
   for (const fusion::store& result : work.stores) known.push_back(result.to);
   const auto found = std::find_if(known.begin(), known.end(), [&](const fusion::access& each) {
-    return whole.are_same(each, elements);
+    return memory.are_same(each, elements);
   });
   return found == known.end() ? -1 : int(found - known.begin());
 }
 
-bool can_share_a_pass(const fusion::plan& whole, const fusion::step& first,
+bool can_share_a_pass(const fusion::buffer_table& memory, const fusion::step& first,
                       const fusion::step& second) {
   return only_reduces(first, 1) && first.extents == second.extents &&
-         passes_on_only_own_rows(whole, first, second) && share_a_matrix(whole, first, second) &&
+         passes_on_only_own_rows(memory, first, second) && share_a_matrix(memory, first, second) &&
          arguments_fit(first, second);
+}
+
+cost::demand demand_of_pair(const request& wanted) {
+  fusion::step both = wanted.steps[1];
+  both.loads.insert(both.loads.end(), wanted.work().loads.begin(), wanted.work().loads.end());
+  cost::demand asked = demand_of(both, wanted.memory, wanted.target, wanted.previous);
+  asked.instructions += wanted.demand().instructions;
+  return asked;
 }
 
 }  // namespace gx::detail::ops

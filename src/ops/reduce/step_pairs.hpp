@@ -1,7 +1,7 @@
 // When a step that reduces the rows of a matrix, and the step after it, can be one kernel.
 #pragma once
 
-#include "fusion/plan/plan.hpp"
+#include "ops/reduce/reduction.hpp"
 
 namespace gx::detail::ops {
 
@@ -9,11 +9,15 @@ namespace gx::detail::ops {
 bool only_reduces(const fusion::step& work, int axis);
 
 // Its number among the step's loads and then its stores, or -1.
-int source_in(const fusion::plan& whole, const fusion::step& work, const fusion::access& elements);
+int source_in(const fusion::buffer_table& memory, const fusion::step& work,
+              const fusion::access& elements);
 
 // Whether the steps read one matrix, and all that the second needs of the first is each row's own
 // results.
-bool can_share_a_pass(const fusion::plan& whole, const fusion::step& first,
+bool can_share_a_pass(const fusion::buffer_table& memory, const fusion::step& first,
                       const fusion::step& second);
+
+// Of both steps, with what they share read once.
+cost::demand demand_of_pair(const request& wanted);
 
 }  // namespace gx::detail::ops

@@ -1,5 +1,4 @@
-#include "ops/reduce/trailing_pass.hpp"
-
+// Reduces long rows and then uses the results on them, while the cache still holds each.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,18 +10,17 @@ namespace gx::detail::ops {
 namespace {
 
 bool is_elementwise_along_rows(const fusion::step& work) {
-  return !work.product && !work.sparse && !work.reducing && !work.solve && !work.scans &&
-         !work.mask && !work.is_indexed() &&
+  return work.kind.is<fusion::map_term>() && !work.mask && !work.is_indexed() &&
          std::all_of(work.loads.begin(), work.loads.end(), [](const fusion::access& load) {
            return !load.touches_memory() || std::abs(load.strides[1]) <= 1;
          });
 }
 
 // The planner keeps a step's stores off what that step reads, but not off what earlier ones read.
-bool rereads_everything(const fusion::plan& whole, const fusion::step& first,
+bool rereads_everything(const fusion::buffer_table& memory, const fusion::step& first,
                         const fusion::step& second) {
   return std::all_of(first.loads.begin(), first.loads.end(), [&](const fusion::access& load) {
-    return load.buffer == fusion::counter_buffer || source_in(whole, second, load) >= 0;
+    return load.buffer == fusion::counter_buffer || source_in(memory, second, load) >= 0;
   });
 }
 
@@ -40,51 +38,33 @@ struct share_shape {
   int runs;
 };
 
-share_shape share_of(const fusion::plan& whole, const fusion::step& first,
+share_shape share_of(const fusion::buffer_table& memory, const fusion::step& first,
                      const fusion::step& second) {
   constexpr int max_runs = 8;
-  const int width = std::min(pack_width(whole, first), pack_width(whole, second));
+  const int width = std::min(pack_width(memory, first), pack_width(memory, second));
   const int most = std::min(most_elements_per_thread(first), most_elements_per_thread(second));
   return {width, std::min(most / width, max_runs)};
 }
 
-}  // namespace
-
-index_t trailing_parts(const fusion::plan& whole, const fusion::step& first,
-                       const fusion::step& second) {
-  if (!is_elementwise_along_rows(second) || !can_share_a_pass(whole, first, second) ||
-      !rereads_everything(whole, first, second))
-    return 0;
-  // L2 must hold a row, and would hold all of a smaller matrix between two kernels too.
-  constexpr index_t max_row_bytes = 8 << 20;
-  constexpr index_t min_bytes = 64 << 20;
-  const index_t row_bytes = bytes_in_a_row(first);
-  if (row_bytes > max_row_bytes || row_bytes * first.rows() < min_bytes) return 0;
-  const auto [width, runs] = share_of(whole, first, second);
-  // A block that moves little does not repay its signals.
-  if (width == 1 || runs < 4) return 0;
-  const int part = block_threads * runs * width;
-  return first.columns() >= part ? divide_up(first.columns(), part) : 0;
-}
-
-launch trailing_launch(const fusion::plan& whole, const fusion::step& first,
-                       const fusion::step& second, const architecture& target,
-                       const partial_states& partials, const fusion::access& counters) {
-  const auto [width, runs] = share_of(whole, first, second);
+// `counters` are zeros: one, and one for each row.
+command trailing_command(const fusion::buffer_table& memory, const fusion::step& first,
+                         const fusion::step& second, const cost::machine& target,
+                         const partial_states& partials, const fusion::access& counters) {
+  const auto [width, runs] = share_of(memory, first, second);
   // A row, and as many parts as pass while its states are combined.
   const index_t lag =
       std::max<index_t>(partials.per_result, target.multiprocessors) + target.multiprocessors;
-  launch result{.shape = {checked_block_count(first.rows() * partials.per_result + lag),
-                          block_threads, block_threads / 32 * state_bytes(first) + 16},
-                .summary = fmt::format("one pass for this step and the last, {} parts in a row",
-                                       partials.per_result)};
+  command result{.shape = {checked_block_count(first.rows() * partials.per_result + lag),
+                           block_threads, block_threads / 32 * state_bytes(first) + 16},
+                 .summary = fmt::format("one pass for this step and the last, {} parts in a row",
+                                        partials.per_result)};
   add_fused_arguments(result.arguments, first);
   add_fused_arguments(result.arguments, second);
   partials.add_to(result.arguments);
-  result.arguments.add_operand(counters, 0);
+  result.arguments.add_operand(counters, 0, use::write);
   result.arguments.add(lag);
   const pack_widths widths{1, width};
-  generate_kernel(result, whole, first,
+  generate_kernel(result, memory, first,
                   {"trail",
                    {"ops/reduce/trailing_pass.cuh"},
                    fmt::format("  static constexpr int threads = {}, width = {}, runs = {}, "
@@ -92,9 +72,39 @@ launch trailing_launch(const fusion::plan& whole, const fusion::step& first,
                                block_threads, width, runs, state_bytes(first)),
                    "trailing_pass<config, fused, second>",
                    widths,
-                   functor_source("second", whole, {&second, 1}, widths)});
+                   functor_source("second", memory, {&second, 1}, widths)});
   add_definitions(result.kernel, second);
   return result;
+}
+
+}  // namespace
+
+std::optional<candidate> trailing_pass(const request& wanted) {
+  const fusion::step& first = wanted.steps[0];
+  const fusion::step& second = wanted.steps[1];
+  const cost::machine& target = wanted.target;
+  if (!is_elementwise_along_rows(second) || !can_share_a_pass(wanted.memory, first, second) ||
+      !rereads_everything(wanted.memory, first, second))
+    return {};
+  // The cache must hold a row, beside what passes through it meanwhile.
+  if (6 * bytes_in_a_row(first) > target.cache_bytes) return {};
+  const auto [width, runs] = share_of(wanted.memory, first, second);
+  const int part = block_threads * runs * width;
+  // A block that moves little does not repay its signals.
+  if (width == 1 || runs < 4 || first.columns() < part) return {};
+  // Blocks that wait for a row's results request nothing.
+  constexpr double waiting = 1.12;
+  return candidate{
+      .time = time_for({}, target) + waiting * time_for(demand_of_pair(wanted), target),
+      .emit =
+          [&first, &second, part](emitter& out) {
+            const fusion::access counters = out.cleared_counters(1 + first.rows());
+            const auto partials =
+                partial_states::allocate(out.memory, first, divide_up(first.columns(), part));
+            out.begin_next_step();
+            out.add(trailing_command(out.memory, first, second, out.target, partials, counters));
+          },
+      .covers_next_step = true};
 }
 
 }  // namespace gx::detail::ops

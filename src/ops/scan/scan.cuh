@@ -1,5 +1,5 @@
-// Running sums along the columns. A team, which is a warp or a single thread, goes along one piece
-// of a row. If rows are cut into several pieces, a first launch leaves the total of each.
+// Running sums along the columns. A team, which is a warp or a single thread, goes along one
+// segment of a row. If rows are cut into several segments, a first launch leaves the total of each.
 //
 // Config: team, finds_totals.
 #pragma once
@@ -21,7 +21,7 @@ struct scan_kernel {
   struct arguments {
     fused_arguments<Fused> fused;
     T* totals;
-    int64 pieces;
+    int64 segments;
   };
 
   // The sum over this member and those before it.
@@ -42,27 +42,27 @@ struct scan_kernel {
     const index number = index(block_index()) * (threads / team) + thread_index() / team;
     const int member = thread_index() % team;
     const index line = number % lines;
-    const index piece = number / lines;
+    const index segment = number / lines;
     let_next_kernel_start();
     wait_for_previous_kernel();
-    if (piece >= all.pieces) return;
+    if (segment >= all.segments) return;
 
     T carried{};
     if constexpr (!Config::finds_totals) {
-      for (index i = member; i < piece; i += team)
+      for (index i = member; i < segment; i += team)
         carried = math::add(carried, all.totals[i * lines + line]);
       carried = of_last_member(scan_team(carried, member));
     }
     constexpr int step = share::runs * team;
     const index length =
-        divide_up<index>(divide_up<index>(fused.columns(), step), all.pieces) * step;
-    const index end = math::minimum(fused.columns(), (piece + 1) * length);
+        divide_up<index>(divide_up<index>(fused.columns(), step), all.segments) * step;
+    const index end = math::minimum(fused.columns(), (segment + 1) * length);
     share where{{}, 0, team};
     where.first.set_batch(fused, line / fused.rows());
     where.first.row = line % fused.rows();
     // Summed apart from what is carried in, which may be far larger.
     T own{};
-    for (index column = piece * length; column < end; column += step) {
+    for (index column = segment * length; column < end; column += step) {
       where.first.column = column + member;
       const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
         return evaluate<share::size>(fused, load<input.value>(fused, where)...);
@@ -77,7 +77,7 @@ struct scan_kernel {
       }
       if constexpr (!Config::finds_totals) store<0>(fused, where, sums);
     }
-    if (Config::finds_totals && member == 0) all.totals[piece * lines + line] = own;
+    if (Config::finds_totals && member == 0) all.totals[segment * lines + line] = own;
   }
 };
 

@@ -18,18 +18,22 @@ using stream_pointer = std::shared_ptr<stream>;
 // A plan in the form in which its backend runs it.
 class executable {
  public:
+  explicit executable(fusion::buffer_table table) : memory(std::move(table)) {}
   virtual ~executable() = default;
-  // Which buffers run() takes, and where the temporaries lie.
-  virtual const fusion::plan& plan() const = 0;
+
   virtual void run(std::span<void* const> buffers, std::span<const host_value> scalars,
                    stream& queue) const = 0;
   // For a group, once before the runs on these buffers. It may not be recorded in a graph.
   virtual void send_tables(std::span<void* const> /*buffers*/,
                            std::span<const host_value> /*scalars*/, stream& /*queue*/) const {}
+
+  // Which buffers run() takes, and where the temporaries lie.
+  fusion::buffer_table memory;
+  std::int64_t estimated_nanoseconds = 0;  // on a GPU
 };
 
 struct backend_options {
-  fusion::options planning;
+  bool fuse = true;
   std::string older_architecture;  // as GX_ARCH
 
   static backend_options from_environment();
@@ -48,8 +52,7 @@ class backend {
   virtual std::string model() const { return {}; }
   // CUDA's number for the GPU, or -1.
   virtual int ordinal() const { return -1; }
-  // Null on the host.
-  virtual const ops::architecture* architecture() const = 0;
+  virtual const cost::machine& machine() const = 0;
   virtual std::unique_ptr<executable> prepare(fusion::plan source,
                                               const ops::algorithm_choice& choice) = 0;
 

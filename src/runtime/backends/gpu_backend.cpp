@@ -20,11 +20,12 @@ std::string range_name(const fusion::plan& source) {
 
 class gpu_executable final : public executable {
  public:
-  gpu_executable(jit::gpu& device, ops::gpu_plan lowered, const ops::architecture& target,
+  gpu_executable(jit::gpu& device, ops::gpu_plan lowered, const cost::machine& target,
                  std::string name)
-      : device_(device), plan_(std::move(lowered.expanded)), name_(std::move(name)) {
-    for (std::vector<ops::launch>& of_step : lowered.launches) {
-      for (ops::launch& next : of_step) {
+      : executable(std::move(lowered.memory)), device_(device), name_(std::move(name)) {
+    for (ops::lowered_step& step : lowered.steps) {
+      estimated_nanoseconds += std::int64_t(step.time.nanoseconds);
+      for (ops::command& next : step.commands) {
         const auto describe = [&] {
           return jit::compile_request{next.kernel.name, ops::assemble({&next.kernel, 1}),
                                       target.compile_target()};
@@ -36,8 +37,6 @@ class gpu_executable final : public executable {
       }
     }
   }
-
-  const fusion::plan& plan() const override { return plan_; }
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& queue) const override {
@@ -51,7 +50,7 @@ class gpu_executable final : public executable {
 
   void send_tables(std::span<void* const> buffers, std::span<const host_value> scalars,
                    stream& queue) const override {
-    for (const ops::launch_table& table : tables_) {
+    for (const ops::argument_table& table : tables_) {
       device_.upload(buffers[table.buffer], table.filled(buffers, scalars, &device_).data(),
                      table.bytes(), queue);
     }
@@ -65,10 +64,9 @@ class gpu_executable final : public executable {
   };
 
   jit::gpu& device_;
-  fusion::plan plan_;
   std::string name_;
   std::vector<loaded_launch> launches_;
-  std::vector<ops::launch_table> tables_;
+  std::vector<ops::argument_table> tables_;
 };
 
 class gpu_backend final : public backend {
@@ -78,15 +76,15 @@ class gpu_backend final : public backend {
         ordinal_(ordinal),
         device_(jit::gpu::open(ordinal)),
         // This throws without the compiler, and now is when the host can still stand in.
-        target_(ops::architecture_of(device_.facts(), options().older_architecture,
-                                     jit::compiler_capabilities())) {}
+        target_(cost::machine_of(device_.facts(), options().older_architecture,
+                                 jit::compiler_capabilities())) {}
 
   std::string name() const override { return fmt::format("gpu:{} ({})", ordinal_, model()); }
   std::string model() const override {
     return fmt::format("{}, {}{}", device_.facts().name, target_.native ? "" : "as ",
                        target_.name());
   }
-  const ops::architecture* architecture() const override { return &target_; }
+  const cost::machine& machine() const override { return target_; }
 
   std::unique_ptr<executable> prepare(fusion::plan source,
                                       const ops::algorithm_choice& choice) override {
@@ -130,7 +128,7 @@ class gpu_backend final : public backend {
  private:
   int ordinal_;
   jit::gpu& device_;
-  ops::architecture target_;
+  cost::machine target_;
   index_faults faults_{[this](std::size_t bytes) { return device_.allocate_mapped(bytes); }};
 };
 

@@ -20,22 +20,21 @@ namespace {
 
 class host_executable final : public executable {
  public:
-  explicit host_executable(fusion::plan source) : plan_(std::move(source)) {
-    for (const fusion::step& work : plan_.steps)
-      runners_.emplace_back(work, int(plan_.buffers.size()));
+  explicit host_executable(fusion::plan source)
+      : executable(std::move(source.memory)), is_group_(source.is_group) {
+    for (const fusion::step& work : source.steps)
+      runners_.emplace_back(work, int(memory.buffers.size()));
   }
-
-  const fusion::plan& plan() const override { return plan_; }
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& /*queue*/) const override {
     for (const host::step_runner& runner : runners_)
       runner.run({buffers, scalars, offload_scope::current() != nullptr});
-    counters.launches.add(plan_.is_group ? 1 : std::ssize(runners_));
+    counters.launches.add(is_group_ ? 1 : std::ssize(runners_));
   }
 
  private:
-  fusion::plan plan_;
+  bool is_group_;
   std::vector<host::step_runner> runners_;
 };
 

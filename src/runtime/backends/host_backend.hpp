@@ -12,7 +12,7 @@ class host_backend : public backend {
   using backend::backend;
 
   std::string name() const override { return "host"; }
-  const ops::architecture* architecture() const override { return nullptr; }
+  const cost::machine& machine() const override { return cost::host_machine(); }
   std::unique_ptr<executable> prepare(fusion::plan source,
                                       const ops::algorithm_choice& choice) override;
   index_faults& faults() override { return faults_; }

@@ -7,6 +7,8 @@
 
 #include <utility>
 
+#include "core/counters.hpp"
+
 namespace gx {
 namespace detail {
 namespace {
@@ -29,6 +31,7 @@ void captured_work::add(backend& device, std::shared_ptr<const executable> progr
            "capture each device's part on its own");
   }
   device_ = &device;
+  estimated_nanoseconds_ += program->estimated_nanoseconds;
   assignments_.push_back({std::move(program), std::move(buffers), std::move(scalars)});
 }
 
@@ -73,6 +76,7 @@ void captured_work::replay() {
   const placement where = placement_for(device_);
   for (const auto& [memory, writes] : writes_to_)
     writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
+  counters.estimated_nanoseconds.add(estimated_nanoseconds_);
   graph_(*where.queue);
 }
 

@@ -44,6 +44,7 @@ class captured_work {
   backend* device_ = nullptr;
   std::vector<assignment> assignments_;
   std::map<std::shared_ptr<storage>, bool> writes_to_;
+  std::int64_t estimated_nanoseconds_ = 0;
   hold_list holds_;
   std::set<fault_cell_pointer> fault_cells_;
   std::set<const storage*> made_inside_;

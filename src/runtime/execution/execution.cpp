@@ -5,11 +5,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "core/counters.hpp"
 #include "runtime/capture/capture.hpp"
 
 namespace gx::detail {
 
-fusion::array_facts facts_of(const window& elements) {
+ir::array_facts facts_of(const window& elements) {
   const auto address = reinterpret_cast<std::uintptr_t>(elements.data()) | fusion::max_alignment;
   return {elements.type, {elements.where.extents, elements.where.strides}, int(address & -address)};
 }
@@ -37,7 +38,7 @@ void include_device(backend*& device, const window& elements) {
 void execute(backend& device, std::shared_ptr<const executable> program,
              const plan_arguments& arguments, const window* workspace) {
   const placement where = placement_for(&device);
-  const fusion::plan& plan = program->plan();
+  const fusion::buffer_table& table = program->memory;
   captured_work* const capture = captured_work::in_progress();
   const auto use = [&](const std::shared_ptr<storage>& memory, bool writes) {
     if (!memory) return;
@@ -47,12 +48,12 @@ void execute(backend& device, std::shared_ptr<const executable> program,
 
   std::shared_ptr<storage> arena_owner;
   std::byte* arena = nullptr;
-  if (plan.arena_bytes > 0 && workspace != nullptr) {
+  if (table.arena_bytes > 0 && workspace != nullptr) {
     arena_owner = workspace->owner;
     arena = static_cast<std::byte*>(workspace->data());
     arena += -reinterpret_cast<std::uintptr_t>(arena) % fusion::arena_alignment;
-  } else if (plan.arena_bytes > 0) {
-    arena_owner = std::make_shared<storage>(where, plan.arena_bytes, capture == nullptr);
+  } else if (table.arena_bytes > 0) {
+    arena_owner = std::make_shared<storage>(where, table.arena_bytes, capture == nullptr);
     arena = arena_owner->memory();
   }
   use(arena_owner, true);
@@ -67,12 +68,15 @@ void execute(backend& device, std::shared_ptr<const executable> program,
     buffers.push_back(target->data());
     use(target->owner, true);
   }
-  while (buffers.size() < plan.buffers.size())
-    buffers.push_back(arena + plan.buffers[buffers.size()].arena_offset);
+  while (buffers.size() < table.buffers.size())
+    buffers.push_back(arena + table.buffers[buffers.size()].arena_offset);
 
   const std::span<void* const> addresses(buffers.data(), buffers.size());
-  if (plan.is_group) program->send_tables(addresses, arguments.scalars, *where.queue);
-  if (capture == nullptr) return program->run(addresses, arguments.scalars, *where.queue);
+  program->send_tables(addresses, arguments.scalars, *where.queue);
+  if (capture == nullptr) {
+    counters.estimated_nanoseconds.add(program->estimated_nanoseconds);
+    return program->run(addresses, arguments.scalars, *where.queue);
+  }
   capture->add(device, std::move(program), {addresses.begin(), addresses.end()},
                {arguments.scalars.begin(), arguments.scalars.end()});
 }

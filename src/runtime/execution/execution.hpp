@@ -13,7 +13,7 @@ struct plan_arguments {
   fault_cell_pointer fault_cell;  // if the plan checks indices
 };
 
-fusion::array_facts facts_of(const window& elements);
+ir::array_facts facts_of(const window& elements);
 // Throws if the elements of a destination overlap each other.
 void check_writable(const layout& where);
 // Throws if `device` is set and the window lies on another.

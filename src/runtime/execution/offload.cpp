@@ -10,13 +10,13 @@ namespace {
 
 thread_local const offload_policy* current_policy = nullptr;
 
-double multiply_adds_of(const fusion::tape& source) {
+double multiply_adds_of(const ir::dag& source) {
   double total = 0;
-  for (const fusion::entry& item : source.entries) {
-    const bool solves = item.kind == fusion::entry_kind::solve;
-    if (!solves && item.kind != fusion::entry_kind::product) continue;
-    if (solves && fusion::structure_payload::of(item.payload).bandwidth) continue;
-    const shape& left = source.entries[item.operands[0]].extents;
+  for (const ir::node& item : source.nodes) {
+    const auto* const solving = item.does.get<ir::solve>();
+    const bool solves = solving != nullptr;
+    if (solves ? solving->bandwidth.has_value() : !item.does.is<ir::product>()) continue;
+    const shape& left = source[item.operands[0]].extents;
     total += double(item.extents.size()) * double(left[left.rank - 1]) *
              (is_complex(item.type) ? 4 : 1) / (solves ? 2 : 1);
   }
@@ -58,7 +58,7 @@ std::vector<window> compute_on(const context& gpu, const recording& recorded,
                                std::span<const destination> targets) {
   const placement& where = context_access::state_of(gpu).where;
   auto moved = std::make_shared<recording>(recording::purpose::keep);
-  moved->tape = recorded.tape;
+  moved->dag = recorded.dag;
   moved->scalars = recorded.scalars;
   for (const recording::operand& operand : recorded.operands) {
     const window& own = operand.elements;
@@ -113,7 +113,7 @@ bool try_offload(const recording& recorded, std::span<const value_id> values,
   for (const recording::operand& operand : recorded.operands)
     bytes += double(operand.elements.size_in_bytes());
   for (const destination& target : targets) bytes += 2 * double(target.elements->size_in_bytes());
-  const std::optional<context> gpu = policy.choose(multiply_adds_of(recorded.tape), bytes);
+  const std::optional<context> gpu = policy.choose(multiply_adds_of(recorded.dag), bytes);
   if (!gpu) return false;
 
   std::vector<window> results;

@@ -50,21 +50,20 @@ std::vector<double> time_in_turn(std::size_t candidates,
 
 }  // namespace
 
-prepared_state::prepared_state(backend& device, fusion::tape source,
-                               const plan_arguments& arguments)
+prepared_state::prepared_state(backend& device, ir::dag source, const plan_arguments& arguments)
     : device_(device),
-      tape_(std::move(source)),
-      plan_(fusion::make_plan(tape_, device.options().planning)),
+      dag_(std::move(source)),
+      plan_(plan_for(device, dag_)),
       operands_(arguments.operands.begin(), arguments.operands.end()),
       scalars_(arguments.scalars.begin(), arguments.scalars.end()),
       fault_cell_(arguments.fault_cell) {
-  fusion::make_key(tape_, key_);
+  ir::make_key(dag_, key_);
   targets_.reserve(arguments.targets.size());
   for (const window* target : arguments.targets)
     target_pointers_.push_back(&targets_.emplace_back(*target));
   for (const recording::operand& operand : operands_) holds_.add(operand.elements.owner);
   for (const window& target : targets_) holds_.add(target.owner);
-  program_for(device_, tape_, key_);  // so that run() need not compile
+  program_for(device_, dag_, key_);  // so that run() need not compile
 }
 
 plan_arguments prepared_state::arguments() const {
@@ -72,7 +71,7 @@ plan_arguments prepared_state::arguments() const {
   return {operands_, target_pointers_, scalars_, fault_cell_};
 }
 
-void prepared_state::run() const { run_tape(device_, tape_, key_, arguments()); }
+void prepared_state::run() const { run_dag(device_, dag_, key_, arguments()); }
 
 void prepared_state::run(algorithm_state& chosen, const window* workspace) const {
   if (chosen.owner.lock().get() != this) {
@@ -117,10 +116,10 @@ std::shared_ptr<const executable> prepared_state::program_of(algorithm_state& ch
 
 std::vector<prepared_state::algorithm_pointer> prepared_state::algorithms(
     std::size_t max_workspace_bytes) const {
-  const ops::architecture* const target = device_.architecture();
+  const cost::machine& target = device_.machine();
   std::vector<std::string> names;
-  if (target != nullptr) names = ops::algorithm_names(plan_, *target);
-  if (names.empty()) names.emplace_back(target != nullptr ? "default" : "host");
+  if (target.is_gpu()) names = ops::algorithm_names(plan_, target);
+  if (names.empty()) names.emplace_back(target.is_gpu() ? "default" : "host");
   const auto tuned = std::find(names.begin(), names.end(), tuned_algorithm(device_, key_));
   if (tuned != names.end()) std::rotate(names.begin(), tuned, tuned + 1);
 
@@ -128,9 +127,8 @@ std::vector<prepared_state::algorithm_pointer> prepared_state::algorithms(
   for (const std::string& name : names) {
     // If need be, the smaller products do without any workspace.
     for (const ops::algorithm_choice& choice : {ops::algorithm_choice{name}, {name, 0}}) {
-      std::size_t bytes = target != nullptr
-                              ? ops::lower(plan_, *target, choice).expanded.arena_bytes
-                              : plan_.arena_bytes;
+      std::size_t bytes = target.is_gpu() ? ops::lower(plan_, target, choice).memory.arena_bytes
+                                          : plan_.memory.arena_bytes;
       if (bytes > 0) bytes += workspace_slack;
       if (bytes > max_workspace_bytes) continue;
       found.emplace_back(new algorithm_state{weak_from_this(), choice, name, bytes});

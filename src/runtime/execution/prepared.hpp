@@ -22,7 +22,7 @@ class prepared_state : public std::enable_shared_from_this<prepared_state> {
  public:
   using algorithm_pointer = std::shared_ptr<algorithm_state>;
 
-  prepared_state(backend& device, fusion::tape source, const plan_arguments& arguments);
+  prepared_state(backend& device, ir::dag source, const plan_arguments& arguments);
 
   void run() const;
   void run(algorithm_state& chosen, const window* workspace) const;
@@ -36,7 +36,7 @@ class prepared_state : public std::enable_shared_from_this<prepared_state> {
   void check_workspace(const algorithm_state& chosen, const window& workspace) const;
 
   backend& device_;
-  fusion::tape tape_;
+  ir::dag dag_;
   plan_cache::key key_;
   fusion::plan plan_;
   std::vector<recording::operand> operands_;

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "core/environment.hpp"
+#include "host/step_runner.hpp"
 #include "jit/disk_cache.hpp"
 #include "runtime/execution/report.hpp"
 
@@ -28,17 +29,18 @@ tuning_memory& tunings() {
 
 std::string tuning_key(const backend& device, const plan_cache::key& key) {
   return fmt::format("tuning for {}, NVRTC {}, fusion {}: {}", device.model(),
-                     jit::compiler_version(), device.options().planning.fuse, fmt::join(key, " "));
+                     jit::compiler_version(), device.options().fuse, fmt::join(key, " "));
 }
 
-std::shared_ptr<const executable> plan_and_keep(backend& device, const fusion::tape& source,
+std::shared_ptr<const executable> plan_and_keep(backend& device, const ir::dag& source,
                                                 const plan_cache::key& key,
                                                 ops::algorithm_choice choice) {
-  fusion::plan planned = fusion::make_plan(source, device.options().planning);
+  fusion::plan planned = plan_for(device, source);
   if (std::any_of(planned.steps.begin(), planned.steps.end(),
-                  [](const fusion::step& work) { return work.product.has_value(); }))
+                  [](const fusion::step& work) { return work.product() != nullptr; }))
     choice.preferred = tuned_algorithm(device, key);
-  if (is_logged(log_topic::plan)) log_line(make_report(planned, device, choice).text());
+  if (is_logged(log_topic::plan))
+    log_line(make_report(planned, device.name(), device.machine(), choice).text());
   std::shared_ptr<const executable> prepared = device.prepare(std::move(planned), choice);
   device.plans().insert(key, prepared);
   return prepared;
@@ -46,14 +48,28 @@ std::shared_ptr<const executable> plan_and_keep(backend& device, const fusion::t
 
 }  // namespace
 
-std::shared_ptr<const executable> program_for(backend& device, const fusion::tape& source,
+fusion::options planning_options(const cost::machine& target, bool fuse) {
+  fusion::options chosen{target, target.is_gpu() ? ops::time_of : host::time_of, fuse};
+  if (is_logged(log_topic::ir)) {
+    chosen.observe = [](std::string_view pass, const std::string& text) {
+      log_line(fmt::format("after {}:\n{}", pass, text));
+    };
+  }
+  return chosen;
+}
+
+fusion::plan plan_for(const backend& device, const ir::dag& source) {
+  return make_plan(source, planning_options(device.machine(), device.options().fuse));
+}
+
+std::shared_ptr<const executable> program_for(backend& device, const ir::dag& source,
                                               const plan_cache::key& key) {
   if (auto cached = device.plans().find(key)) return cached;
   return plan_and_keep(device, source, key, {});
 }
 
-void run_tape(backend& device, const fusion::tape& source, const plan_cache::key& key,
-              const plan_arguments& arguments) {
+void run_dag(backend& device, const ir::dag& source, const plan_cache::key& key,
+             const plan_arguments& arguments) {
   try {
     execute(device, program_for(device, source, key), arguments);
   } catch (const out_of_memory&) {

@@ -1,17 +1,22 @@
-// From a tape to what runs it: through the plan cache, and with the algorithm that tuning found.
+// From the IR to what runs it: through the plan cache, and with the algorithm that tuning found.
 #pragma once
 
+#include "fusion/planner.hpp"
 #include "runtime/execution/execution.hpp"
 
 namespace gx::detail {
 
-// The key is that of the tape.
-std::shared_ptr<const executable> program_for(backend& device, const fusion::tape& source,
+// With the time of each step as the machine's back end sees it.
+fusion::options planning_options(const cost::machine& target, bool fuse);
+fusion::plan plan_for(const backend& device, const ir::dag& source);
+
+// The key is that of the IR.
+std::shared_ptr<const executable> program_for(backend& device, const ir::dag& source,
                                               const plan_cache::key& key);
 
 // Runs the usual program, or if its temporaries do not fit, one whose products need none.
-void run_tape(backend& device, const fusion::tape& source, const plan_cache::key& key,
-              const plan_arguments& arguments);
+void run_dag(backend& device, const ir::dag& source, const plan_cache::key& key,
+             const plan_arguments& arguments);
 
 // The name of the algorithm that was fastest on this model of GPU. Empty if there is none.
 std::string tuned_algorithm(const backend& device, const plan_cache::key& key);

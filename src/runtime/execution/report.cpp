@@ -8,6 +8,7 @@
 #include <ostream>
 
 #include "fusion/plan/describe.hpp"
+#include "host/step_runner.hpp"
 #include "runtime/execution/programs.hpp"
 #include "runtime/execution/statement.hpp"
 #include "runtime/recording/user_functions.hpp"
@@ -17,9 +18,8 @@ namespace detail {
 
 std::vector<ops::kernel_source> report_state::kernels() const {
   std::vector<ops::kernel_source> all;
-  if (!lowered) return all;
-  for (const std::vector<ops::launch>& of_step : lowered->launches) {
-    for (const ops::launch& next : of_step) all.push_back(next.kernel);
+  for (const ops::lowered_step& step : lowered.steps) {
+    for (const ops::command& next : step.commands) all.push_back(next.kernel);
   }
   return all;
 }
@@ -27,15 +27,17 @@ std::vector<ops::kernel_source> report_state::kernels() const {
 std::string report_state::text() const {
   const std::size_t count = plan.steps.size();
   std::string lines = fmt::format("plan for {}: {} step{}, {} temporary bytes", device, count,
-                                  count == 1 ? "" : "s", temporary_bytes());
+                                  count == 1 ? "" : "s", lowered.memory.arena_bytes);
   for (std::size_t i = 0; i < count; ++i) {
     lines += fmt::format("\n  {}. {}", i + 1, fusion::describe(plan, plan.steps[i]));
     if (!plan.steps[i].reason.empty())
       lines += fmt::format("\n     stored because {}", plan.steps[i].reason);
-    if (!lowered) continue;
+    const cost::estimate& time = lowered.steps[i].time;
+    lines += "\n     estimate: " +
+             (time.nanoseconds > 0 ? to_string(time) : "counted with the step before");
     constexpr std::size_t max_listed = 8;
-    const std::span all = lowered->launches[i];
-    for (const ops::launch& next : all.first(std::min(all.size(), max_listed))) {
+    const std::span all = lowered.steps[i].commands;
+    for (const ops::command& next : all.first(std::min(all.size(), max_listed))) {
       lines += fmt::format("\n     kernel: {}; {} x {} threads", next.summary, next.shape.blocks,
                            next.shape.threads);
     }
@@ -48,37 +50,40 @@ std::string report_state::text() const {
   return lines;
 }
 
-report_state make_report(const fusion::plan& plan, const backend& device,
-                         const ops::algorithm_choice& choice) {
-  const ops::architecture* const target = device.architecture();
-  if (target == nullptr) return {device.name(), plan};
-  return {device.name(), plan, *target, ops::lower(plan, *target, choice)};
+report_state make_report(const fusion::plan& plan, const std::string& device,
+                         const cost::machine& target, const ops::algorithm_choice& choice) {
+  if (target.is_gpu()) return {device, plan, target, ops::lower(plan, target, choice)};
+  report_state report{device, plan, target, {plan.memory}};
+  const fusion::step* previous = nullptr;
+  for (const fusion::step& work : plan.steps)
+    report.lowered.steps.push_back(
+        {{}, host::time_of(work, plan.memory, target, std::exchange(previous, &work))});
+  return report;
 }
 
 plan_report explain(std::span<const typed_formula> sources, const target* architecture) {
   statement work(sources);
-  const fusion::tape& tape = work.tape_for_new_tensors(sources);
+  const ir::dag& dag = work.dag_for_new_tensors(sources);
   if (architecture == nullptr) {
     const backend& device = *placement_for(work.device()).device;
     plan_cache::key key;
-    fusion::make_key(tape, key);
-    return plan_report(std::make_shared<report_state>(
-        make_report(fusion::make_plan(tape, device.options().planning), device,
-                    {tuned_algorithm(device, key)})));
+    ir::make_key(dag, key);
+    return plan_report(std::make_shared<report_state>(make_report(
+        plan_for(device, dag), device.name(), device.machine(), {tuned_algorithm(device, key)})));
   }
-  const fusion::plan plan = fusion::make_plan(tape, backend_options::from_environment().planning);
-  const ops::architecture named = ops::named_architecture("target", architecture->name());
-  return plan_report(std::make_shared<report_state>(
-      report_state{named.name(), plan, named, ops::lower(plan, named)}));
+  const cost::machine named = cost::named_machine("target", architecture->name());
+  const fusion::plan plan =
+      make_plan(dag, planning_options(named, backend_options::from_environment().fuse));
+  return plan_report(std::make_shared<report_state>(make_report(plan, named.name(), named)));
 }
 
 }  // namespace detail
 
 target::target(std::string_view architecture)
-    : name_(detail::ops::named_architecture("target", architecture).name()) {}
+    : name_(detail::cost::named_machine("target", architecture).name()) {}
 
 std::size_t plan_report::steps() const { return state_->plan.steps.size(); }
-std::size_t plan_report::temporary_bytes() const { return state_->temporary_bytes(); }
+std::size_t plan_report::temporary_bytes() const { return state_->lowered.memory.arena_bytes; }
 std::string plan_report::source() const { return detail::ops::assemble(state_->kernels()); }
 std::string plan_report::dot() const { return detail::fusion::to_dot(state_->plan); }
 
@@ -86,10 +91,10 @@ void plan_report::compile() const {
   try {
     for (const detail::ops::kernel_source& kernel : state_->kernels()) {
       detail::jit::load_or_compile(
-          {kernel.name, detail::ops::assemble({&kernel, 1}), state_->target->compile_target()});
+          {kernel.name, detail::ops::assemble({&kernel, 1}), state_->target.compile_target()});
     }
   } catch (const compile_error&) {
-    detail::blame_user_functions(state_->plan, *state_->target);
+    detail::blame_user_functions(state_->plan, state_->target);
     throw;
   }
 }

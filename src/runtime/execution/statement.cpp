@@ -71,7 +71,7 @@ statement::~statement() {
   if (workspace*& spare = workspace::spare(); spare == nullptr) spare = space_.release();
 }
 
-// Completes the tape with the facts about its inputs, and makes equal leaves share one payload.
+// Completes the IR with the facts about its inputs, and makes equal leaves share one payload.
 void statement::describe_operands() {
   recording& recorded = space_->recorded;
   const auto input = [&](std::size_t number) -> const window& {
@@ -86,44 +86,50 @@ void statement::describe_operands() {
       },
       space_->order, space_->first_input);
   for (const recording::operand& operand : recorded.operands)
-    recorded.tape.inputs.push_back(facts_of(operand.elements));
-  for (auto item = space_->order.begin(), run = item; item != space_->order.end(); ++item) {
-    if (item->first != run->first) run = item;
-    recorded.tape.inputs[item->second].first_twin = run->second;
+    recorded.dag.inputs.push_back(facts_of(operand.elements));
+  const auto by_address = space_->order.begin();
+  for (auto item = by_address, twin = item, neighbour = item; item != space_->order.end(); ++item) {
+    constexpr std::size_t nearness = 4;  // within this share of the window's own bytes
+    if (item->first != twin->first) twin = item;
+    if (input(item->second).owner != input(neighbour->second).owner ||
+        item->first - neighbour->first > input(item->second).size_in_bytes() / nearness)
+      neighbour = item;
+    recorded.dag.inputs[item->second].first_twin = twin->second;
+    recorded.dag.inputs[item->second].first_neighbour = neighbour->second;
   }
   find_first_equals(
       recorded.scalars.size(), [&](std::size_t i) { return recorded.scalars[i].identity; },
       [](int /*a*/, int /*b*/) { return true; }, space_->order, space_->first_scalar);
-  for (fusion::entry& item : recorded.tape.entries) {
-    if (item.kind == fusion::entry_kind::input) {
-      item.payload = space_->first_input[item.payload];
-    } else if (item.kind == fusion::entry_kind::scalar) {
-      item.payload = space_->first_scalar[item.payload];
-    } else if (item.kind == fusion::entry_kind::product && item.payload == context_precision) {
-      item.payload = int(current_precision());
+  for (ir::node& item : recorded.dag.nodes) {
+    if (auto* const array = item.does.get<ir::input>()) {
+      array->array = space_->first_input[array->array];
+    } else if (auto* const scalar = item.does.get<ir::scalar>()) {
+      scalar->number = space_->first_scalar[scalar->number];
+    } else if (auto* const product = item.does.get<ir::product>();
+               product != nullptr && !product->allowed) {
+      product->allowed = current_precision();
     }
   }
 }
 
-const fusion::tape& statement::tape_for_new_tensors(std::span<const typed_formula> sources) {
+const ir::dag& statement::dag_for_new_tensors(std::span<const typed_formula> sources) {
   recording& recorded = space_->recorded;
   describe_operands();
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const value_id value = space_->values[i];
-    recorded.tape.outputs.push_back(
-        {{sources[i].type, packed_layout(recorded.extents_of(value)), fusion::max_alignment},
+    recorded.dag.stores.push_back(
+        {{sources[i].type, packed_layout(recorded.dag[value].extents), fusion::max_alignment},
          value});
   }
-  recorded.tape.overlaps.assign(recorded.tape.inputs.size() * sources.size(),
-                                fusion::overlap::none);
-  return recorded.tape;
+  recorded.dag.overlaps.assign(recorded.dag.inputs.size() * sources.size(), ir::overlap::none);
+  return recorded.dag;
 }
 
 void statement::choose_targets(std::span<const destination> destinations) {
   const auto is_replaced = [&](std::size_t i) {
     const window& old = *destinations[i].elements;
     return destinations[i].is_tensor &&
-           (!old.owner || old.where.extents != space_->recorded.extents_of(space_->values[i]));
+           (!old.owner || old.where.extents != space_->recorded.dag[space_->values[i]].extents);
   };
   // A tensor that gets new storage stays on its device, unless something else decides.
   for (std::size_t i = 0; i < destinations.size(); ++i) {
@@ -148,29 +154,29 @@ void statement::choose_targets(std::span<const destination> destinations) {
                             "give it its shape first");
     }
     if (device_ == nullptr) include_device(device_, old);
-    const layout packed = packed_layout(space_->recorded.extents_of(space_->values[i]));
+    const layout packed = packed_layout(space_->recorded.dag[space_->values[i]].extents);
     space_->targets.back() =
         &space_->new_storage.emplace_back(allocate_on(placement_for(device_), old.type, packed));
     include_device(device_, *space_->targets.back());
   }
 }
 
-// Completes the tape with the facts about its outputs.
+// Completes the IR with the facts about its outputs.
 void statement::describe_targets(std::span<const destination> destinations) {
   recording& recorded = space_->recorded;
   for (std::size_t i = 0; i < space_->targets.size(); ++i) {
     const window& target = *space_->targets[i];
     value_id value = space_->values[i];
-    if (recorded.extents_of(value) != target.where.extents) {
-      value =
-          recorded.add_view(broadcast_map(recorded.extents_of(value), target.where.extents), value);
+    if (recorded.dag[value].extents != target.where.extents) {
+      value = recorded.dag.add_view(
+          broadcast_map(recorded.dag[value].extents, target.where.extents), value);
     }
     if (!target.owner && target.where.extents.size() > 0)
       throw argument_error("assignment: the destination was moved from");
     check_writable(target.where);
-    recorded.tape.outputs.push_back({facts_of(target), value, destinations[i].part});
+    recorded.dag.stores.push_back({facts_of(target), value, destinations[i].part});
     for (const recording::operand& operand : recorded.operands)
-      recorded.tape.overlaps.push_back(overlap_of(operand.elements, target));
+      recorded.dag.overlaps.push_back(overlap_of(operand.elements, target));
   }
 }
 
@@ -180,7 +186,7 @@ plan_arguments statement::bind(std::span<const destination> destinations) {
   recording& recorded = space_->recorded;
   fault_cell_pointer cell;
   for (host_value& scalar : recorded.scalars) {
-    if (scalar.identity != fault_address_identity || device_ == nullptr) continue;
+    if (scalar.identity != fault_address.identity || device_ == nullptr) continue;
     if (!cell) cell = fault_cell_for(*device_);
     const auto address = reinterpret_cast<std::int64_t>(cell->fault);
     scalar = make_host_value(dtype::int64, &address);
@@ -196,7 +202,7 @@ void statement::hand_over_storage(std::span<const destination> destinations) con
 }
 
 bool statement::is_offloaded(std::span<const destination> destinations) const {
-  if (offload_scope::current() == nullptr || device_->architecture() != nullptr) return false;
+  if (offload_scope::current() == nullptr || device_->machine().is_gpu()) return false;
   std::vector<destination> targets;
   for (std::size_t i = 0; i < destinations.size(); ++i)
     targets.push_back({const_cast<window*>(space_->targets[i]), false, destinations[i].part});
@@ -208,8 +214,8 @@ void statement::run(std::span<const destination> destinations) {
   if (device_ == nullptr || !is_offloaded(destinations)) {
     const plan_arguments arguments = bind(destinations);
     if (device_ == nullptr) return;  // Only views of empty tensors get here.
-    fusion::make_key(space_->recorded.tape, space_->key);
-    run_tape(*device_, space_->recorded.tape, space_->key, arguments);
+    ir::make_key(space_->recorded.dag, space_->key);
+    run_dag(*device_, space_->recorded.dag, space_->key, arguments);
   }
   hand_over_storage(destinations);
 }
@@ -218,7 +224,7 @@ std::shared_ptr<prepared_state> statement::prepare(std::span<const destination> 
   choose_targets(destinations);
   const plan_arguments arguments = bind(destinations);
   auto prepared = std::make_shared<prepared_state>(*placement_for(device_).device,
-                                                   space_->recorded.tape, arguments);
+                                                   space_->recorded.dag, arguments);
   for (const window& fresh : space_->new_storage)
     assign(fresh, formula_of(scalar_node<bool>(false)));
   hand_over_storage(destinations);

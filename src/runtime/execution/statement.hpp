@@ -21,8 +21,8 @@ class statement {
 
   void run(std::span<const destination> destinations);
   std::shared_ptr<prepared_state> prepare(std::span<const destination> destinations);
-  // The tape for new row-major tensors, without making any.
-  const fusion::tape& tape_for_new_tensors(std::span<const typed_formula> sources);
+  // The IR for new row-major tensors, without making any.
+  const ir::dag& dag_for_new_tensors(std::span<const typed_formula> sources);
 
  private:
   struct workspace;

@@ -72,31 +72,30 @@ byte_range bytes_of(const window& elements) {
   return {reinterpret_cast<std::intptr_t>(elements.base) + first * size, (last - first + 1) * size};
 }
 
-fusion::overlap overlap_of(const window& a, const window& b, search_effort effort) {
+ir::overlap overlap_of(const window& a, const window& b, search_effort effort) {
   const auto is_allocated = [](const window& elements) {
     return elements.owner && elements.owner->memory() != nullptr;
   };
-  if (a.owner != b.owner && is_allocated(a) && is_allocated(b)) return fusion::overlap::none;
+  if (a.owner != b.owner && is_allocated(a) && is_allocated(b)) return ir::overlap::none;
   const byte_range first = bytes_of(a);
   const byte_range second = bytes_of(b);
   if (first.begin + first.length <= second.begin || second.begin + second.length <= first.begin ||
       a.where.extents.size() == 0 || b.where.extents.size() == 0) {
-    return fusion::overlap::none;
+    return ir::overlap::none;
   }
-  if (a.data() == b.data() && size_of(a.type) == size_of(b.type))
-    return fusion::overlap::same_start;
+  if (a.data() == b.data() && size_of(a.type) == size_of(b.type)) return ir::overlap::same_start;
   // They share a byte if steps up from a's lowest byte and steps down from b's highest meet.
   stride_sums steps;
   steps.add_axes_of(a);
   steps.add_axes_of(b);
   const index_t distance = second.begin + second.length - 1 - first.begin;
   const index_t within_elements = size_of(a.type) - 1 + size_of(b.type) - 1;
-  return steps.may_reach(distance - within_elements, distance, effort) ? fusion::overlap::possible
-                                                                       : fusion::overlap::none;
+  return steps.may_reach(distance - within_elements, distance, effort) ? ir::overlap::possible
+                                                                       : ir::overlap::none;
 }
 
 bool may_overlap(const window& a, const window& b) {
-  return overlap_of(a, b, search_effort::to_refuse) != fusion::overlap::none;
+  return overlap_of(a, b, search_effort::to_refuse) != ir::overlap::none;
 }
 
 }  // namespace gx::detail

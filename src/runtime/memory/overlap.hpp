@@ -24,7 +24,7 @@ enum class search_effort : index_t {
 
 // Exact, unless the search gives up, and then `possible`. It goes by addresses, so it sees through
 // separate wraps.
-fusion::overlap overlap_of(const window& a, const window& b,
-                           search_effort effort = search_effort::to_plan);
+ir::overlap overlap_of(const window& a, const window& b,
+                       search_effort effort = search_effort::to_plan);
 
 }  // namespace gx::detail

@@ -130,7 +130,7 @@ window transfer(const window& source, const context& destination) {
   if (count == 0) return result;
   // A packed source travels in its own order, whichever that is.
   const window ordered = is_packed(source.where, col_major) ? flattened(source) : source;
-  if (to.device->architecture() == nullptr) {
+  if (!to.device->machine().is_gpu()) {
     copy_to_host(ordered, result.data(), count);
   } else {
     const auto staged = std::make_unique_for_overwrite<std::byte[]>(source.size_in_bytes());

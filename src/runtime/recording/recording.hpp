@@ -1,4 +1,4 @@
-// A tape, together with the arrays and the scalars that its entries stand for.
+// An IR under construction, together with the arrays and the scalars that its leaves stand for.
 #pragma once
 
 #include <gx/detail/recording.hpp>
@@ -16,8 +16,6 @@ class recording {
  public:
   enum class purpose : std::uint8_t { keep, run };
 
-  static constexpr std::size_t max_entries = 1 << 18;
-
   struct operand {
     window elements;
     std::uint64_t version;
@@ -28,26 +26,18 @@ class recording {
   recording(const recording&) = delete;
   recording& operator=(const recording&) = delete;
 
-  value_id add(const fusion::entry& item);
   value_id add_input(const window& elements, std::uint64_t version);
   value_id add_scalar(const host_value& value);
-  value_id add_view(const index_map& map, value_id source);
-  // Returns its number in the tape.
-  int add_function(const std::shared_ptr<const user_function>& function);
   value_id add_part(const std::shared_ptr<const recording>& added, bool live);
   // Those of its parts too.
   void hold_operands();
-
-  const shape& extents_of(value_id value) const;
   // Lets go of everything, but keeps its capacity.
   void clear();
 
-  fusion::tape tape;
+  ir::dag dag;
   std::vector<operand> operands;
   std::vector<host_value> scalars;
-  // Of a recording that is kept.
-  value_id result = 0;
-  shape result_extents;
+  value_id result = 0;  // of a recording that is kept
 
  private:
   struct part {
@@ -59,16 +49,14 @@ class recording {
   value_id copy_in(const recording& source, bool live);
 
   purpose purpose_;
-  // Part i has the value -1 - i. Mutable only so that the destructor can take a chain apart.
+  // Part i is the input -1 - i. Mutable only so that the destructor can take a chain apart.
   mutable std::vector<part> parts_;
   std::map<part_key, value_id> copied_;
+  std::vector<value_id> renumbered_;  // for copy_in
   hold_list holds_;
 };
 
-// The entry's payload for a product that leaves its precision to the context.
-inline constexpr int context_precision = -1;
-// The identity of the scalar that, once the device is known, becomes the address of
-// an index_fault.
-inline constexpr std::uint64_t fault_address_identity = ~std::uint64_t{0};
+// The scalar that, once the device is known, becomes the address of an index_fault.
+inline constexpr host_value fault_address{.type = dtype::int64, .identity = ~std::uint64_t{0}};
 
 }  // namespace gx::detail

@@ -1,5 +1,4 @@
-// Sources are ordinary formulas over the counter. Their types are run-time values here, which
-// spares every user's compiler the templates.
+// Sources are ordinary formulas over each element's position.
 #include <gx/core/error.hpp>
 #include <gx/core/small_float_limits.hpp>
 #include <gx/sources.hpp>
@@ -10,60 +9,37 @@
 #include <numbers>
 
 #include "runtime/capture/capture.hpp"
-#include "runtime/recording/recording.hpp"
+#include "runtime/recording/term.hpp"
 
 namespace gx::detail {
 namespace {
 
-class source_builder {
- public:
-  explicit source_builder(const shape& extents) : extents_(extents) {}
+using terms::number_of, terms::of, terms::term;
 
-  template <class T>
-  value_id scalar(T value) {
-    return record_scalar(*out_, make_host_value(dtype_of<T>, &value));
-  }
-  value_id real(dtype type, double value) {
-    return type == dtype::float64 ? scalar(value) : scalar(float(value));
-  }
-  value_id counter() { return record_counter(*out_, extents_); }
-  value_id apply(operation code, dtype type, std::initializer_list<value_id> operands) {
-    return record_elementwise(*out_, code, type, extents_, operands);
-  }
+term real_number(dtype type, double value) {
+  return type == dtype::float64 ? number_of(value) : number_of(float(value));
+}
 
-  // Uniform integers in [0, bound). A draw has several independent lanes.
-  value_id random_below(random_stream stream, int lane, std::uint64_t bound) {
-    captured_work::refuse("drawing random numbers",
-                          "every replay would repeat them, so draw them outside");
-    constexpr std::uint64_t lanes = 4;
-    const value_id bits = apply(
-        operation::random_bits, dtype::int64,
-        {scalar(index_t(stream.seed)), scalar(index_t(stream.draw * lanes + lane)), counter()});
-    return apply(operation::multiply_high, dtype::int64, {bits, scalar(index_t(bound))});
-  }
+shared_recording kept_as(dtype type, const term& value) {
+  return share(terms::cast(type, value).as_formula(type).source);
+}
 
-  // Multiples of the type's precision in [0, 1). Every step is exact.
-  value_id random_fraction(random_stream stream, int lane, dtype type) {
-    const int digits = type == dtype::float64 ? 53 : 24;
-    return apply(operation::mul, type,
-                 {random_below(stream, lane, std::uint64_t{1} << digits),
-                  real(type, std::ldexp(1.0, -digits))});
-  }
+// Uniform integers in [0, bound). A draw has several independent lanes.
+term random_below(random_stream stream, int lane, const shape& extents, std::uint64_t bound) {
+  captured_work::refuse("drawing random numbers",
+                        "every replay would repeat them, so draw them outside");
+  constexpr std::uint64_t lanes = 4;
+  const term bits = of(operation::random_bits, index_t(stream.seed),
+                       index_t(stream.draw * lanes + lane), terms::iota(extents));
+  return of(operation::multiply_high, bits, index_t(bound));
+}
 
-  shared_recording finish(value_id result) {
-    out_->result = result;
-    out_->result_extents = extents_;
-    return out_;
-  }
-  shared_recording finish_as(dtype type, value_id result) {
-    return finish(apply(operation::cast, type, {result}));
-  }
-  recording& out() { return *out_; }
-
- private:
-  shape extents_;
-  std::shared_ptr<recording> out_ = std::make_shared<recording>(recording::purpose::keep);
-};
+// Multiples of the type's precision in [0, 1). Every step is exact.
+term random_fraction(random_stream stream, int lane, const shape& extents, dtype type) {
+  const int digits = type == dtype::float64 ? 53 : 24;
+  return mul(random_below(stream, lane, extents, std::uint64_t{1} << digits),
+             real_number(type, std::ldexp(1.0, -digits)));
+}
 
 // The nearest number of a real type on one side of `bound`, which itself counts unless `strictly`.
 double nearest_within(dtype type, double bound, double direction, bool strictly) {
@@ -99,41 +75,31 @@ bool holds(dtype type, std::int64_t value) {
 }  // namespace
 
 shared_recording constant_source(const shape& extents, const host_value& value) {
-  source_builder build(extents);
-  return build.finish(
-      record_view(build.out(), broadcast_map({}, extents), record_scalar(build.out(), value)));
+  return kept_as(value.type, term(value).mapped(broadcast_map({}, extents)));
 }
 
 shared_recording counter_source(const shape& extents) {
-  source_builder build(extents);
-  return build.finish(build.counter());
+  return kept_as(dtype::int64, terms::iota(extents));
 }
 
 shared_recording linspace_source(dtype type, double first, double last, const shape& extents) {
-  source_builder build(extents);
-  const auto on_doubles = [&](operation code, std::initializer_list<value_id> operands) {
-    return build.apply(code, dtype::float64, operands);
-  };
   // Rounded as a product of its own, where a `mul` would be contracted with the sum that follows.
-  const auto times = [&](value_id value, double factor) {
-    return on_doubles(operation::fma, {value, build.scalar(factor), build.scalar(-0.0)});
+  const auto times = [](const term& value, double factor) {
+    return of(operation::fma, value, number_of(factor), number_of(-0.0));
   };
   // NumPy's steps, so that the values are NumPy's. The width is halved where it would overflow.
+  const term place = terms::iota(extents);
   const index_t gaps = std::max<index_t>(extents[0] - 1, 1);
   const double scale = std::isfinite(last - first) ? 1 : 2;
   const double width = last / scale - first / scale;
   const double step = width / double(gaps);
-  const value_id distance =
-      step == 0 && width != 0
-          ? times(on_doubles(operation::divide, {build.counter(), build.scalar(gaps)}), width)
-          : times(build.counter(), step);
-  value_id spaced = on_doubles(operation::add, {distance, build.scalar(first / scale)});
+  const term distance = step == 0 && width != 0 ? times(of(operation::divide, place, gaps), width)
+                                                : times(place, step);
+  term spaced = distance + number_of(first / scale);
   if (scale != 1) spaced = times(spaced, scale);
-  const value_id at_end =
-      build.apply(operation::equal, dtype::int64, {build.counter(), build.scalar(gaps)});
-  spaced = on_doubles(operation::where, {at_end, build.scalar(last), spaced});
-  if (kind_of(type) == number_kind::integer) spaced = on_doubles(operation::floor, {spaced});
-  return build.finish_as(type, spaced);
+  spaced = where(place == gaps, number_of(last), spaced);
+  return kept_as(type,
+                 kind_of(type) == number_kind::integer ? of(operation::floor, spaced) : spaced);
 }
 
 shared_recording uniform_source(random_stream stream, dtype type, const shape& extents, double low,
@@ -149,13 +115,10 @@ shared_recording uniform_source(random_stream stream, dtype type, const shape& e
         "uniform: cannot draw {} from [{}, {}); the range must be finite and hold a value",
         name_of(type), low, high));
   }
-  source_builder build(extents);
-  const value_id spread = build.apply(operation::fma, computed,
-                                      {build.random_fraction(stream, 0, computed),
-                                       build.real(computed, width), build.real(computed, low)});
-  return build.finish_as(
-      type, build.apply(operation::clamp, computed,
-                        {spread, build.real(computed, lowest), build.real(computed, highest)}));
+  const term spread = of(operation::fma, random_fraction(stream, 0, extents, computed),
+                         real_number(computed, width), real_number(computed, low));
+  return kept_as(type, of(operation::clamp, spread, real_number(computed, lowest),
+                          real_number(computed, highest)));
 }
 
 shared_recording normal_source(random_stream stream, dtype type, const shape& extents, double mean,
@@ -167,29 +130,20 @@ shared_recording normal_source(random_stream stream, dtype type, const shape& ex
         mean, stddev));
   }
   // Box and Muller's transform. Complex numbers take both coordinates, with half the variance each.
-  const dtype computed = compute_type(type);
-  const dtype real = real_type(computed);
-  source_builder build(extents);
-  const value_id logarithm =
-      build.apply(operation::log1p, real,
-                  {build.apply(operation::negate, real, {build.random_fraction(stream, 0, real)})});
-  const value_id radius =
-      build.apply(operation::sqrt, real,
-                  {build.apply(operation::mul, real,
-                               {logarithm, build.real(real, is_complex(type) ? -1 : -2)})});
-  const value_id angle =
-      build.apply(operation::mul, real,
-                  {build.random_fraction(stream, 1, real), build.real(real, 2 * std::numbers::pi)});
-  value_id direction = build.apply(operation::cos, real, {angle});
+  const dtype part = real_type(compute_type(type));
+  const term logarithm =
+      of(operation::log1p, of(operation::negate, random_fraction(stream, 0, extents, part)));
+  const term radius =
+      of(operation::sqrt, mul(logarithm, real_number(part, is_complex(type) ? -1 : -2)));
+  const term angle =
+      mul(random_fraction(stream, 1, extents, part), real_number(part, 2 * std::numbers::pi));
+  term direction = of(operation::cos, angle);
   if (is_complex(type)) {
-    direction = build.apply(operation::fma, computed,
-                            {build.apply(operation::sin, real, {angle}),
-                             build.scalar(std::complex<float>(0, 1)), direction});
+    direction = of(operation::fma, of(operation::sin, angle), number_of(std::complex<float>(0, 1)),
+                   direction);
   }
-  const value_id standard = build.apply(operation::mul, computed, {radius, direction});
-  return build.finish_as(type,
-                         build.apply(operation::fma, computed,
-                                     {standard, build.real(real, stddev), build.real(real, mean)}));
+  return kept_as(type, of(operation::fma, mul(radius, direction), real_number(part, stddev),
+                          real_number(part, mean)));
 }
 
 shared_recording integer_source(random_stream stream, dtype type, const shape& extents,
@@ -199,10 +153,8 @@ shared_recording integer_source(random_stream stream, dtype type, const shape& e
         "integers: cannot draw {} from [{}, {}); the range must hold a value and fit the type",
         name_of(type), low, high));
   }
-  source_builder build(extents);
-  const value_id offset = build.random_below(stream, 0, std::uint64_t(high) - std::uint64_t(low));
-  return build.finish_as(type,
-                         build.apply(operation::add, dtype::int64, {offset, build.scalar(low)}));
+  return kept_as(type,
+                 random_below(stream, 0, extents, std::uint64_t(high) - std::uint64_t(low)) + low);
 }
 
 }  // namespace gx::detail

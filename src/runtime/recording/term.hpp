@@ -1,18 +1,17 @@
-// Expressions whose types and ranks are run-time values, so that each routine is compiled once.
+// Expressions whose types and ranks are run-time values, so that the library's own routines (the
+// BLAS, the factorisations, the sources and scatter_add) are each compiled once.
 #pragma once
 
 #include <gx/blas/parameters.hpp>
 
-#include <functional>
-
-namespace gx::detail::blas {
+namespace gx::detail::terms {
 
 // Follows the rules of the public expressions.
 class term {
  public:
-  using recorder = std::function<value_id(recording&)>;
+  struct node;
 
-  term(dtype type, const shape& extents, recorder record);
+  term(dtype type, const shape& extents, node top);
   term(const window& elements);
   term(const host_value& number);
   term(const blas_argument& source);
@@ -25,7 +24,7 @@ class term {
   dtype type() const { return type_; }
   const shape& extents() const { return extents_; }
   index_t extent(int axis) const { return extents_[axis]; }
-  value_id record(recording& out) const { return (*record_)(out); }
+  value_id record(recording& out) const;
   typed_formula as_formula(dtype destination) const;
 
   term mapped(const index_map& map) const;
@@ -36,10 +35,19 @@ class term {
  private:
   dtype type_;
   shape extents_;
-  std::shared_ptr<const recorder> record_;
+  std::shared_ptr<const node> top_;
 };
 
+template <element T>
+term number_of(T value) {
+  return make_host_value(dtype_of<T>, &value);
+}
+
 term apply(operation code, std::vector<term> operands);
+template <class... Operands>
+term of(operation code, const Operands&... operands) {
+  return apply(code, {term(operands)...});
+}
 term cast(dtype type, const term& value);
 
 #define GX_DEFINE(function, code) \
@@ -60,10 +68,14 @@ inline term where(const term& condition, const term& a, const term& b) {
   return apply(operation::where, {condition, a, b});
 }
 
-// 0, 1, ..., count - 1.
-term arange(index_t count);
-// The vector's element at each of the indices, which may have any rank.
-term take(const term& vector, const term& indices);
+// Each element's position in row-major order.
+term iota(const shape& extents);
+inline term arange(index_t count) { return iota({1, {count}}); }
+// The slices at the indices. A vector takes indices of any rank.
+term take(const term& source, const term& indices, int axis = 0);
+// Zeros of the given extents, each combined with the slices of integers whose indices name it.
+term scatter(operation combine, const term& slices, const term& indices, int axis,
+             const shape& extents);
 term reduce(reduction kind, const term& value, int axis);
 term matmul(const term& a, const term& b);
 term structured(const term& matrix, structure form);
@@ -73,4 +85,4 @@ term solve(const term& matrix, structure form, const term& right_side,
 // Into new storage.
 window evaluate(const term& value, dtype type);
 
-}  // namespace gx::detail::blas
+}  // namespace gx::detail::terms

@@ -53,20 +53,10 @@ void describe_function(user_function& function, std::string_view name, std::stri
 
 value_id record_call(recording& out, const std::shared_ptr<const user_function>& function,
                      const shape& extents, value_ids operands) {
-  fusion::entry call{.kind = fusion::entry_kind::call,
-                     .type = function->result_type,
-                     .payload = out.add_function(function),
-                     .extents = extents};
-  for (const value_id* next = operands.begin(); next != operands.end();) {
-    fusion::entry bundle{.kind = fusion::entry_kind::bundle};
-    while (next != operands.end() && bundle.arity < max_arity)
-      bundle.operands[bundle.arity++] = *next++;
-    call.operands[call.arity++] = out.add(bundle);
-  }
-  return out.add(call);
+  return out.dag.add_call(function, extents, operands);
 }
 
-void blame_user_functions(const fusion::plan& source, const ops::architecture& target) {
+void blame_user_functions(const fusion::plan& source, const cost::machine& target) {
   jit::compiler_version();  // It is nobody's fault if there is no compiler.
   for (const fusion::step& work : source.steps) {
     for (const user_function* function : ops::functions_of(work)) {

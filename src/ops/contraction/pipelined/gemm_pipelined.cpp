@@ -29,7 +29,7 @@ std::vector<gemm_tile> fp64_tensor_tiles(dtype type) {
   }
 }
 
-std::vector<gemm_tile> tensor_tiles(dtype type, const architecture& target) {
+std::vector<gemm_tile> tensor_tiles(dtype type, const cost::machine& target) {
   const int line = 128 / size_of(type);
   if (!target.has_async_copy())
     return {{128, 128, line / 2, 0.8, 2, 4, 2}, {64, 64, line / 2, 0.5, 2, 2, 2, 1, 2}};
@@ -40,9 +40,9 @@ std::vector<gemm_tile> tensor_tiles(dtype type, const architecture& target) {
           {16, 16, 2 * line, 0.1, 1, 1, 3, 1, 8}};
 }
 
-std::vector<gemm_tile> simt_tiles(dtype type, const architecture& target) {
+std::vector<gemm_tile> simt_tiles(dtype type, const cost::machine& target) {
   const int stages = target.has_async_copy() ? 3 : 2;
-  switch (size_of(fusion::accumulator_type(type))) {
+  switch (size_of(ir::accumulator_type(type))) {
     case 4: return {{128, 128, 8, 0.85, 4, 2, stages}, {64, 64, 16, 0.55, 4, 2, stages}};
     case 8: return {{128, 64, 8, 0.20, 4, 2, stages}, {32, 32, 16, 0.10, 2, 2, stages}};
     default: return {{64, 64, 8, 0.10, 4, 2, 2}};
@@ -55,8 +55,8 @@ bool has_most_sums(const gemm_tile& tile, dtype type) {
 }
 
 // The type that the loop holds in shared memory.
-dtype shared_type(main_loop loop, dtype operand, const architecture& target) {
-  if (loop == main_loop::simt) return fusion::accumulator_type(operand);
+dtype shared_type(main_loop loop, dtype operand, const cost::machine& target) {
+  if (loop == main_loop::simt) return ir::accumulator_type(operand);
   const bool is_fp8 = is_floating(operand) && size_of(operand) == 1;
   return is_fp8 && !target.has_fp8_tensor_cores() ? dtype::float16 : operand;
 }
@@ -100,7 +100,7 @@ operand_format format_of(const gemm_job& job, side which, std::string& definitio
   const std::string name = which == side::left ? "left_formula" : "right_formula";
   width = std::min(width, widest_pack(formula));
   if (formula.columns() % width != 0) width = 1;
-  definitions += functor_source(name, job.whole, {&formula, 1}, {1, width}) + "\n";
+  definitions += functor_source(name, job.memory, {&formula, 1}, {1, width}) + "\n";
   return {.element = operand.elements.type,
           .depth_is_inner = operand.depth_is_inner(),
           .width = width,
@@ -119,7 +119,7 @@ argument_block arguments_for(const gemm_job& job, const fusion::step& work) {
     }
   }
   job.add_depth(arguments, work);
-  if (work.reducing) job.partials.add_to(arguments);
+  if (work.reducing()) job.partials.add_to(arguments);
   return arguments;
 }
 
@@ -147,35 +147,35 @@ skeleton loop_skeleton(const gemm_job& job) {
               {"ops/contraction/pipelined/loop_simt.cuh"},
               "",
               "simt_loop<config>",
-              {1, job.store_width(16 / size_of(fusion::accumulator_type(job.product().type())))}};
+              {1, job.store_width(16 / size_of(ir::accumulator_type(job.product().type())))}};
   }
 }
 
 // How many blocks share a row of tiles whose epilogue reduces: as few as still give even waves.
 index_t splits_of_a_row(const fusion::step& work, const gemm_tile& tile,
-                        const architecture& target) {
+                        const cost::machine& target) {
   constexpr index_t min_waves = 32;
   const index_t rows_of_tiles = work.batches() * divide_up(work.rows(), tile.rows);
   return std::min(divide_up(work.columns(), tile.columns),
                   divide_up(min_waves * target.multiprocessors, rows_of_tiles));
 }
 
-index_t block_count(const fusion::step& work, const gemm_tile& tile, const architecture& target) {
-  if (!work.reducing) return tile_count(work, tile.rows, tile.columns);
+index_t block_count(const fusion::step& work, const gemm_tile& tile, const cost::machine& target) {
+  if (!work.reducing()) return tile_count(work, tile.rows, tile.columns);
   return work.batches() * divide_up(work.rows(), tile.rows) * splits_of_a_row(work, tile, target);
 }
 
 }  // namespace
 
 index_t pipelined_states_per_result(const fusion::step& work, const gemm_tile& tile,
-                                    const architecture& target) {
+                                    const cost::machine& target) {
   const index_t warps_down =
       work.is_reduced(work.row_axis()) ? divide_up(work.rows(), tile.rows) * tile.warps_down : 1;
   return warps_down * splits_of_a_row(work, tile, target) * tile.warps_across;
 }
 
 std::vector<gemm_tile> pipelined_tiles(main_loop loop, const gemm_problem& problem) {
-  const architecture& target = problem.target;
+  const cost::machine& target = problem.target;
   const fusion::product_term& product = problem.product();
   const dtype type = product.type();
   std::vector<gemm_tile> tiles;
@@ -222,10 +222,10 @@ std::optional<operand_copy> tensor_loop_copy(const gemm_problem& problem, side w
                    .type = type, .depth_is_inner = depth_is_inner, .has_whole_packs = true});
 }
 
-launch pipelined_launch(const gemm_job& job) {
+command pipelined_command(const gemm_job& job) {
   const gemm_tile& tile = job.algorithm.tile;
   const fusion::step& work = job.first();
-  launch result;
+  command result;
   const index_t blocks = job.set_arguments(
       result, [&](const fusion::step& member) { return arguments_for(job, member); },
       [&](const fusion::step& member) { return block_count(member, tile, job.target); });
@@ -234,7 +234,7 @@ launch pipelined_launch(const gemm_job& job) {
 
   // Two blocks on a multiprocessor hide each other's barriers, but halve the registers.
   const bool pairs_up = job.algorithm.loop == main_loop::simt &&
-                        size_of(job.product().type()) == 4 && is_light(work) && !work.reducing &&
+                        size_of(job.product().type()) == 4 && is_light(work) && !work.reducing() &&
                         work.loads.size() <= 2;
   skeleton chosen = loop_skeleton(job);
   chosen.config += job.depth_config();
@@ -245,19 +245,19 @@ launch pipelined_launch(const gemm_job& job) {
   static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {};
   static constexpr int warps_down = {}, warps_across = {}, stages = {}, min_blocks = {};
 )",
-      device_type_name(fusion::accumulator_type(job.product().type())), tile.rows, tile.columns,
+      device_type_name(ir::accumulator_type(job.product().type())), tile.rows, tile.columns,
       tile.depth, tile.warps_down, tile.warps_across, tile.stages, pairs_up ? 2 : tile.blocks);
   const std::string loop = chosen.instantiation;
   chosen.instantiation = fmt::format("pipelined_gemm<config, {}, fused>", loop);
-  if (work.reducing) {
+  if (work.reducing()) {
     chosen.headers.emplace_back("ops/contraction/pipelined/epilogue_reduction.cuh");
     chosen.instantiation =
         fmt::format("reducing_gemm<{}, config, {}, fused>", chosen.instantiation, loop);
-  } else if (job.is_group()) {
+  } else if (job.is_group) {
     chosen.headers.emplace_back("ops/contraction/pipelined/gemm_group.cuh");
     chosen.instantiation = fmt::format("grouped_gemm<{}>", chosen.instantiation);
   }
-  generate_kernel(result, job.whole, job.members, chosen);
+  generate_kernel(result, job.memory, job.members, chosen);
   spread_blocks(result.shape, job.target);
   return result;
 }

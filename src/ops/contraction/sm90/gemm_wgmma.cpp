@@ -40,7 +40,7 @@ epilogue_routes route_epilogue(const gemm_job& job, bool may_hold) {
   const gemm_tile& tile = job.algorithm.tile;
   const auto can_stage = [&](const fusion::step& member, const fusion::access& elements) {
     const int size = size_of(elements.type);
-    return (size == 2 || size == 4) && stack_of(member, elements).is_addressable(job.whole);
+    return (size == 2 || size == 4) && stack_of(member, elements).is_addressable(job.memory);
   };
   const int slabs = divide_up(tile.columns, slab_columns);
   const std::size_t max_boxes = (tile.rows + slabs * slab_columns) / tile.rows;
@@ -70,7 +70,7 @@ epilogue_routes route_epilogue(const gemm_job& job, bool may_hold) {
         return can_stage(member, member.stores[0].to) && member.columns() * output_size % 16 == 0;
       });
   // Holding gains nothing where the inputs keep the memory busy anyway.
-  if (may_hold && !work.reducing && work.stores.size() == 1 && routes.box_loads.empty() &&
+  if (may_hold && !work.reducing() && work.stores.size() == 1 && routes.box_loads.empty() &&
       routes.stages_output && output_size == 2 && is_light(work) && slabs > 2) {
     constexpr int budget = 200;
     routes.held_slabs = std::clamp((budget - registers) / 16, 0, slabs);
@@ -132,7 +132,7 @@ int lines_in_a_box(const gemm_job& job, side which) {
   constexpr int min_lines = 16;
   const index_t extent = operand.extents[operand.outer_axis()];
   // The split looks at all its sums for infinities.
-  if (job.is_group() || pieces_of(job.algorithm.loop) > 1 || !operand.depth_is_inner() ||
+  if (job.is_group || pieces_of(job.algorithm.loop) > 1 || !operand.depth_is_inner() ||
       extent > box_lines / 2)
     return box_lines;
   return extent > min_lines ? box_lines / 2 : min_lines;
@@ -165,11 +165,11 @@ argument_block arguments_for(const gemm_job& job, const fusion::step& work,
     stacks
         .emplace_back(operand.elements, operand.extents, operand.inner_axis(),
                       pieces_of(job.algorithm.loop), copy ? copy->piece_stride(operand.extents) : 0)
-        .add_map(arguments, box_of(job, which), operand.elements.type == dtype::float32);
+        .add_map(arguments, box_of(job, which), use::read, operand.elements.type == dtype::float32);
   }
   stacks.push_back(stack_of(work, work.stores[0].to));
   if (routes.stages_output) {
-    stacks.back().add_map(arguments, {slab_rows});
+    stacks.back().add_map(arguments, {slab_rows}, use::write);
   } else {
     arguments.add_zeros(jit::tensor_map_bytes);
   }
@@ -181,8 +181,10 @@ argument_block arguments_for(const gemm_job& job, const fusion::step& work,
   arguments.add(band_height(work, job.algorithm));
   arguments.add(run_length(work, job.algorithm, job.target));
   job.partials.add_to(arguments);
+  // Floats outlive their pieces, because the kernel may fall back on them.
+  const fusion::step& unsplit = job.algorithm.loop == main_loop::split_float ? job.uncopied : work;
   for (const side which : both_sides)
-    arguments.add_operand(operand_of(job.uncopied, which).elements, work.extents.rank);
+    arguments.add_operand(operand_of(unsplit, which).elements, work.extents.rank);
   arguments.add_zeros(round_up(arguments.bytes(), 64) - arguments.bytes());
   return arguments;
 }
@@ -195,7 +197,7 @@ bool can_run(const gemm_problem& problem) {
   return problem.target.has_wgmma() && !problem.product().has_formula() &&
          epilogue.bytes() + room_for_maps <= argument_block::max_bytes &&
          problem.all_members([](const fusion::step& work) {
-           return std::max({work.rows(), work.columns(), work.product->depth,
+           return std::max({work.rows(), work.columns(), work.product()->depth,
                             float_pieces * work.batches()}) <= max_extent;
          });
 }
@@ -203,7 +205,7 @@ bool can_run(const gemm_problem& problem) {
 // A third consumer hides the latencies of a shallow product's epilogue, but waits longer for its
 // loads. Those are few only where runs are long enough to reuse the left operand in each stage.
 bool suits_three_consumers(const fusion::step& work, const gemm_tile& tile) {
-  return work.reducing && work.columns() >= 2 * tile.stages * tile.columns &&
+  return work.reducing() && work.columns() >= 2 * tile.stages * tile.columns &&
          std::none_of(work.loads.begin(), work.loads.end(),
                       [&](const fusion::access& load) { return varies_both_ways(work, load); });
 }
@@ -243,7 +245,7 @@ std::vector<gemm_tile> wgmma_tiles(main_loop loop, const gemm_problem& problem) 
                     tile(64, 64, 0.42)};
   // Tiles that end in half a slab fit the waves of more sizes. Their epilogue runs on the other
   // half too, whose values must not reach a reduction or the check of an index.
-  if (!problem.first().reducing && !problem.first().is_indexed())
+  if (!problem.first().reducing() && !problem.first().is_indexed())
     tiles.insert(tiles.end(), {tile(128, 224, 0.97, 2), tile(128, 160, 0.88, 2)});
   return tiles;
 }
@@ -258,14 +260,14 @@ std::optional<operand_copy> wgmma_copy(main_loop loop, const gemm_problem& probl
     const gemm_operand operand = operand_of(work, which);
     return operand.depth_is_inner() == depth_is_inner &&
            matrix_stack(operand.elements, operand.extents, operand.inner_axis())
-               .is_addressable(problem.whole);
+               .is_addressable(problem.memory);
   });
   return is_readable ? std::nullopt
                      : std::optional(operand_copy{first.elements.type, depth_is_inner});
 }
 
 index_t wgmma_states_per_result(const fusion::step& work, const gemm_algorithm& algorithm,
-                                const architecture& target) {
+                                const cost::machine& target) {
   const gemm_tile& tile = algorithm.tile;
   const index_t run_columns =
       run_length(work, algorithm, target) * tile.columns * tile.cluster_columns;
@@ -274,7 +276,7 @@ index_t wgmma_states_per_result(const fusion::step& work, const gemm_algorithm& 
   return warps_down * divide_up(work.columns(), run_columns) * tile.cluster_columns;
 }
 
-launch wgmma_launch(const gemm_job& job) {
+command wgmma_command(const gemm_job& job) {
   const gemm_tile& tile = job.algorithm.tile;
   const int pieces = pieces_of(job.algorithm.loop);
   const tensor_summation summation(job.product());
@@ -287,9 +289,9 @@ launch wgmma_launch(const gemm_job& job) {
   const index_t resident_clusters = job.target.multiprocessors / tile.cluster_size();
   // Holding needs a next tile, and registers.
   const epilogue_routes routes = route_epilogue(
-      job, !promotes && (job.is_group() || clusters_of(job.first()) > resident_clusters));
+      job, !promotes && (job.is_group || clusters_of(job.first()) > resident_clusters));
 
-  launch result;
+  command result;
   const index_t clusters = job.set_arguments(
       result, [&](const fusion::step& work) { return arguments_for(job, work, routes); },
       clusters_of);
@@ -328,13 +330,13 @@ launch wgmma_launch(const gemm_job& job) {
 
 {})",
       tile.rows, tile.columns, tile.depth, depth_bytes(job.algorithm.loop, tile), steps,
-      tile.cluster_rows, tile.cluster_columns, stages, job.is_group(), left.depth_is_inner(),
+      tile.cluster_rows, tile.cluster_columns, stages, job.is_group, left.depth_is_inner(),
       right.depth_is_inner(), lines_in_a_box(job, side::left), lines_in_a_box(job, side::right),
       pieces, instruction_columns, pieces > 1 ? 2 * split_scale_exponent : 0, promotes,
       summation.partial, routes.box_loads.size(), constants(routes.first_boxes),
       constants(routes.box_columns), routes.stages_output, !routes.box_loads.empty(),
       routes.held_slabs, multiply_function(left, right, instruction_columns, summation.partial));
-  generate_kernel(result, job.whole, job.members,
+  generate_kernel(result, job.memory, job.members,
                   {pieces > 1 ? "gemm_split_float" : "gemm_wgmma",
                    {"ops/contraction/sm90/gemm_wgmma.cuh"},
                    job.depth_config() + config,

@@ -20,28 +20,30 @@ matrix_stack::matrix_stack(const fusion::access& elements, const shape& extents,
     planes_ += (extents[axis] - 1) * (elements.strides[axis] / plane_stride_);
 }
 
-bool matrix_stack::is_addressable(const fusion::plan& whole) const {
+bool matrix_stack::is_addressable(const fusion::buffer_table& memory) const {
   constexpr index_t max_stride = index_t{1} << 36;
   constexpr index_t max_planes = index_t{1} << 30;
   const auto is_valid = [](index_t stride) { return stride >= 0 && stride < max_stride; };
   const bool lines_are_apart =
       extents_[line_axis()] == 1 || elements_.strides[line_axis()] >= extents_[inner_axis_];
-  return is_packable(whole, elements_, inner_axis_, 16) && lines_are_apart &&
+  return is_packable(memory, elements_, inner_axis_, 16) && lines_are_apart &&
          std::all_of(elements_.strides.begin(), elements_.strides.end(), is_valid) &&
          planes_ <= max_planes;
 }
 
-void matrix_stack::add_map(argument_block& arguments, jit::tensor_box box,
+void matrix_stack::add_map(argument_block& arguments, jit::tensor_box box, use how,
                            bool rounds_to_tf32) const {
   const int size = size_of(elements_.type);
   // A single line or plane has no stride of its own, but the driver wants a valid one.
   const index_t pitch = extents_[line_axis()] > 1 ? elements_.strides[line_axis()] * size
                                                   : round_up(extents_[inner_axis_] * size, 16);
-  arguments.add_tensor_map(elements_, {size,
-                                       {extents_[inner_axis_], extents_[line_axis()], planes_},
-                                       {pitch, planes_ > 1 ? plane_stride_ * size : pitch},
-                                       box,
-                                       rounds_to_tf32});
+  arguments.add_tensor_map(elements_,
+                           {size,
+                            {extents_[inner_axis_], extents_[line_axis()], planes_},
+                            {pitch, planes_ > 1 ? plane_stride_ * size : pitch},
+                            box,
+                            rounds_to_tf32},
+                           how);
 }
 
 void matrix_stack::add_plane_steps(argument_block& arguments) const {

@@ -14,9 +14,10 @@ class matrix_stack {
                index_t piece_stride = 0);
 
   // TMA needs a contiguous axis, and the start and all other strides at multiples of 16 bytes.
-  bool is_addressable(const fusion::plan& whole) const;
+  bool is_addressable(const fusion::buffer_table& memory) const;
 
-  void add_map(argument_block& arguments, jit::tensor_box box, bool rounds_to_tf32 = false) const;
+  void add_map(argument_block& arguments, jit::tensor_box box, use how = use::read,
+               bool rounds_to_tf32 = false) const;
   // One word for each batch axis, and at least one.
   void add_plane_steps(argument_block& arguments) const;
 

@@ -10,7 +10,7 @@ constexpr index_t cached_bytes = index_t{12} << 20;
 
 // Of one row of the left operand, or one column of the right one.
 index_t bytes_along_depth(const fusion::step& work, const gemm_algorithm& algorithm) {
-  return work.product->depth * pieces_of(algorithm.loop) * size_of(work.product->type());
+  return work.product()->depth * pieces_of(algorithm.loop) * size_of(work.product()->type());
 }
 
 }  // namespace
@@ -20,8 +20,8 @@ index_t bytes_along_depth(const fusion::step& work, const gemm_algorithm& algori
 int band_height(const fusion::step& work, const gemm_algorithm& algorithm) {
   const gemm_tile& tile = algorithm.tile;
   // Tiles of equal depth go together, which deals them out evenly.
-  if (work.product->left.is_triangular()) return 1;
-  if (work.product->right.is_triangular()) return 1 << 30;
+  if (work.product()->left.is_triangular()) return 1;
+  if (work.product()->right.is_triangular()) return 1 << 30;
   const int band_rows = tile.columns > 128 ? 2048 : 1536;
   return work.columns() * bytes_along_depth(work, algorithm) <= cached_bytes
              ? 1
@@ -30,8 +30,8 @@ int band_height(const fusion::step& work, const gemm_algorithm& algorithm) {
 
 // Longer runs store fewer states, but leave more of the last wave idle.
 int run_length(const fusion::step& work, const gemm_algorithm& algorithm,
-               const architecture& target) {
-  if (!work.reducing || work.product->has_triangular()) return 1;
+               const cost::machine& target) {
+  if (!work.reducing() || work.product()->has_triangular()) return 1;
   const gemm_tile& tile = algorithm.tile;
   const int rows = tile.rows * tile.cluster_rows;
   const int columns = tile.columns * tile.cluster_columns;
@@ -47,7 +47,7 @@ int run_length(const fusion::step& work, const gemm_algorithm& algorithm,
   // In stages of the main loop. A tile's epilogue takes about one, and so does storing the states.
   const auto cost = [&](int length) {
     const index_t waves = divide_up(tile_count(work, rows, length * columns), places);
-    return waves * (length * (divide_up(work.product->depth, tile.depth) + 1) + 1);
+    return waves * (length * (divide_up(work.product()->depth, tile.depth) + 1) + 1);
   };
   int best = 1;
   for (int length = 2; length <= longest; ++length) {

@@ -10,6 +10,6 @@ int band_height(const fusion::step& work, const gemm_algorithm& algorithm);
 
 // How many neighbours along a row a cluster takes in turn. 1 unless the epilogue reduces.
 int run_length(const fusion::step& work, const gemm_algorithm& algorithm,
-               const architecture& target);
+               const cost::machine& target);
 
 }  // namespace gx::detail::ops

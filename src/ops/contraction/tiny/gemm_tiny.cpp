@@ -10,7 +10,7 @@ namespace gx::detail::ops {
 
 std::vector<gemm_tile> tiny_tiles(const gemm_problem& problem) {
   const fusion::step& work = problem.first();
-  if (problem.is_group() || work.batches() == 1 || work.reducing) return {};
+  if (problem.is_group || work.batches() == 1 || work.reducing()) return {};
   // rows, columns, depth, efficiency, lanes down and across, stages, 1, teams on a multiprocessor
   constexpr std::array<gemm_tile, 4> tiles{{{4, 4, 4, 1, 2, 2, 2, 1, 256},
                                             {8, 8, 8, 1, 4, 4, 2, 1, 96},
@@ -22,14 +22,14 @@ std::vector<gemm_tile> tiny_tiles(const gemm_problem& problem) {
   return {};
 }
 
-launch tiny_launch(const gemm_job& job) {
+command tiny_command(const gemm_job& job) {
   const fusion::step& work = job.first();
   const gemm_tile& tile = job.algorithm.tile;
-  const dtype accumulator = fusion::accumulator_type(job.product().type());
+  const dtype accumulator = ir::accumulator_type(job.product().type());
   const int pack = 16 / size_of(accumulator);
   const int team = tile.warps_down * tile.warps_across;
 
-  launch result;
+  command result;
   add_fused_arguments(result.arguments, work);
   std::string formats;
   int team_size = pack;  // mirrors the kernel's, which asserts that it does
@@ -52,7 +52,7 @@ launch tiny_launch(const gemm_job& job) {
 )",
       device_type_name(accumulator), formats, tile.rows, tile.columns, tile.depth, threads,
       tile.warps_down, tile.warps_across);
-  generate_kernel(result, job.whole, work,
+  generate_kernel(result, job.memory, work,
                   {"gemm_tiny",
                    {"ops/contraction/tiny/gemm_tiny.cuh"},
                    config,

@@ -1,0 +1,110 @@
+#include "fusion/plan/step.hpp"
+
+#include <algorithm>
+
+#include "fusion/plan/axes.hpp"
+
+namespace gx::detail::fusion {
+
+stored_triangle stored_triangle::transposed() const {
+  stored_triangle turned{form.transposed(), elements, is_conjugated};
+  std::swap(turned.elements.strides[0], turned.elements.strides[1]);
+  return turned;
+}
+
+const reduction_axes* step::reducing() const {
+  using found = const reduction_axes*;
+  return kind.visit([](const reduce_term& term) -> found { return &term.reducing; },
+                    [](const one_of<product_term, sparse_term> auto& term) -> found {
+                      return term.reducing ? &*term.reducing : nullptr;
+                    },
+                    [](const auto& /*other*/) -> found { return nullptr; });
+}
+
+void step::drop_product() {
+  kind = reducing() != nullptr ? step_kind(reduce_term{*reducing()}) : map_term{};
+}
+
+index_t step::kept_count() const { return span_of({extents, reducing()->kept.strides}).last + 1; }
+
+bool step::is_indexed() const {
+  return std::any_of(loads.begin(), loads.end(),
+                     [](const access& each) { return each.is_address; });
+}
+
+int step::append(instruction next) {
+  program.push_back(std::move(next));
+  return int(program.size()) - 1;
+}
+
+int step::load(const access& elements) {
+  loads.push_back(elements);
+  return append({instruction_kind::load, elements.type, {}, int(loads.size()) - 1});
+}
+
+int step::apply(operation code, dtype type, std::vector<int> operands) {
+  return append({instruction_kind::apply, type, code, 0, std::move(operands)});
+}
+
+int step::convert(int value, dtype type) {
+  return program[value].type == type ? value : apply(operation::cast, type, {value});
+}
+
+std::vector<int> phases_of(const step& work) {
+  std::vector<int> phases;
+  for (const instruction& item : work.program) {
+    int phase = 0;
+    for (const int operand : item.operands) {
+      phase = std::max(
+          phase, phases[operand] + int(work.program[operand].kind == instruction_kind::reduce));
+    }
+    phases.push_back(phase);
+  }
+  return phases;
+}
+
+std::vector<access> operand_reads(const step& work) {
+  using reads = std::vector<access>;
+  return work.kind.visit(
+      [](const product_term& term) {
+        reads all{term.left.elements, term.right.elements};
+        for (const auto& formula : {term.left.formula, term.right.formula}) {
+          if (formula) all.insert(all.end(), formula->loads.begin(), formula->loads.end());
+        }
+        return all;
+      },
+      [](const sparse_term& term) {
+        return reads{term.offsets.first, term.columns.first, term.tiles.first, term.pieces.first,
+                     term.order.first,   term.blocks.first,  term.dense};
+      },
+      [](const solve_term& term) { return reads{term.matrix}; },
+      [](const one_of<map_term, reduce_term, scatter_term> auto& /*term*/) { return reads{}; },
+      [](const ir::line_operation auto& /*along*/) { return reads{}; });
+}
+
+std::vector<buffer_use> uses_of(const step& work) {
+  std::vector<buffer_use> uses;
+  for (const access& read : operand_reads(work)) uses.push_back({read.buffer});
+  for (const access& read : work.loads) uses.push_back({read.buffer});
+  for (const store& written : work.stores) uses.push_back({written.to.buffer, true});
+  std::erase_if(uses, [](const buffer_use& use) { return use.buffer == counter_buffer; });
+  return uses;
+}
+
+step copy_step(const shape& extents, const access& from, const access& to,
+               std::string_view reason) {
+  return {.extents = extents,
+          .loads = {from},
+          .program = {{instruction_kind::load, from.type}},
+          .stores = {{to, 0}},
+          .reason = reason};
+}
+
+step clearing_step(const shape& extents, const access& to) {
+  step work{.extents = extents};
+  work.stores = {{to, work.convert(work.load({counter_buffer, dtype::int64}), to.type)}};
+  order_axes(work);
+  return work;
+}
+
+}  // namespace gx::detail::fusion

@@ -1,0 +1,220 @@
+// One fused piece of work, in the form in which any back end can run it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "fusion/plan/buffers.hpp"
+
+namespace gx::detail::fusion {
+
+enum class instruction_kind : std::uint8_t {
+  load,     // `source` indexes step::loads
+  scalar,   // `source` numbers the host scalar
+  product,  // the element of the step's product_term or sparse_term
+  apply,    // `code` on earlier instructions
+  reduce,   // `source` is the reduction, of a value and, if it finds one, an index
+};
+
+struct instruction {
+  instruction_kind kind{};
+  dtype type{};
+  operation code{};
+  int source = 0;
+  std::vector<int> operands;
+  std::shared_ptr<const user_function> function;  // of a call
+
+  std::string_view operation_name() const {
+    return function ? function->name : properties_of(code).name;
+  }
+};
+
+struct store {
+  access to;
+  int value = 0;            // an instruction of the same type
+  bool is_reduced = false;  // constant along the step's reduced axes, and written once for them
+};
+
+// How the reductions of a step run. In a finished plan, the kept axes come before the reduced ones,
+// except that the columns may be either. If there is a product, the columns are reduced.
+struct reduction_axes {
+  // Numbers the results in row-major order, so its stride is 0 along the reduced axes.
+  access kept;
+  // Whether results meet single elements again. Then only the columns are reduced, and a row is
+  // short enough to stay in registers.
+  bool is_resident = false;
+};
+
+struct step;
+
+// The array that a structured matrix is made from.
+struct stored_triangle {
+  structure form;
+  access elements;  // with two strides
+  bool is_conjugated = false;
+
+  // Of the transposed matrix.
+  stored_triangle transposed() const;
+};
+
+// Stores what its program computes.
+struct map_term {
+  // Set if the step writes out a structured matrix for a product.
+  std::optional<stored_triangle> triangle;
+};
+
+// The same, with reductions in the program.
+struct reduce_term {
+  reduction_axes reducing;
+};
+
+// One operand of a product: at an index and a k, it is elements[index + k * depth_stride].
+struct factor {
+  access elements;
+  index_t depth_stride = 0;
+  bool is_conjugated = false;
+  // An operand that is computed as it is loaded has no buffer, but an elementwise step over its
+  // rows or columns and the depth, with one store that has no buffer either. The product has
+  // no batches.
+  std::shared_ptr<const step> formula;
+  // What the formula amounts to, if it is a structured matrix. The axes are outer and depth.
+  std::optional<stored_triangle> triangle;
+
+  bool is_triangular() const {
+    return triangle && triangle->form.kind == structure_kind::triangular;
+  }
+};
+
+// The sum, over k below `depth`, of left times right. `left` is constant along the step's last
+// axis, and `right` along the one before.
+struct product_term {
+  factor left;
+  factor right;
+  index_t depth = 0;
+  precision allowed = precision::full;
+  std::optional<reduction_axes> reducing;  // of the epilogue
+
+  // The right operand's type can differ only within the 8-bit integers, or the fp8 types.
+  dtype type() const { return left.elements.type; }
+  bool has_triangular() const { return left.is_triangular() || right.is_triangular(); }
+  bool has_formula() const { return left.formula || right.formula; }
+};
+
+// A contiguous array.
+struct sparse_array {
+  access first;
+  index_t count = 0;
+};
+
+// A matrix of square blocks in compressed rows, times a dense one. The step has the two axes of the
+// product, and if it reduces, then along both.
+struct sparse_term {
+  sparse_array offsets, columns;
+  sparse_array tiles, pieces;  // see core/sparse_schedule.hpp
+  sparse_array order;          // if the matrix is transposed: the block of each entry
+  sparse_array blocks;         // with three strides
+  access dense;                // with two, and of the product's type
+  int block = 1;
+  bool is_conjugated = false;
+  std::optional<reduction_axes> reducing;
+
+  dtype type() const { return dense.type; }
+  bool is_transposed() const { return order.count > 0; }
+};
+
+// Replaces the elements of a step's one store by the solution for them as the right side. The step
+// has no program, and its store is contiguous along the columns.
+struct solve_term {
+  access matrix;  // square, with as many rows as the step
+  structure form;
+  bool is_conjugated = false;
+  index_t bandwidth = 0;  // the diagonals beside the main one that count
+};
+
+// Adds or maximises the step's first store into its elements, each at the distance that the second
+// gives. That one has no buffer, and a negative distance drops its term.
+struct scatter_term {
+  operation combine{};
+};
+
+// A line operation runs along the columns, on the values of the stores.
+using step_kind = ir::with_line_operations<map_term, reduce_term, product_term, sparse_term,
+                                           solve_term, scatter_term>;
+
+// The program runs once for each index. In a finished plan the rank is at least 2, and the last two
+// axes are called rows and columns.
+struct step {
+  shape extents;
+  step_kind kind;
+  // A counter. Nothing is stored where it is negative.
+  std::optional<access> mask;
+  std::vector<access> loads;
+  std::vector<instruction> program;
+  std::vector<store> stores;
+  std::string_view reason;  // why this was not fused into a later step
+
+  // These are null if the step is of another kind, or reduces nothing.
+  const product_term* product() const { return kind.get<product_term>(); }
+  product_term* product() { return kind.get<product_term>(); }
+  const sparse_term* sparse() const { return kind.get<sparse_term>(); }
+  const solve_term* solve() const { return kind.get<solve_term>(); }
+  const reduction_axes* reducing() const;
+  reduction_axes* reducing() {
+    return const_cast<reduction_axes*>(std::as_const(*this).reducing());
+  }
+
+  // These two keep the step's reductions.
+  template <one_of<product_term, sparse_term> Term>
+  void become(Term term) {
+    term.reducing = reducing() != nullptr ? std::optional(*reducing()) : std::nullopt;
+    kind = std::move(term);
+  }
+  void drop_product();
+
+  int row_axis() const { return extents.rank - 2; }
+  int column_axis() const { return extents.rank - 1; }
+  index_t rows() const { return extents[row_axis()]; }
+  index_t columns() const { return extents[column_axis()]; }
+  index_t batches() const { return extents.size() / (rows() * columns()); }
+  bool is_reduced(int axis) const {
+    return reducing() != nullptr && reducing()->kept.strides[axis] == 0;
+  }
+  index_t kept_count() const;
+  // Whether the program finds elements by indices that it computes, as `take` does.
+  bool is_indexed() const;
+
+  // These append to the program, and return the number of the value.
+  int append(instruction next);
+  int load(const access& elements);
+  int apply(operation code, dtype type, std::vector<int> operands);
+  int convert(int value, dtype type);
+};
+
+template <class Step, class Visitor>
+void for_each_access(Step& work, Visitor visitor) {
+  if (auto* const term = work.product()) {
+    visitor(term->left.elements);
+    visitor(term->right.elements);
+  }
+  if (auto* const axes = work.reducing()) visitor(axes->kept);
+  if (work.mask) visitor(*work.mask);
+  for (auto& load : work.loads) visitor(load);
+  for (auto& result : work.stores) visitor(result.to);
+}
+
+// What the step's product or solve reads, which has index spaces of its own.
+std::vector<access> operand_reads(const step& work);
+
+// Every buffer that the step reads or writes.
+std::vector<buffer_use> uses_of(const step& work);
+
+// For each instruction, how many rounds of reductions must be complete before it can run.
+std::vector<int> phases_of(const step& work);
+
+// A step that copies elements.
+step copy_step(const shape& extents, const access& from, const access& to, std::string_view reason);
+// A step that stores zeros.
+step clearing_step(const shape& extents, const access& to);
+
+}  // namespace gx::detail::fusion

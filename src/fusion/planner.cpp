@@ -1,0 +1,53 @@
+#include "fusion/planner.hpp"
+
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/transform.hpp>
+
+#include "fusion/passes.hpp"
+#include "fusion/plan/axes.hpp"
+#include "fusion/plan/describe.hpp"
+#include "fusion/rewrite/rules.hpp"
+
+namespace gx::detail::fusion {
+namespace {
+
+struct named_rule {
+  std::string_view name;
+  std::optional<ir::value> (*apply)(rewriting&, const ir::node&);
+};
+
+// Each is a pass of its own, so it sees the uses that those before it have left.
+constexpr std::array rules{named_rule{"order_product_chain", order_product_chain},
+                           named_rule{"contract_multiply_add", contract_multiply_add}};
+
+}  // namespace
+
+plan make_plan(const ir::dag& source, const options& chosen) {
+  const auto after = [&]<class State>(std::string_view pass, const State& state) {
+    if (chosen.observe) chosen.observe(pass, to_text(state));
+    if constexpr (std::is_same_v<State, ir::dag>) verify(state);
+  };
+  after("record", source);
+  ir::dag operations = merge_equal_nodes(source, chosen.target);
+  after("merge_equal_nodes", operations);
+  for (const auto& [name, apply] : std::span(rules).first(chosen.fuse ? rules.size() : 0)) {
+    operations = rewrite(operations, chosen.target, apply);
+    after(name, operations);
+  }
+
+  graph values = build_graph(operations, chosen);
+  after("build_graph", values);
+  plan result = make_steps(values, operations, chosen);
+  after("make_steps", result);
+  if (chosen.fuse) fuse_operands(result, chosen);
+  after("fuse_operands", result);
+  for (step& work : result.steps) order_axes(work);
+  after("order_axes", result);
+  protect_overlapping_inputs(result, operations);
+  after("protect_overlapping_inputs", result);
+  place_temporaries(result.memory,
+                    result.steps | ranges::views::transform(uses_of) | ranges::to_vector);
+  return result;
+}
+
+}  // namespace gx::detail::fusion

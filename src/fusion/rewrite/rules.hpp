@@ -1,0 +1,37 @@
+// Algebra on the IR. A rule looks at one node, and may offer another value in its place.
+#pragma once
+
+#include <functional>
+
+#include "cost/machine.hpp"
+#include "ir/dag.hpp"
+
+namespace gx::detail::fusion {
+
+// The DAG that a rule is building.
+struct rewriting {
+  ir::dag built;
+  const cost::machine& target;
+  std::vector<int> users;  // of each value, before this pass
+
+  const ir::node& operator[](ir::value id) const { return built[id]; }
+  bool has_one_user(ir::value id) const { return id >= std::ssize(users) || users[id] <= 1; }
+};
+
+// The node's operands have been rewritten, and the node itself has not been added.
+using rule = std::function<std::optional<ir::value>(rewriting& state, const ir::node& item)>;
+
+// Applies the rule to each node in turn, and drops whatever no store then needs.
+ir::dag rewrite(const ir::dag& source, const cost::machine& target, const rule& apply);
+
+// Turns the recorded tree into a DAG, so that the rules see how often each value is used.
+ir::dag merge_equal_nodes(const ir::dag& source, const cost::machine& target);
+
+// Regroups (a * b) * c as a * (b * c), and the reverse, where that is faster.
+std::optional<ir::value> order_product_chain(rewriting& state, const ir::node& item);
+
+// Rewrites a * b + c as one FMA where nothing else uses a * b. The compilers are told not to
+// contract, because they would give one subexpression different values in different places.
+std::optional<ir::value> contract_multiply_add(rewriting& state, const ir::node& item);
+
+}  // namespace gx::detail::fusion

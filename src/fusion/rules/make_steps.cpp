@@ -1,0 +1,171 @@
+#include <range/v3/view/enumerate.hpp>
+
+#include <algorithm>
+
+#include "fusion/graph/structures.hpp"
+#include "fusion/passes.hpp"
+#include "fusion/plan/axes.hpp"
+#include "fusion/rules/product_fusion.hpp"
+#include "fusion/rules/reduction_fusion.hpp"
+#include "fusion/rules/sparse_fusion.hpp"
+
+namespace gx::detail::fusion {
+namespace {
+
+class step_maker {
+ public:
+  step_maker(const graph& values, const ir::dag& source)
+      : graph_(values), dag_(source), plan_{.remarks = source.remarks} {
+    for (const auto& [index, input] : ranges::views::enumerate(source.inputs)) {
+      plan_.memory.buffers.push_back({.role = buffer_role::input,
+                                      .index = int(index),
+                                      .alignment = input.alignment,
+                                      .first_twin = input.first_twin,
+                                      .first_neighbour = input.first_neighbour});
+    }
+    for (const auto& [index, effect] : ranges::views::enumerate(source.stores))
+      plan_.memory.buffers.push_back({buffer_role::output, int(index), effect.array.alignment});
+  }
+
+  void add(const group& from) {
+    step work{.extents = from.extents, .reason = from.reason};
+    std::unordered_map<node_id, int> position;
+    for (const node_id id : graph_.values_under(from.roots())) {
+      instruction next = translate(id, from, work);
+      for (int& operand : next.operands) operand = position.at(operand);
+      position[id] = int(work.program.size());
+      work.program.push_back(std::move(next));
+    }
+    for (const result& written : from.results) {
+      work.stores.push_back({{buffer_for(written), graph_[written.value].type, written.where.offset,
+                              written.where.strides},
+                             position.at(written.value),
+                             written.is_reduced});
+    }
+    if (from.reduced_axes) {
+      work.kind = reduce_term{
+          {{counter_buffer, dtype::int64, 0, kept_layout(from.extents, *from.reduced_axes).strides},
+           needs_resident_rows(graph_, from)}};
+    }
+    if (from.part)
+      work.mask = {counter_buffer, dtype::int64, 0,
+                   distance_layout(from.extents, *from.part).strides};
+    if (const auto found = graph_.structures.find(from.results[0].array.value_or(-1));
+        found != graph_.structures.end() && work.kind.is<map_term>()) {
+      work.kind = map_term{
+          {{found->second.form, access_for(found->second.stored), found->second.is_conjugated}}};
+    }
+    if (from.is_alone) give_own_kind(work, graph_[*from.results[0].array]);
+    if (from.product_read) attach(work, *from.product_read);
+    plan_.steps.push_back(std::move(work));
+    for (const result& written : from.results) {
+      if (written.array && graph_[*written.array].is<solved_array>()) add_solve(*written.array);
+    }
+  }
+
+  plan take() && { return std::move(plan_); }
+
+ private:
+  // The results of one array have neighbouring buffers.
+  int buffer_for(const result& written) {
+    if (!written.array) return int(dag_.inputs.size() + written.number);
+    if (written.number > 0 && graph_[*written.array].is<scatter_array>()) return counter_buffer;
+    const int buffer = plan_.memory.add_temporary(graph_[written.value].type,
+                                                  graph_.storage_layout(*written.array));
+    if (written.number == 0) buffer_of_[*written.array] = buffer;
+    return buffer;
+  }
+
+  access access_for(node_id read) const {
+    const node& value = graph_[read];
+    const auto [result, is_address] = *value.does.get<read_value>();
+    const int buffer =
+        graph_.array_of(read).does.visit([](const ir::input& leaf) { return leaf.array; },
+                                         [](const ir::iota& /*leaf*/) { return counter_buffer; },
+                                         [&, result = result](const auto& /*computed*/) {
+                                           return buffer_of_.at(value.operands[0]) + result;
+                                         });
+    return {buffer, value.type, value.where.offset, value.where.strides, is_address};
+  }
+
+  instruction translate(node_id id, const group& from, step& work) const {
+    using enum instruction_kind;
+    const auto& [does, type, operands, where] = graph_[id];
+    if (id == from.product_read) return {product, type};
+    if (const auto* leaf = does.get<ir::scalar>()) return {scalar, type, {}, leaf->number};
+    if (const auto* applying = does.get<applied_value>())
+      return {apply, type, applying->code, 0, operands};
+    if (const auto* calling = does.get<ir::call>())
+      return {apply, type, operation::call, 0, operands, dag_.functions[calling->function]};
+    if (const auto* reducing = does.get<reduced_value>())
+      return {reduce, type, {}, int(reducing->kind), operands};
+    work.loads.push_back(access_for(id));
+    return {load, type, {}, int(work.loads.size()) - 1};
+  }
+
+  void give_own_kind(step& work, const node& array) {
+    array.does.visit(
+        [&](ir::line_operation auto along) {
+          const per_axis& extents = array.where.extents.extents;
+          move_to_columns(
+              work, along.axis - int(std::count(extents.begin(), extents.begin() + along.axis, 1)));
+          along.axis = work.column_axis();
+          work.kind = along;
+        },
+        [&](scatter_array scattered) {
+          plan_.steps.push_back(
+              clearing_step({1, {scattered.size}}, {work.stores[0].to.buffer, array.type, 0, {1}}));
+          move_to_columns(work, work.extents.rank - 1);
+          work.kind = scatter_term{scattered.combine};
+        },
+        [](auto /*other*/) {});
+  }
+
+  void add_solve(node_id array) {
+    const node& solve = graph_[array];
+    const auto [form, bandwidth, is_conjugated] = *solve.does.get<solved_array>();
+    const index_t rows = solve.where.extents[0];
+    const index_t columns = solve.where.extents.size() / rows;
+    plan_.steps.push_back({.extents = {2, {rows, columns}},
+                           .kind = solve_term{access_for(solve.operands[1]), form, is_conjugated,
+                                              bandwidth.value_or(rows - 1)},
+                           .stores = {{{buffer_of_.at(array), solve.type, 0, {columns, 1}}}}});
+  }
+
+  void attach(step& work, node_id read) const {
+    const node& product = graph_.array_of(read);
+    if (product.is<sparse_product_array>()) {
+      std::vector<access> operands(product.operands.size());
+      std::transform(product.operands.begin(), product.operands.end(), operands.begin(),
+                     [&](node_id operand) { return access_for(operand); });
+      return attach_sparse_product(work, graph_, read, operands);
+    }
+    const int rank = product.where.extents.rank;
+    const product_array& attributes = *product.does.get<product_array>();
+    const auto factor_at = [&](int side) {
+      factor operand{access_for(product.operands[side]), 0,
+                     side == 0 ? attributes.conjugates_left : attributes.conjugates_right};
+      operand.depth_stride = std::exchange(operand.elements.strides[rank - 1 - side], 0);
+      return operand;
+    };
+    const product_term term{factor_at(0), factor_at(1), depth_of(graph_, product),
+                            attributes.allowed};
+    attach_product(work, *as_slice_of_product(graph_[read].where, product.where), rank, term);
+  }
+
+  const graph& graph_;
+  const ir::dag& dag_;
+  plan plan_;
+  std::unordered_map<node_id, int> buffer_of_;
+};
+
+}  // namespace
+
+plan make_steps(graph& values, const ir::dag& source, const options& chosen) {
+  const std::vector<group> groups = form_groups(values, source, chosen);
+  step_maker maker(values, source);
+  for (const group& work : groups) maker.add(work);
+  return std::move(maker).take();
+}
+
+}  // namespace gx::detail::fusion

@@ -1,0 +1,68 @@
+// An operation's attributes as words, for keys and hashes, and as text.
+#pragma once
+
+#include <gx/core/operations.hpp>
+#include <gx/core/precision.hpp>
+#include <gx/core/reductions.hpp>
+#include <gx/core/structure.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/variants.hpp"
+
+// Within a struct: its name, and then the members that are its attributes.
+#define GX_OPERATION(self, ...)                                        \
+  static constexpr std::string_view name = #self;                      \
+  static constexpr std::string_view attribute_names = "" #__VA_ARGS__; \
+  auto with_attributes(auto use) const { return use(__VA_ARGS__); }    \
+  bool operator==(const self&) const = default;
+
+namespace gx::detail::ir {
+
+template <class T>
+std::int64_t word_of(const T& attribute) {
+  if constexpr (requires { attribute.has_value(); }) {
+    return attribute ? 1 + word_of(*attribute) : 0;
+  } else if constexpr (std::is_same_v<T, structure>) {
+    return int(attribute.kind) | int(attribute.part) << 8 | int(attribute.diagonal) << 16;
+  } else {
+    return std::int64_t(attribute);
+  }
+}
+
+// Calls `use` with a word for each attribute of whichever operation is held.
+template <class... Kinds>
+void for_each_word(const choice<Kinds...>& held, auto use) {
+  held.visit([&](const auto& kind) {
+    kind.with_attributes([&](const auto&... attribute) { (use(word_of(attribute)), ...); });
+  });
+}
+
+std::string text_of(std::int64_t number);
+std::string text_of(dtype type);
+std::string text_of(operation code);
+std::string text_of(reduction kind);
+std::string text_of(precision allowed);
+std::string text_of(structure form);
+
+template <class T>
+std::string text_of(const std::optional<T>& attribute) {
+  return attribute ? text_of(*attribute) : "none";
+}
+
+// Pairs "a, b" with the values, as in "name{a=1, b=2}".
+std::string with_attributes(std::string_view name, std::string_view attribute_names,
+                            const std::vector<std::string>& values);
+
+template <class... Kinds>
+std::string text_of(const choice<Kinds...>& held) {
+  return held.visit([](const auto& kind) {
+    return kind.with_attributes([&](const auto&... attribute) {
+      return with_attributes(kind.name, kind.attribute_names, {text_of(attribute)...});
+    });
+  });
+}
+
+}  // namespace gx::detail::ir

@@ -1,0 +1,37 @@
+#include "ops/family.hpp"
+
+#include <algorithm>
+
+#include "fusion/plan/demand.hpp"
+#include "ops/families.hpp"
+
+namespace gx::detail::ops {
+
+cost::demand request::demand() const { return demand_of(work(), memory, target, previous); }
+
+cost::estimate request::time_of(const fusion::step& other) const {
+  return ops::time_of(other, memory, target, nullptr);
+}
+
+fusion::access emitter::cleared_counters(index_t count) {
+  const shape extents{1, {count}};
+  const fusion::access counters{
+      memory.add_temporary(dtype::int32, packed_layout(extents)), dtype::int32, 0, {1}};
+  lower(fusion::clearing_step(extents, counters), "clears the counters; ");
+  return counters;
+}
+
+candidates candidates_for(const request& wanted) {
+  candidates found =
+      wanted.work().kind.visit([&](const auto& kind) { return offer(kind, wanted); });
+  std::stable_sort(found.begin(), found.end(),
+                   [](const candidate& a, const candidate& b) { return a.time < b.time; });
+  return found;
+}
+
+cost::estimate time_of(const fusion::step& work, const fusion::buffer_table& memory,
+                       const cost::machine& target, const fusion::step* previous) {
+  return candidates_for({memory, target, {&work, 1}, previous}).front().time;
+}
+
+}  // namespace gx::detail::ops
