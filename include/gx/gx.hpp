@@ -22,6 +22,7 @@
 #include <gx/reduce.hpp>
 #include <gx/results.hpp>
 #include <gx/scatter.hpp>
+#include <gx/sort.hpp>
 #include <gx/sources.hpp>
 #include <gx/sparse.hpp>
 #include <gx/structure.hpp>

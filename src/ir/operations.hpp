@@ -108,9 +108,16 @@ struct scan {
   GX_OPERATION(scan, axis)
 };
 
+// Orders the first operand stably, with NaN last. A second operand moves with it.
+struct sort {
+  int axis;
+  bool descends;
+  GX_OPERATION(sort, axis, descends)
+};
+
 // `Others` and then every line operation, which is also a kind of step.
 template <class... Others>
-using with_line_operations = choice<Others..., scan>;
+using with_line_operations = choice<Others..., scan, sort>;
 
 using any_line_operation = with_line_operations<>;
 

@@ -14,6 +14,7 @@ candidates offer(const fusion::sparse_term& kind,  const request& wanted);  // s
 candidates offer(const fusion::solve_term& kind,   const request& wanted);  // solve
 candidates offer(const fusion::scatter_term& kind, const request& wanted);  // scatter
 candidates offer(const ir::scan& kind,             const request& wanted);  // scan
+candidates offer(const ir::sort& kind,             const request& wanted);  // sort
 // clang-format on
 
 }  // namespace gx::detail::ops

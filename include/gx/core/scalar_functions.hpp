@@ -170,6 +170,12 @@ GX_FUNCTION T clamp(T x, T low, T high) {
   return minimum(maximum(x, low), high);
 }
 
+// NaN is last in either direction.
+template <class T>
+GX_FUNCTION bool sorts_before(T a, T b, bool descends) {
+  return (descends ? b < a : a < b) || (isnan(b) && !isnan(a));
+}
+
 // The result has the divisor's sign. An integer modulo zero is zero, as in NumPy.
 template <class T>
 GX_FUNCTION T mod(T a, T b) {

@@ -6,5 +6,6 @@
 namespace gx::detail::host {
 
 void transform_lines(const ir::scan& kind, const fusion::step& work, const bindings& bound);
+void transform_lines(const ir::sort& kind, const fusion::step& work, const bindings& bound);
 
 }  // namespace gx::detail::host

@@ -1,0 +1,86 @@
+// sort and argsort, against std::stable_sort.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "support/printed_ir.hpp"
+
+namespace gx::testing {
+namespace {
+
+// Few distinct values, so that ties are common.
+template <class T>
+void check_against_the_standard(std::array<index_t, 3> extents, int along, sort_order order) {
+  std::mt19937 engine(unsigned(extents[along]));
+  std::vector<double> given(extents[0] * extents[1] * extents[2]);
+  for (double& value : given) {
+    value = double(engine() % (std::is_same_v<T, bool> ? 2 : 12));
+    if (!std::is_integral_v<T> && value > 9) value = value == 10 ? nan : -infinity;
+  }
+  const tensor<T, 3> source = cast<T>(tensor<double, 3>(extents[0], extents[1], extents[2], given));
+  const index_t length = extents[along];
+  const index_t stride = along == 2 ? 1 : along == 1 ? extents[2] : extents[1] * extents[2];
+  std::vector<double> sorted(given.size()), places(given.size());
+  for (index_t first = 0; first < std::ssize(given); ++first) {
+    if (first / stride % length != 0) continue;
+    std::vector<index_t> line(length);
+    std::iota(line.begin(), line.end(), 0);
+    std::stable_sort(line.begin(), line.end(), [&](index_t i, index_t j) {
+      const double a = given[first + i * stride], b = given[first + j * stride];
+      return !std::isnan(a) && (std::isnan(b) || (order == ascending ? a < b : a > b));
+    });
+    for (index_t i = 0; i < length; ++i) {
+      places[first + i * stride] = double(line[i]);
+      sorted[first + i * stride] = given[first + line[i] * stride];
+    }
+  }
+  EXPECT_TRUE(holds(sort(source, axis(along), order), sorted)) << length;
+  EXPECT_TRUE(holds(argsort(source, axis(along - 3), order), places)) << length;
+}
+
+TEST(Sort, AlongEachAxisInEitherOrder) {
+  for (const int along : {0, 1, 2}) {
+    check_against_the_standard<float>({5, 33, 8}, along, ascending);
+    check_against_the_standard<float>({5, 33, 8}, along, descending);
+  }
+}
+
+TEST(Sort, OfAnyLength) {
+  for (const index_t length : {0, 1, 2, 3, 64, 1000, 70001})
+    check_against_the_standard<double>({1, length, 1}, 1, ascending);
+  check_against_the_standard<double>({0, 5, 2}, 1, ascending);
+}
+
+TEST(Sort, OfEveryKindOfType) {
+  check_against_the_standard<bool>({2, 3, 19}, 2, ascending);
+  check_against_the_standard<std::int8_t>({2, 3, 19}, 2, descending);
+  check_against_the_standard<std::int64_t>({2, 3, 19}, 2, ascending);
+  check_against_the_standard<bfloat16>({2, 3, 19}, 2, descending);
+}
+
+TEST(Sort, TakesFormulasAndIsOne) {
+  matrix<float> a{{3, 1, 2}, {9, 8, 7}};
+  EXPECT_TRUE(holds(sort(-a) + 1, {-2, -1, 0, -8, -7, -6}));
+  EXPECT_TRUE(holds(sort(a * a.t(), axis(0), descending), {49, 194, 14, 49}));
+  EXPECT_TRUE(holds(take(a.row(1), argsort(a.row(0))), {8, 7, 9}));
+  EXPECT_TRUE(holds(take(argsort(a.row(0), descending), vector<int>{2, 0}), {1, 0}));
+  a = sort(a.t(), axis(0)).t();
+  EXPECT_TRUE(holds(a, {1, 2, 3, 7, 8, 9}));
+  EXPECT_TRUE(std::signbit(sort(vector<float>{0.F, -0.F})(1).item()));
+  EXPECT_TRUE(throws<argument_error>([&] { sort(a, axis(-3)); }, {"sort", "-3"}));
+}
+
+TEST(Sort, HasTwoResultsInTheIr) {
+  EXPECT_EQ(after("record", argsort(unfilled(2, 3))), R"(
+%0: float 2x3 = input{array=0}
+%1: int64 3 = iota
+%2: int64 2x3 = view[i1] %1
+%3: float 2x3 = sort{axis=1, descends=0} %0, %2
+%4: int64 2x3 = result{number=1} %3
+store %4 as int64 2x3 strides 3,1
+)");
+}
+
+}  // namespace
+}  // namespace gx::testing
