@@ -27,7 +27,7 @@ struct machine {
   int shared_bytes_per_block = 0;
   std::int64_t cache_bytes = 0;  // of the last level
   rates rate;
-  double launch_nanoseconds = 2000;
+  double launch_nanoseconds = 2500;
   double latency_nanoseconds = 1000;  // of memory, under load
   // False if the kernels are to run on a newer GPU, through PTX.
   bool native = true;

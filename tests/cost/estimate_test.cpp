@@ -15,13 +15,13 @@ namespace cost = detail::cost;
 
 TEST(Estimate, IsALaunchAndTheLongerOfMovingAndComputing) {
   const cost::machine device = cost::named_machine("test", "sm_90");
-  EXPECT_EQ(to_string(time_for({}, device)), "2.0 us, bound by launches");
-  EXPECT_EQ(to_string(time_for({.memory_bytes = 2.8e9}, device)), "1002 us, bound by memory");
-  EXPECT_EQ(to_string(time_for({.memory_bytes = 2.8e9, .bytes_in_flight = 1.4e6}, device)),
-            "2002 us, bound by latency");
+  EXPECT_EQ(to_string(time_for({}, device)), "2.5 us, bound by launches");
+  EXPECT_EQ(to_string(time_for({.memory_bytes = 2.8e7}, device)), "12.5 us, bound by memory");
+  EXPECT_EQ(to_string(time_for({.memory_bytes = 2.8e7, .bytes_in_flight = 1.4e6}, device)),
+            "22.5 us, bound by latency");
   // One block more than a wave takes two.
-  EXPECT_EQ(to_string(time_for({.blocks = 133, .instructions = 2.2e7}, device)),
-            "202 us, bound by instructions");
+  EXPECT_EQ(to_string(time_for({.blocks = 133, .instructions = 2.2e6}, device)),
+            "22.5 us, bound by instructions");
 }
 
 TEST(Estimate, IsShownForEachStepWithWhatBoundsIt) {

@@ -38,7 +38,7 @@ TEST_F(Planner, CheapWorkOnAnOperandJoinsTheLoadsOfANarrowProduct) {
   EXPECT_EQ(steps_and_temporaries(relu(a - b.row(0)) * narrow), fused);
   EXPECT_EQ(steps_and_temporaries(narrow.t() * square(a).t()), fused);
   EXPECT_EQ(steps_and_temporaries(sin(a) * narrow), cut_once);
-  EXPECT_EQ(steps_and_temporaries(relu(a) * c), cut_once);
+  EXPECT_EQ(steps_and_temporaries(relu(a) * matrix<float>(n, 64 * n, uninitialized)).first, 2U);
 }
 
 TEST_F(Planner, TransposesAndSlicesCostNoCopy) {
@@ -61,7 +61,7 @@ TEST_F(Planner, EachCutHasItsReason) {
     EXPECT_EQ(steps_and_temporaries(formula), cut_once);
     EXPECT_NE(text_of(explain(formula)).find(reason), std::string::npos) << explain(formula);
   };
-  check((a + b) * c, "operands from memory");
+  check(sin(a + b) * c, "operands from memory");
   check(a * b + b * c, "one product");
   check(a * b + (a * b).t(), "more than one");
   check((a * b).diagonal(), "diagonally");

@@ -131,6 +131,10 @@ def reduction_case(name: str, rows: Array, axis: int) -> Case:
         case.excused = ~np.isfinite(rows.sum(axis)) & np.isfinite(rows).all(axis)
     if name in ("sum", "cumsum", "mean", "stddev"):  # Terms may cancel.
         case.slack = 2 * float(bounds.eps) * largest
+        if name == "cumsum":  # A result that is nearer the exact one than NumPy's is right.
+            for part in (np.real, np.imag):
+                error = np.abs(part(case.references[0]) - part(case.references[1]))
+                case.slack = np.maximum(case.slack, np.nan_to_num(error, nan=0, posinf=0))
     elif name == "variance":
         case.slack = 2 * float(bounds.eps) * largest * np.sqrt(np.abs(case.references[-1]))
         case.slack = np.nan_to_num(case.slack, nan=0, posinf=0)

@@ -102,7 +102,8 @@ struct deviations_reducer {
     const T moved = shift * weight(b.count, maximum(count, T(1)));
     return {count, a.half_mean + moved, fma(moved * (4 * a.count), shift, a.squares + b.squares)};
   }
-  static GX_FUNCTION T finish(state all) { return all.squares; }
+  // NaN if the mean is infinite, whichever element came last.
+  static GX_FUNCTION T finish(state all) { return all.squares + 0 * all.half_mean; }
 
  private:
   // Counts are in the range where the GPU's short division errs by 2 ulp at most. A weight of 1

@@ -61,7 +61,18 @@ template <class T> GX_FUNCTION T subtract(T a, T b) { return T(wrapping(a) - wra
 template <class T> GX_FUNCTION T divide(T a, T b)   { return a / b; }
 template <class T> GX_FUNCTION T negate(T x)        { return T(-wrapping(x)); }
 template <class T> GX_FUNCTION T atan2(T y, T x)    { return GX_MATH_LIBRARY::atan2(y, x); }
-template <class T> GX_FUNCTION T hypot(T a, T b)    { return GX_MATH_LIBRARY::hypot(a, b); }
+
+template <class T> GX_FUNCTION T hypot(T a, T b) {
+  const T length = GX_MATH_LIBRARY::hypot(a, b);
+#if GX_CUDA_ARCH
+  // CUDA's errs by 2 ulp, which beside the largest double is infinity.
+  if constexpr (is_same<T, double>) {
+    if (::isinf(length) && ::fmin(::fabs(a), ::fabs(b)) < 0x1p996)
+      return ::fmax(::fabs(a), ::fabs(b));
+  }
+#endif
+  return length;
+}
 
 template <class T> GX_FUNCTION bool equal(T a, T b)         { return a == b; }
 template <class T> GX_FUNCTION bool not_equal(T a, T b)     { return a != b; }

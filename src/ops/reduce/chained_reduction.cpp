@@ -84,7 +84,7 @@ std::optional<candidate> chained_reduction(const request& wanted) {
   if (first.rows() < blocks * teams) return {};
   // A team loads a row, and then reduces it twice before it loads the next.
   cost::demand asked = demand_of_pair(wanted);
-  asked.bytes_in_flight /= 2 * double(divide_up(first.rows(), blocks * teams));
+  asked.bytes_in_flight /= double(divide_up(first.rows(), blocks * teams));
   return candidate{.time = time_for(asked, target) + finishing_time(second, blocks, target),
                    .emit =
                        [&first, &second, blocks](emitter& out) {

@@ -94,8 +94,11 @@ std::optional<candidate> trailing_pass(const request& wanted) {
   if (width == 1 || runs < 4 || first.columns() < part) return {};
   // Blocks that wait for a row's results request nothing.
   constexpr double waiting = 1.12;
+  cost::demand asked = demand_of_pair(wanted);
+  // The last row's states go to memory and back, and so does its result.
+  asked.serial_nanoseconds = 4 * target.latency_nanoseconds;
   return candidate{
-      .time = time_for({}, target) + waiting * time_for(demand_of_pair(wanted), target),
+      .time = time_for({}, target) + waiting * time_for(asked, target),
       .emit =
           [&first, &second, part](emitter& out) {
             const fusion::access counters = out.cleared_counters(1 + first.rows());
