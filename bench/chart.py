@@ -26,7 +26,7 @@ LEFT, TOP, PITCH, UNIT = 230, 34, 22, 130  # pixels
 def draw() -> None:
     lines = (DOCS / "performance.md").read_text().splitlines()
     cells = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines)
-    table = {row[0]: (row[3], float(row[5])) for row in cells if row and row[0] in ROWS}
+    table = {row[0]: (row[3], float(row[5])) for row in cells if row[5:] and row[0] in ROWS}
     width = LEFT + max(ratio for _, ratio in table.values()) * UNIT + 190
     height = TOP + PITCH * len(table) + 10
     parts = [

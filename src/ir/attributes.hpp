@@ -13,10 +13,10 @@
 #include "core/variants.hpp"
 
 // Within a struct: its name, and then the members that are its attributes.
-#define GX_OPERATION(self, ...)                                        \
-  static constexpr std::string_view name = #self;                      \
-  static constexpr std::string_view attribute_names = "" #__VA_ARGS__; \
-  auto with_attributes(auto use) const { return use(__VA_ARGS__); }    \
+#define GX_OPERATION(self, ...)                                     \
+  static constexpr std::string_view name = #self;                   \
+  static constexpr const char* attribute_names = "" #__VA_ARGS__;   \
+  auto with_attributes(auto use) const { return use(__VA_ARGS__); } \
   bool operator==(const self&) const = default;
 
 namespace gx::detail::ir {

@@ -247,8 +247,9 @@ TEST(MisleadingFormulas, KeepTheirValuesAndAreExplained) {
   };
   using ::testing::IsSubstring;
   const vector<float> x{-1, 1, 3};
-  EXPECT_TRUE(holds(0 < x < 2, {1, 1, 1}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "a < x && x < b", warning_of(expr(0 < x < 2) && x > 0));
+  const expr<bool, 1> chained = 0 < x < 2;  // NOLINT(bugprone-chained-comparison): the subject
+  EXPECT_TRUE(holds(chained, {1, 1, 1}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "a < x && x < b", warning_of(chained && x > 0));
   const matrix<int> a{{1, 2}, {3, 4}};
   EXPECT_TRUE(holds(roll(a, 1), {3, 4, 1, 2}));
   EXPECT_PRED_FORMAT2(IsSubstring, "NumPy flattens", warning_of(roll(a, 1)));

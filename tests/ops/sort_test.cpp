@@ -12,7 +12,7 @@ namespace {
 // Few distinct values, so that ties are common.
 template <class T>
 void check_against_the_standard(std::array<index_t, 3> extents, int along, sort_order order) {
-  std::mt19937 engine(unsigned(extents[along]));
+  std::mt19937 engine{unsigned(extents[along])};
   std::vector<double> given(extents[0] * extents[1] * extents[2]);
   for (double& value : given) {
     value = double(engine() % (std::is_same_v<T, bool> ? 2 : 12));

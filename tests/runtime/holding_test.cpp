@@ -7,13 +7,15 @@ namespace {
 // Each computes y = 2 * x when it is called.
 using holder = std::function<std::function<void()>(vector<float>& y, vector<float>& x)>;
 
-const std::vector<std::pair<std::string, holder>> holders{
-    {"gx::capture", [](auto& y, auto& x) { return capture([&] { y = 2 * x; }); }},
-    {"gx::prepare", [](auto& y, auto& x) { return [plan = prepare(y, 2 * x)] { plan.run(); }; }},
-    {"gx::live", [](auto& y, auto& x) {
-       const expr<float, 1> inner = 2 * x;
-       return [&y, formula = live(inner + 0)] { y = formula; };
-     }}};
+std::vector<std::pair<std::string, holder>> holders() {
+  return {
+      {"gx::capture", [](auto& y, auto& x) { return capture([&] { y = 2 * x; }); }},
+      {"gx::prepare", [](auto& y, auto& x) { return [plan = prepare(y, 2 * x)] { plan.run(); }; }},
+      {"gx::live", [](auto& y, auto& x) {
+         const expr<float, 1> inner = 2 * x;
+         return [&y, formula = live(inner + 0)] { y = formula; };
+       }}};
+}
 
 static_assert(std::is_nothrow_move_assignable_v<vector<float>>);
 
@@ -28,7 +30,7 @@ TEST(HeldTensors, TakeTemporariesOfTheirShape) {
       [](auto& x) { x = solve(matrix<float>(0.25 * eye<float>(2)), 1.25 * x); },
       [](auto& x) { x = eval(x + 4); },
       [](auto& x) { x = vector<float>(x + 4).to(current_context()); }};
-  for (const auto& [name, hold] : holders) {
+  for (const auto& [name, hold] : holders()) {
     for (const auto& assign : assignments) {
       vector<float> x{1, 1}, y(2);
       const std::function<void()> run = hold(y, x);
@@ -48,7 +50,7 @@ TEST(HeldTensors, MakeTheirHoldersStaleWhenReallocated) {
       },
       [](auto& x) { tie(x) = results(concat(x, x(range(0, 1)))); },
       [](auto& x) { prepare(x, full<float>({3}, 5)); }};
-  for (const auto& [name, hold] : holders) {
+  for (const auto& [name, hold] : holders()) {
     for (const auto& assign : assignments) {
       vector<float> x{1, 1}, y{7, 7};
       const std::function<void()> run = hold(y, x);

@@ -83,7 +83,7 @@ random_formula formula_maker::leaf(index_t rows, index_t cols) {
                      chosen.tensor.block(top, first, rows, cols), whole, nullptr,
                      [=](plain x, plain, index_t i, index_t j) { return x(top + i, first + j); });
   }
-  const plain_matrix constant = any_values(rows, cols);
+  plain_matrix constant = any_values(rows, cols);
   return {matrix<double>(rows, cols, constant.elements, below(2) == 0 ? row_major : col_major),
           [=] { return constant; },
           {},

@@ -80,7 +80,7 @@ std::vector<double> tabulate(index_t rows, index_t cols, Function function) {
 }
 
 template <class Error, class Action>
-::testing::AssertionResult throws(Action action,
+::testing::AssertionResult throws(Action&& action,
                                   std::initializer_list<std::string_view> mentions = {}) {
   try {
     action();
