@@ -68,7 +68,8 @@ template <expression E>
 auto diag(E&& diagonal) {
   static_assert(detail::rank_of<E> == 1, "diag takes a vector: write A.diagonal() for a matrix's");
   const auto mask = detail::on_diagonal("diag", diagonal.size(), diagonal.size());
-  return where(mask, std::forward<E>(diagonal), false);
+  // The planner never sees a scalar's value, but it knows the mask to be zero where it is false.
+  return where(mask, std::forward<E>(diagonal), mask);
 }
 
 /// 0, 1, ..., count - 1.

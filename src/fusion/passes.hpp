@@ -18,7 +18,10 @@ void fuse_operands(plan& result, const options& chosen);
 
 // Here comes order_axes, for each step: see plan/axes.hpp.
 
-// Sends an output through a temporary if writing it could change what is still to be read.
+// Lets the steps that fill a temporary write to the output that it would be copied to.
+void forward_results(plan& result, const ir::dag& source);
+
+// Where writing an output could change what is still to be read, copies whichever is smaller.
 void protect_overlapping_inputs(plan& result, const ir::dag& source);
 
 }  // namespace gx::detail::fusion

@@ -17,7 +17,11 @@ struct named_rule {
 };
 
 // Each is a pass of its own, so it sees the uses that those before it have left.
-constexpr std::array rules{named_rule{"order_product_chain", order_product_chain},
+constexpr std::array rules{named_rule{"scale_by_diagonal", scale_by_diagonal},
+                           named_rule{"sum_diagonal_of_product", sum_diagonal_of_product},
+                           named_rule{"fold_batch_of_vectors", fold_batch_of_vectors},
+                           named_rule{"order_product_chain", order_product_chain},
+                           named_rule{"sum_shallow_product", sum_shallow_product},
                            named_rule{"contract_multiply_add", contract_multiply_add}};
 
 }  // namespace
@@ -43,6 +47,8 @@ plan make_plan(const ir::dag& source, const options& chosen) {
   after("fuse_operands", result);
   for (step& work : result.steps) order_axes(work);
   after("order_axes", result);
+  if (chosen.fuse) forward_results(result, operations);
+  after("forward_results", result);
   protect_overlapping_inputs(result, operations);
   after("protect_overlapping_inputs", result);
   place_temporaries(result.memory,

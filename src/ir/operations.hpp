@@ -95,9 +95,11 @@ struct solve {
 };
 
 // Zeros, each combined with the slices of terms whose indices name it. The operands are as take's.
+// A fourth, which is an input, takes the place of the zeros.
 struct scatter {
   int axis;
-  operation combine;  // add or maximum, of integers, so that the order does not matter
+  // Add or maximum, in any order. With neither, any one of an element's terms replaces it.
+  std::optional<operation> combine;
   GX_OPERATION(scatter, axis, combine)
 };
 

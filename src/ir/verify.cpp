@@ -39,7 +39,7 @@ class node_rules {
            item_.extents.size() == operand(0).extents.size();
   }
   bool operator()(const take& taking) const {
-    return is_indexed(taking.axis) &&
+    return takes(3) && is_indexed(taking.axis) &&
            gives(operand(0).type, operand(0).extents.rank == 1
                                       ? operand(1).extents
                                       : with_extent(operand(0), taking.axis, operand(1)));
@@ -71,7 +71,10 @@ class node_rules {
            is_floating(item_.type) && item_.extents == operand(1).extents;
   }
   bool operator()(const scatter& scattering) const {
-    return is_indexed(scattering.axis) && item_.type == dtype::int64 &&
+    const bool starts_well =
+        takes(4) ? operand(3).does.is<input>() && gives(operand(3).type, operand(3).extents)
+                 : takes(3) && item_.type == dtype::int64;
+    return starts_well && is_indexed(scattering.axis) &&
            operand(0).extents == with_extent(item_, scattering.axis, operand(1));
   }
   bool operator()(const line_operation auto& along) const {
@@ -97,7 +100,7 @@ class node_rules {
     return extents == item_.extents;
   }
   bool is_indexed(int axis) const {
-    return takes(3) && axis >= 0 && axis < operand(0).extents.rank &&
+    return axis >= 0 && axis < operand(0).extents.rank &&
            kind_of(operand(1).type) == number_kind::integer && operand(2).does.is<scalar>();
   }
   static shape with_extent(const node& array, int axis, const node& indices) {

@@ -7,12 +7,6 @@ namespace {
 
 namespace cost = detail::cost;
 
-::testing::AssertionResult says(const expression auto& formula, std::string_view words,
-                                const char* architecture = "sm_90") {
-  const std::string text = text_of(explain(formula, target(architecture)));
-  return ::testing::AssertionResult(text.find(words) != std::string::npos) << text;
-}
-
 TEST(Estimate, IsALaunchAndTheLongerOfMovingAndComputing) {
   const cost::machine device = cost::named_machine("test", "sm_90");
   EXPECT_EQ(to_string(time_for({}, device)), "2.5 us, bound by launches");
@@ -26,37 +20,37 @@ TEST(Estimate, IsALaunchAndTheLongerOfMovingAndComputing) {
 
 TEST(Estimate, IsShownForEachStepWithWhatBoundsIt) {
   const matrix<float> large = unfilled(4096, 4096);
-  EXPECT_TRUE(says(large + 1, "bound by memory"));
-  EXPECT_TRUE(says(large * large, "bound by multiply-adds"));
-  EXPECT_TRUE(says(sin(cos(tan(large))), "bound by instructions"));
-  EXPECT_TRUE(says(large.row(0) + 1, "bound by launches"));
+  EXPECT_TRUE(plan_mentions(large + 1, "bound by memory"));
+  EXPECT_TRUE(plan_mentions(large * large, "bound by multiply-adds"));
+  EXPECT_TRUE(plan_mentions(sin(cos(tan(large))), "bound by instructions"));
+  EXPECT_TRUE(plan_mentions(large.row(0) + 1, "bound by launches"));
   EXPECT_NE(text_of(explain(large + 1)).find("estimate: "), std::string::npos);
 }
 
 TEST(Estimate, CountsTheWindowsOfOneArrayOnce) {
   const matrix<float> u = unfilled(4096, 4096);
   const range before(0, end - 2), after(2, end);
-  EXPECT_TRUE(says(u(before, all) + u(after, all), "estimate: 50."));
-  EXPECT_TRUE(says(u(before, all) + unfilled(4094, 4096), "estimate: 74."));
+  EXPECT_TRUE(plan_mentions(u(before, all) + u(after, all), "estimate: 50."));
+  EXPECT_TRUE(plan_mentions(u(before, all) + unfilled(4094, 4096), "estimate: 74."));
 }
 
 TEST(Estimate, DecidesWhetherAnOperandIsStored) {
   const matrix<float> tall = unfilled(1 << 16, 512);
-  EXPECT_TRUE(says(relu(tall) * unfilled(512, 32), "1 step"));
-  EXPECT_TRUE(says(relu(tall) * unfilled(512, 2048), "2 steps"));
-  EXPECT_TRUE(says(tall * (2 * tall.row(0)), "1 step"));
-  EXPECT_TRUE(says(tall * sin(tall.row(0)), "2 steps"));
+  EXPECT_TRUE(plan_mentions(relu(tall) * unfilled(512, 32), "1 step"));
+  EXPECT_TRUE(plan_mentions(relu(tall) * unfilled(512, 2048), "2 steps"));
+  EXPECT_TRUE(plan_mentions(tall * (2 * tall.row(0)), "1 step"));
+  EXPECT_TRUE(plan_mentions(tall * sin(tall.row(0)), "2 steps"));
 }
 
 TEST(Estimate, DecidesWhetherTwoStepsShareAKernel) {
-  EXPECT_TRUE(says(softmax(unfilled(64, 1 << 20), axis(1)), "one pass"));
-  EXPECT_FALSE(says(softmax(unfilled(2, 1 << 20), axis(1)), "one pass"));
+  EXPECT_TRUE(plan_mentions(softmax(unfilled(64, 1 << 20), axis(1)), "one pass"));
+  EXPECT_FALSE(plan_mentions(softmax(unfilled(2, 1 << 20), axis(1)), "one pass"));
 }
 
 TEST(Estimate, FollowsTheMachine) {
   const matrix<double> square = unfilled<double>(2048, 2048);
-  EXPECT_TRUE(says(square * square, "fp64 tensor cores", "sm_80"));
-  EXPECT_TRUE(says(square * square, "SIMT", "sm_89"));
+  EXPECT_TRUE(plan_mentions(square * square, "fp64 tensor cores", "sm_80"));
+  EXPECT_TRUE(plan_mentions(square * square, "SIMT", "sm_89"));
   const auto time_on = [](const char* name) {
     const cost::machine device = cost::named_machine("test", name);
     return time_for(cost::product_of(2048, 2048, 2048, detail::dtype::float64, device), device);

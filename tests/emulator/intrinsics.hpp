@@ -127,6 +127,10 @@ static void store_once(T* to, const T& value) {
   *to = value;
 }
 
+template <class T>
+static inline void atomic_add(T* target, T value) {
+  *target += value;
+}
 static inline void atomic_add(long* target, long value) {
   __builtin_add_overflow(*target, value, target);
 }

@@ -64,8 +64,8 @@ TEST_F(Planner, EachCutHasItsReason) {
   check(sin(a + b) * c, "operands from memory");
   check(a * b + b * c, "one product");
   check(a * b + (a * b).t(), "more than one");
-  check((a * b).diagonal(), "diagonally");
-  check(reshape(a + b.t(), {n * n}), "reshape");
+  check(reshape(a * b, {n / 2, 2 * n}) + 1, "reshaped");
+  check(reshape(a + b.t(), {n * n}) + 1, "reshape");
 }
 
 TEST_F(Planner, ReductionsTakeTheWorkBeforeAndAfterThem) {
@@ -173,7 +173,7 @@ TEST(Explain, SaysOnlyWhatIsTrue) {
   const matrix<bfloat16> b(32, 32);
   EXPECT_PRED_FORMAT2(IsSubstring, "an operand by cast<float> as it is loaded",
                       text_of(explain(a * b)));
-  EXPECT_PRED_FORMAT2(IsSubstring, "concat", text_of(explain(concat(a + 1, a))));
+  EXPECT_PRED_FORMAT2(IsSubstring, "concat", text_of(explain(concat(a * a, a))));
   EXPECT_PRED_FORMAT2(IsSubstring, "elements: cast<float> ->", text_of(explain(cast<float>(b))));
   EXPECT_PRED_FORMAT2(IsSubstring, "elements: fill ->", text_of(explain(ones<float>({3}))));
 }

@@ -204,6 +204,9 @@ GX_FUNCTION T mod(T a, T b) {
 template <class T>
 GX_FUNCTION T pow(T base, T exponent) {
   if constexpr (is_real<T>) {
+    // The commonest exponents, for which the library's takes dozens of instructions.
+    if (exponent == 2) return base * base;
+    if (exponent == 3) return base * base * base;
     return GX_MATH_LIBRARY::pow(base, exponent);
   } else {
     if (is_negative(exponent) && abs(base) != 1) return 0;

@@ -1,5 +1,7 @@
 #include "cost/estimate.hpp"
+#include "fusion/graph/gathers.hpp"
 #include "fusion/graph/product_operands.hpp"
+#include "fusion/graph/short_reductions.hpp"
 #include "fusion/graph/structures.hpp"
 #include "fusion/passes.hpp"
 
@@ -25,7 +27,8 @@ constexpr std::string_view unfused = "GX_FUSION is off";
 
 class builder {
  public:
-  builder(const ir::dag& source, const options& chosen) : dag_(source), options_(chosen) {}
+  builder(const ir::dag& source, const options& chosen)
+      : dag_(source), options_(chosen), is_nested_(feeds_a_reduction(source)) {}
 
   graph build() && {
     for (const ir::node& item : dag_.nodes) {
@@ -140,32 +143,20 @@ class builder {
     return broadcast(graph_.mapped(indices, spread), spread.extents, extents);
   }
 
-  // A fetch at a checked distance from the address of the first slice.
   node_id lower(const ir::take& taking, const ir::node& item) {
-    const int axis = taking.axis;
     if (item.extents.size() == 0) return constant(0, item.extents, item.type);
     separate_operands(item);
-    if (!graph_.is_in_memory(value_of_[item.operands[0]])) cut(item.operands[0], reasons::taken);
     // Kernels also evaluate their formula with placeholders for products and reductions.
     if (graph_.has_costly_read(value_of_[item.operands[1]])) cut(item.operands[1], reasons::index);
-    return fitting(item, [&] {
-      const node source = graph_[value_of_[item.operands[0]]];
-      layout first{item.extents, source.where.strides, source.where.offset * size_of(source.type)};
-      first.strides[axis] = 0;
-      for (index_t& stride : first.strides) stride *= size_of(source.type);
-      const node_id address = graph_.add({read_value{source.does.get<read_value>()->result, true},
-                                          dtype::int64, source.operands, normalized(first)});
-      const node_id wanted = spread_indices(item, axis, item.extents);
-      // Threads outside the step have no address, and their indices are nobody's fault.
-      const node_id fault = on_integers(operation::where, {graph_.convert(address, dtype::boolean),
-                                                           value_of_[item.operands[2]], address});
-      const node_id index =
-          on_integers(operation::checked_index,
-                      {wanted, constant(source.where.extents[axis], item.extents), fault});
-      const node_id stride = constant(source.where.strides[axis], item.extents);
-      return graph_.apply(operation::fetch, source.type,
-                          {address, on_integers(operation::mul, {index, stride})});
-    });
+    const int source = item.operands[0];
+    const auto wanted = [&] {
+      return gather{value_of_[source], dag_[source].extents, taking.axis,
+                    spread_indices(item, taking.axis, item.extents), item.extents};
+    };
+    if (!graph_.is_in_memory(value_of_[source]) &&
+        !is_worth_gathering_in_parts(graph_, wanted(), options_.target))
+      cut(source, reasons::taken);
+    return fitting(item, [&] { return gathered(graph_, wanted(), value_of_[item.operands[2]]); });
   }
 
   // Each term goes a distance along the axis, which is negative if its index is out of range.
@@ -175,7 +166,7 @@ class builder {
     separate_operands(item);
     layout starts{extents, packed_layout(item.extents).strides};
     const node_id stride = constant(std::exchange(starts.strides[scattering.axis], 0), extents);
-    const std::vector<node_id> operands = all_fitting(item, [&]() -> std::vector<node_id> {
+    std::vector<node_id> operands = all_fitting(item, [&]() -> std::vector<node_id> {
       const node_id wanted = spread_indices(item, scattering.axis, extents);
       const node_id index = on_integers(
           operation::checked_index,
@@ -185,6 +176,7 @@ class builder {
                           {on_integers(operation::equal, {index, wanted}),
                            on_integers(operation::mul, {index, stride}), constant(-1, extents)})};
     });
+    if (item.operands.size() > 3) operands.push_back(value_of_[item.operands[3]]);
     return graph_.read(graph_.add({scatter_array{scattering.combine, item.extents.size()},
                                    item.type, operands, normalized(starts)}),
                        packed_layout(item.extents));
@@ -283,8 +275,12 @@ class builder {
   node_id lower(const ir::reduce& reducing, const ir::node& item) {
     separate_operands(item);
     const int operand = item.operands[0];
-    return reduce(reducing.kind, graph_.convert(value_of_[operand], reducing.operand_type),
-                  dag_[operand].extents, reducing.axes, item.extents);
+    const node_id value = graph_.convert(value_of_[operand], reducing.operand_type);
+    const shape& domain = dag_[operand].extents;
+    if (const auto written_out =
+            unrolled(graph_, item, value, domain, is_nested_[value_of_.size()]))
+      return *written_out;
+    return reduce(reducing.kind, value, domain, reducing.axes, item.extents);
   }
 
   // With a single row or column there is nothing to reuse, so the product is a sum of elementwise
@@ -320,19 +316,8 @@ class builder {
 
   // Whether computing a vector for each of a matrix's elements is faster than a step of its own.
   bool is_worth_recomputing(node_id value, index_t length, index_t elements, dtype type) const {
-    double instructions = 0;
-    double bytes = 0;
-    for (const node_id id : graph_.values_under({value})) {
-      const node& part = graph_[id];
-      if (graph_.is_costly_read(id)) return id == value;
-      if (part.is<ir::scalar>()) continue;
-      const auto* const applying = part.does.get<applied_value>();
-      instructions +=
-          part.is<read_value>()
-              ? 1
-              : cost::instructions_for(applying ? applying->code : operation::call, part.type);
-      if (graph_.is_in_memory(id)) bytes += size_of(part.type);
-    }
+    if (graph_.has_costly_read(value)) return graph_.is_costly_read(value);
+    const auto [instructions, arrays, bytes] = graph_.work_of(value);
     // The vector's loads hit the nearest cache, so they cost only their instructions.
     const auto multiplying = [&](double for_the_vector) {
       constexpr double for_the_matrix = 3;
@@ -416,6 +401,7 @@ class builder {
 
   const ir::dag& dag_;
   const options& options_;
+  const std::vector<bool> is_nested_;
   graph graph_;
   // For each node of the IR so far.
   std::vector<node_id> value_of_;

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "cost/estimate.hpp"
+
 namespace gx::detail::fusion {
 
 std::size_t graph::hash::operator()(const node& item) const {
@@ -106,6 +108,24 @@ std::vector<node_id> graph::values_under(const std::vector<node_id>& roots) cons
 bool graph::has_costly_read(node_id value) const {
   const std::vector<node_id> all = values_under({value});
   return std::any_of(all.begin(), all.end(), [&](node_id id) { return is_costly_read(id); });
+}
+
+formula_work graph::work_of(node_id value) const {
+  formula_work total;
+  for (const node_id id : values_under({value})) {
+    const node& part = nodes_[id];
+    if (part.is<ir::scalar>()) continue;
+    const auto* const applying = part.does.get<applied_value>();
+    total.instructions +=
+        part.is<read_value>()
+            ? 1
+            : cost::instructions_for(applying ? applying->code : operation::call, part.type);
+    if (is_in_memory(id)) {
+      ++total.arrays;
+      total.bytes += size_of(part.type);
+    }
+  }
+  return total;
 }
 
 bool graph::fit_one_kernel(const std::vector<node_id>& roots) const {

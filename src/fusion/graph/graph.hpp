@@ -34,9 +34,10 @@ struct reduction_array {
   GX_OPERATION(reduction_array, kind)
 };
 
-// Of a value and a distance over `where`, whose strides lead to where that distance starts.
+// Of a value and a distance over `where`, whose strides lead to where that distance starts, and
+// perhaps a read of what it starts from.
 struct scatter_array {
-  operation combine;
+  std::optional<operation> combine;
   index_t size;
   GX_OPERATION(scatter_array, combine, size)
 };
@@ -103,6 +104,13 @@ struct structured_source {
   bool is_conjugated;
 };
 
+// Of one element of a value.
+struct formula_work {
+  double instructions = 0;
+  double arrays = 0;  // that it reads from memory
+  double bytes = 0;
+};
+
 // Operands always have lower numbers than their users.
 class graph {
  public:
@@ -129,6 +137,7 @@ class graph {
 
   // The values that the roots are computed from, themselves included, operands first.
   std::vector<node_id> values_under(const std::vector<node_id>& roots) const;
+  formula_work work_of(node_id value) const;
   bool fit_one_kernel(const std::vector<node_id>& roots) const;
   template <class... Arrays>
   bool reads(node_id value) const {

@@ -132,10 +132,11 @@ struct solve_term {
   index_t bandwidth = 0;  // the diagonals beside the main one that count
 };
 
-// Adds or maximises the step's first store into its elements, each at the distance that the second
-// gives. That one has no buffer, and a negative distance drops its term.
+// Combines the step's first store with its elements, each at the distance that the second gives.
+// That one has no buffer, and a negative distance drops its term.
 struct scatter_term {
-  operation combine{};
+  std::optional<operation> combine;  // see ir::scatter
+  index_t size = 0;                  // of the buffer
 };
 
 // A line operation runs along the columns, on the values of the stores.

@@ -27,6 +27,22 @@ ir::dag rewrite(const ir::dag& source, const cost::machine& target, const rule& 
 // Turns the recorded tree into a DAG, so that the rules see how often each value is used.
 ir::dag merge_equal_nodes(const ir::dag& source, const cost::machine& target);
 
+// Rewrites diag(v) * a as a scaling of a's rows, a * diag(v) as one of its columns, and a product
+// with the identity as its other operand.
+std::optional<ir::value> scale_by_diagonal(rewriting& state, const ir::node& item);
+
+// Rewrites a diagonal of a product as the sums for those elements alone.
+std::optional<ir::value> sum_diagonal_of_product(rewriting& state, const ir::node& item);
+
+// A reduction of broadcasts that is no longer than this becomes elementwise work.
+inline constexpr index_t always_unrolled = 4;
+
+// Rewrites a product of many short rows and a tiny matrix as such a reduction.
+std::optional<ir::value> sum_shallow_product(rewriting& state, const ir::node& item);
+
+// Rewrites a batch of single rows or columns times one matrix as one product of matrices.
+std::optional<ir::value> fold_batch_of_vectors(rewriting& state, const ir::node& item);
+
 // Regroups (a * b) * c as a * (b * c), and the reverse, where that is faster.
 std::optional<ir::value> order_product_chain(rewriting& state, const ir::node& item);
 

@@ -86,7 +86,9 @@ class grouper {
     const node source = graph_[array];
     if (is_alone(array)) {
       group work{.extents = squeezed(source.where).extents, .is_alone = true};
-      for (const node_id operand : source.operands)
+      // What a scatter starts from is not among its step's values.
+      const std::size_t count = source.is<scatter_array>() ? 2 : source.operands.size();
+      for (const node_id operand : std::span(source.operands).first(count))
         work.results.push_back(prepared({operand, array, work.results.size(), source.where}));
       return work;
     }

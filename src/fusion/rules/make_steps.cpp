@@ -103,6 +103,16 @@ class step_maker {
     return {load, type, {}, int(work.loads.size()) - 1};
   }
 
+  step starting_step(const node& scatter, int buffer) const {
+    if (scatter.operands.size() == 2) {
+      return clearing_step({1, {scatter.does.get<scatter_array>()->size}},
+                           {buffer, scatter.type, 0, {1}});
+    }
+    const layout whole = normalized(packed_layout(graph_[scatter.operands[2]].where.extents));
+    return copy_step(whole.extents, access_for(scatter.operands[2]),
+                     {buffer, scatter.type, 0, whole.strides}, {});
+  }
+
   void give_own_kind(step& work, const node& array) {
     array.does.visit(
         [&](ir::line_operation auto along) {
@@ -113,10 +123,9 @@ class step_maker {
           work.kind = along;
         },
         [&](scatter_array scattered) {
-          plan_.steps.push_back(
-              clearing_step({1, {scattered.size}}, {work.stores[0].to.buffer, array.type, 0, {1}}));
+          plan_.steps.push_back(starting_step(array, work.stores[0].to.buffer));
           move_to_columns(work, work.extents.rank - 1);
-          work.kind = scatter_term{scattered.combine};
+          work.kind = scatter_term{scattered.combine, scattered.size};
         },
         [](auto /*other*/) {});
   }

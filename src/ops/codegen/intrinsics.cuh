@@ -32,6 +32,11 @@ GX_INLINE uint32 shuffle_word(uint32 word, int lane) { return __shfl_sync(~0U, w
 
 GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) != 0; }
 
+template <class T>
+GX_INLINE void atomic_add(T* target, T value) {
+  atomicAdd(target, value);
+}
+
 GX_INLINE void atomic_add(int64* target, int64 value) {
   using word = unsigned long long;
   atomicAdd(reinterpret_cast<word*>(target), word(value));

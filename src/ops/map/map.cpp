@@ -5,6 +5,7 @@
 
 #include "ops/codegen/functor.hpp"
 #include "ops/families.hpp"
+#include "ops/short_rows/short_rows.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -78,21 +79,9 @@ bool is_bound_by_instructions(const fusion::step& work, int width) {
          2 * width * program_cost(work) <= max_instructions;
 }
 
-skeleton linear(const fusion::buffer_table& memory, const fusion::step& work, command& result) {
-  int width = widest_pack(work);
-  while (width > most_elements_per_thread(work)) width /= 2;
-  int runs = 1;
-  // Without packs, neighbouring threads take neighbouring elements, and several each, to keep as
-  // many bytes in flight.
-  if (width > 1 && !is_packable(memory, work.stores[0].to, work.column_axis(), width)) {
-    runs = std::min(width, 4);
-    width = 1;
-  } else if (is_bound_by_instructions(work, width)) {
-    runs = 2;
-  }
-  // Half of a triangle's blocks have nothing to do, so fewer and larger ones cost less.
-  const int rows =
-      work.mask ? std::clamp(most_elements_per_thread(work) / (runs * width), 1, 4) : 1;
+skeleton in_patches(const fusion::step& work, command& result, const std::array<int, 3>& patch,
+                    pack_widths widths) {
+  const auto [rows, runs, width] = patch;
   const index_t lines = work.batches() * divide_up(work.rows(), rows);
   result.shape.threads = 256;
   result.shape.blocks = checked_block_count(
@@ -104,7 +93,36 @@ skeleton linear(const fusion::buffer_table& memory, const fusion::step& work, co
                       "  static constexpr bool single_row = {};\n",
                       result.shape.threads, rows, runs, width, lines == 1),
           "linear_kernel<config, fused>",
-          {1, width}};
+          widths};
+}
+
+skeleton linear(const fusion::buffer_table& memory, const fusion::step& work, command& result) {
+  int width = widest_pack(work);
+  while (width > most_elements_per_thread(work)) width /= 2;
+  int runs = 1;
+  // Without packs, neighbouring threads take neighbouring elements, and several each, to keep as
+  // many bytes in flight.
+  const bool skips = std::any_of(work.loads.begin(), work.loads.end(), [&](const auto& load) {
+    return load.touches_memory() && std::abs(load.strides[work.column_axis()]) > 1 &&
+           !is_transposed(work, load);
+  });
+  if (width > 1 && (skips || !is_packable(memory, work.stores[0].to, work.column_axis(), width))) {
+    runs = std::min(width, 4);
+    width = 1;
+  } else if (is_bound_by_instructions(work, width)) {
+    runs = 2;
+  }
+  // Half of a triangle's blocks have nothing to do, so fewer and larger ones cost less.
+  const int rows =
+      work.mask ? std::clamp(most_elements_per_thread(work) / (runs * width), 1, 4) : 1;
+  return in_patches(work, result, {rows, runs, width}, {1, width});
+}
+
+// For transposing many small matrices, which would leave most of a tile empty.
+skeleton linear_squares(const fusion::buffer_table& /*memory*/, const fusion::step& work,
+                        command& result) {
+  const int width = square_width(work);
+  return in_patches(work, result, {width, 1, width}, {width, width});
 }
 
 }  // namespace
@@ -122,8 +140,14 @@ candidates offer(const fusion::map_term& /*kind*/, const request& wanted) {
   };
   candidates found{candidate_for(linear_demand(wanted), linear)};
   if (std::any_of(work.loads.begin(), work.loads.end(),
-                  [&](const fusion::access& load) { return is_transposed(work, load); }))
+                  [&](const fusion::access& load) { return is_transposed(work, load); })) {
+    // A warp then has several rows of squares, and so reads whole sectors.
+    if (work.batches() > 1 && work.columns() <= index_t{8} * square_width(work))
+      found.push_back(candidate_for(wanted.demand(), linear_squares));
     found.push_back(candidate_for(transposing_demand(wanted), transposing));
+  }
+  if (const std::optional<candidate> in_one_thread = short_rows(wanted))
+    found.insert(found.begin(), *in_one_thread);
   return found;
 }
 

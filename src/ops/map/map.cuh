@@ -33,7 +33,7 @@ GX_INLINE void run_ragged_patch(const fused_arguments<Fused>& arguments, const P
 // Consecutive threads take consecutive packs of a row, and go on into the next row, so that short
 // rows leave no thread idle.
 //
-// Config: threads, rows (more than 1 only without batches), runs, width, and single_row, which
+// Config: threads, rows, runs, width, and single_row, which
 // saves a division.
 template <class Config, class Fused>
 struct linear_kernel {
@@ -51,8 +51,9 @@ struct linear_kernel {
     where.first.column = (thread - line * per_row) * Config::width;
     where.first.row = line * Config::rows;
     if constexpr (Fused::rank > 2) {
-      where.first.row = line % fused.rows();
-      where.first.set_batch(fused, line / fused.rows());
+      const index down = divide_up<index>(fused.rows(), Config::rows);
+      where.first.row = line % down * Config::rows;
+      where.first.set_batch(fused, line / down);
     }
     const index outermost = Fused::rank > 2 ? where.first.batch[0] : where.first.row;
     let_next_kernel_start();

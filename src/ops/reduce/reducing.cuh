@@ -50,10 +50,20 @@ struct everywhere {
 
 template <class Fused>
 GX_INLINE auto results_of(const states_of<Fused>& states) {
-  const auto results = with_indices<Fused::reduction_count>([&](auto... number) {
+  auto results = with_indices<Fused::reduction_count>([&](auto... number) {
     return tuple_of(reducer_at<Fused, number.value>::finish(get<number.value>(states))...);
   });
   return everywhere<decltype(results)>{results};
+}
+
+// Each state's results, for `Length` neighbouring elements of a patch.
+template <class Fused, int Length, int Count>
+GX_INLINE auto results_for(const array<states_of<Fused>, Count>& states) {
+  array<decltype(results_of<Fused>(states[0]).value), Count * Length> all;
+  GX_UNROLL
+  for (int i = 0; i < Count * Length; ++i)
+    all[i] = i % Length == 0 ? results_of<Fused>(states[i / Length]).value : all[i - i % Length];
+  return all;
 }
 
 // For evaluating what does not depend on the results.

@@ -7,6 +7,7 @@
 
 #include "ops/codegen/functor.hpp"
 #include "ops/families.hpp"
+#include "ops/short_rows/short_rows.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -30,6 +31,42 @@ int pack_bytes(const fusion::buffer_table& memory, const fusion::step& work, int
       bytes = std::max(bytes, width * size_of(load.type));
   }
   return bytes;
+}
+
+int states_rounded_to(int multiple, const fusion::step& work) {
+  int bytes = 0;
+  for (const fusion::instruction& item : work.program) {
+    if (item.kind != fusion::instruction_kind::reduce) continue;
+    const int first = size_of(work.program[item.operands[0]].type);
+    const int widest = std::max(size_of(item.type), first);
+    bytes += round_up(properties_of(reduction(item.source)).state_values * widest, multiple);
+  }
+  return bytes;
+}
+
+// What streaming asks of the caches beyond the inputs' own bytes. If all of those are broadcast,
+// each is read again at each index, mostly from the nearest cache. One that lies across the columns
+// uses one element of each sector.
+double repeated_bytes(const fusion::step& work) {
+  constexpr index_t min_elements = 1 << 20;  // fewer are not worth the longer compile of tiles
+  constexpr double missing_share = 0.5;
+  constexpr int sector_bytes = 32;
+  if (work.extents.size() < min_elements) return 0;
+  const auto elements = double(work.extents.size());
+  double broadcast = 0;
+  double across = 0;
+  bool are_all_broadcast = true;
+  for (const fusion::access& load : work.loads) {
+    if (!load.touches_memory()) continue;
+    const double bytes = elements * size_of(load.type);
+    broadcast += missing_share * bytes;
+    if (8 * bytes_of(load, work.extents) <= bytes) continue;
+    are_all_broadcast = false;
+    if (std::abs(load.strides[work.column_axis()]) * size_of(load.type) >= sector_bytes &&
+        std::count(load.strides.begin(), load.strides.end(), 1) > 0)
+      across += elements * sector_bytes - bytes;
+  }
+  return are_all_broadcast ? broadcast : across;
 }
 
 struct streaming_shape {
@@ -96,7 +133,7 @@ command streaming_command(const fusion::buffer_table& memory, const fusion::step
 index_t useful_splits(const fusion::step& work, const streaming_shape& chosen,
                       const cost::machine& target) {
   const int blocks_per_multiprocessor = work.is_reduced(work.column_axis()) ? 16 : 8;
-  constexpr int min_patches_per_thread = 4;
+  const int min_patches_per_thread = is_light(work) ? 4 : 1;
   if (chosen.is_narrow) return 1;
   return std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks,
                   chosen.patches / (min_patches_per_thread * chosen.team));
@@ -107,6 +144,8 @@ candidate streaming_candidate(const request& wanted, const streaming_shape& chos
   const fusion::step& work = wanted.work();
   cost::demand asked = wanted.demand();
   asked.spread_over(double(chosen.blocks * splits));
+  asked.cached_bytes += repeated_bytes(work);
+  asked.bytes_in_flight += repeated_bytes(work);
   // A thread loads a patch, and then works on it before it loads the next.
   const auto rounds = double(divide_up(chosen.patches, chosen.team * splits));
   asked.bytes_in_flight /= rounds * (chosen.is_narrow ? 1 : 2);
@@ -129,13 +168,6 @@ command resident_command(const fusion::buffer_table& memory, const fusion::step&
       int(std::min<index_t>(team_for_row(packs, elements_per_thread / width), max_team));
   const auto runs = int(divide_up(packs, team));
   const int threads = std::max(team, block_threads);
-  const std::vector<int> phases = fusion::phases_of(work);
-  int rounds = 0;
-  for (std::size_t i = 0; i < phases.size(); ++i) {
-    if (work.program[i].kind == fusion::instruction_kind::reduce)
-      rounds = std::max(rounds, phases[i] + 1);
-  }
-
   command result{.shape = {checked_block_count(divide_up(work.kept_count(), threads / team)),
                            threads, threads / 32 * state_bytes(work)},
                  .summary = fmt::format("rows on chip, teams of {}", team)};
@@ -145,7 +177,7 @@ command resident_command(const fusion::buffer_table& memory, const fusion::step&
                    {header},
                    fmt::format("  static constexpr int threads = {}, team = {}, width = {}, runs = "
                                "{}, phases = {}, state_bytes = {};\n",
-                               threads, team, width, runs, rounds, state_bytes(work)),
+                               threads, team, width, runs, rounds_of(work), state_bytes(work)),
                    "resident_reduction<config, fused>",
                    {1, width}});
   return result;
@@ -165,15 +197,18 @@ index_t team_for_row(index_t packs, int packs_per_thread) {
       std::uint64_t(std::max(divide_up(packs, packs_per_thread), std::min<index_t>(packs, 4)))));
 }
 
-int state_bytes(const fusion::step& work) {
-  int bytes = 8;
-  for (const fusion::instruction& item : work.program) {
-    if (item.kind != fusion::instruction_kind::reduce) continue;
-    const int widest = std::max(size_of(item.type), size_of(work.program[item.operands[0]].type));
-    bytes += round_up(properties_of(reduction(item.source)).state_values * widest, 8);
+int rounds_of(const fusion::step& work) {
+  const std::vector<int> phases = fusion::phases_of(work);
+  int rounds = 0;
+  for (std::size_t i = 0; i < phases.size(); ++i) {
+    if (work.program[i].kind == fusion::instruction_kind::reduce)
+      rounds = std::max(rounds, phases[i] + 1);
   }
-  return bytes;
+  return rounds;
 }
+
+int bytes_in_states(const fusion::step& work) { return states_rounded_to(4, work); }
+int state_bytes(const fusion::step& work) { return 8 + states_rounded_to(8, work); }
 
 partial_states partial_states::allocate(fusion::buffer_table& memory, const fusion::step& work,
                                         index_t per_result) {
@@ -192,12 +227,19 @@ void partial_states::add_to(argument_block& arguments, use how) const {
 
 candidates offer(const fusion::reduce_term& kind, const request& wanted) {
   const fusion::step& work = wanted.work();
+  candidates found;
+  if (const std::optional<candidate> in_one_thread = short_rows(wanted))
+    found.push_back(*in_one_thread);
   if (kind.reducing.is_resident) {
-    return {{time_for(wanted.demand(), wanted.target),
-             [&work](emitter& out) { out.add(resident_command(out.memory, work)); }}};
+    found.push_back({time_for(wanted.demand(), wanted.target),
+                     [&work](emitter& out) { out.add(resident_command(out.memory, work)); }});
+    return found;
   }
   const streaming_shape chosen = streaming_shape_of(wanted.memory, work);
-  candidates found{streaming_candidate(wanted, chosen, 1)};
+  found.push_back(streaming_candidate(wanted, chosen, 1));
+  if (repeated_bytes(work) > 0) {
+    for (const candidate& tiled : tiled_reductions(wanted)) found.push_back(tiled);
+  }
   if (const index_t splits = useful_splits(work, chosen, wanted.target); splits > 1)
     found.push_back(streaming_candidate(wanted, chosen, splits));
   if (wanted.steps.size() == 1) return found;

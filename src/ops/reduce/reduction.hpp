@@ -13,6 +13,11 @@ int pack_width(const fusion::buffer_table& memory, const fusion::step& work);
 // How many threads hold a row between them: a power of two.
 index_t team_for_row(index_t packs, int packs_per_thread);
 
+// How many rounds of reductions the step has.
+int rounds_of(const fusion::step& work);
+
+// In registers.
+int bytes_in_states(const fusion::step& work);
 // At least the size of the tuple of states, whose empty end takes a word of its own.
 int state_bytes(const fusion::step& work);
 
@@ -32,6 +37,8 @@ void finish(emitter& out, const fusion::step& work, const partial_states& partia
 // Of writing the states, and of that kernel.
 cost::estimate finishing_time(const fusion::step& work, index_t per_result,
                               const cost::machine& target);
+
+candidates tiled_reductions(const request& wanted);
 
 // Candidates that cover the next step too. It reduces the columns of the same matrix, or uses the
 // results on their own long rows.

@@ -88,6 +88,8 @@ std::optional<candidate> trailing_pass(const request& wanted) {
     return {};
   // The cache must hold a row, beside what passes through it meanwhile.
   if (6 * bytes_in_a_row(first) > target.cache_bytes) return {};
+  // If it holds all the rows, and their results, a second kernel finds them there too.
+  if (2 * first.rows() * bytes_in_a_row(first) <= target.cache_bytes) return {};
   const auto [width, runs] = share_of(wanted.memory, first, second);
   const int part = block_threads * runs * width;
   // A block that moves little does not repay its signals.

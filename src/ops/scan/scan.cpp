@@ -6,6 +6,7 @@
 #include "ops/codegen/functor.hpp"
 #include "ops/families.hpp"
 #include "ops/reduce/reduction.hpp"
+#include "ops/short_rows/short_rows.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -70,6 +71,8 @@ candidate in_segments(const request& wanted, index_t segments) {
 
 candidates offer(const ir::scan& /*kind*/, const request& wanted) {
   candidates found{in_segments(wanted, 1)};
+  if (const std::optional<candidate> in_one_thread = short_rows(wanted))
+    found.insert(found.begin(), *in_one_thread);
   if (const index_t segments = useful_segments(wanted.work(), wanted.target); segments > 1)
     found.push_back(in_segments(wanted, segments));
   return found;

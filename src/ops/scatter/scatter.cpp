@@ -5,26 +5,50 @@
 #include "ops/families.hpp"
 
 namespace gx::detail::ops {
+namespace {
 
-candidates offer(const fusion::scatter_term& kind, const request& wanted) {
-  constexpr int threads = 256;
-  constexpr double bytes_of_an_atomic = 64;  // a sector of the cache, read and written
+constexpr int threads = 256;
+constexpr int collecting_bytes = 24 << 10;
+constexpr double bytes_of_an_atomic = 64;  // a sector of the cache, read and written
+
+candidate scatter_candidate(const fusion::scatter_term& kind, const request& wanted, index_t blocks,
+                            bool collects) {
   const fusion::step& work = wanted.work();
   cost::demand asked = wanted.demand();
-  asked.cached_bytes += double(work.extents.size()) * bytes_of_an_atomic;
-  return {{time_for(asked, wanted.target), [&work, kind](emitter& out) {
-             command result{
-                 .shape = {checked_block_count(divide_up(work.extents.size(), threads)), threads},
-                 .summary = "atomics"};
-             add_fused_arguments(result.arguments, work);
-             generate_kernel(result, out.memory, work,
-                             {"scatter",
-                              {"ops/scatter/scatter.cuh"},
-                              fmt::format("  static constexpr bool takes_maximum = {};\n",
-                                          kind.combine == operation::maximum),
-                              "scatter_kernel<config, fused>"});
-             out.add(std::move(result));
-           }}};
+  asked.cached_bytes +=
+      double(collects ? blocks * kind.size : work.extents.size()) * bytes_of_an_atomic;
+  return {time_for(asked, wanted.target), [&work, kind, blocks, collects](emitter& out) {
+            const int bytes = collects ? collecting_bytes : 0;
+            command result{.shape = {checked_block_count(blocks), threads, bytes},
+                           .summary = !kind.combine ? "scattered stores"
+                                      : collects    ? "atomics, in shared memory first"
+                                                    : "atomics"};
+            add_fused_arguments(result.arguments, work);
+            result.arguments.add(kind.size);
+            generate_kernel(
+                result, out.memory, work,
+                {"scatter",
+                 {"ops/scatter/scatter.cuh"},
+                 fmt::format("  static constexpr int threads = {}, shared_bytes = {};\n"
+                             "  static constexpr scatter_rule rule = scatter_rule::{};\n",
+                             threads, bytes,
+                             kind.combine ? properties_of(*kind.combine).name : "replace"),
+                 "scatter_kernel<config, fused>"});
+            out.add(std::move(result));
+          }};
+}
+
+}  // namespace
+
+candidates offer(const fusion::scatter_term& kind, const request& wanted) {
+  const fusion::step& work = wanted.work();
+  const index_t blocks = divide_up(work.extents.size(), threads);
+  candidates found{scatter_candidate(kind, wanted, blocks, false)};
+  if (kind.combine && kind.size * size_of(work.stores[0].to.type) <= collecting_bytes) {
+    found.push_back(scatter_candidate(
+        kind, wanted, std::min(blocks, index_t{8} * wanted.target.multiprocessors), true));
+  }
+  return found;
 }
 
 }  // namespace gx::detail::ops

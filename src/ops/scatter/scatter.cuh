@@ -1,40 +1,77 @@
-// Combines the functor's first value, atomically, with the element that its second leads to.
+// Combines the functor's first value with the element that its second leads to. If the elements are
+// few, they would all be contended, so each block collects its terms in shared memory first.
 //
-// Config: takes_maximum.
+// Config: threads, rule, shared_bytes (0 if blocks do not collect).
 #pragma once
 
 #include "ops/codegen/fused.cuh"
 
 namespace gx::detail::device {
 
+enum class scatter_rule { add, maximum, replace };
+
 template <class Config, class Fused>
 struct scatter_kernel {
-  using arguments = fused_arguments<Fused>;
   using index = typename Fused::index;
-  static constexpr int threads = 256;
+  using output = type_at<0, typename Fused::outputs>;
+  using T = typename output::type;
+  static constexpr int threads = Config::threads;
   static constexpr int min_blocks = 1;
-  static constexpr int shared_bytes = 0;
+  static constexpr int shared_bytes = Config::shared_bytes;
 
-  static GX_INLINE void run(const arguments& fused) {
-    const index number = index(block_index()) * threads + thread_index();
-    const index line = number / fused.columns();
-    patch<Fused, 1, 1, 1> where{};
-    where.first.set_batch(fused, line / fused.rows());
-    where.first.row = line % fused.rows();
-    where.first.column = number % fused.columns();
+  struct arguments {
+    fused_arguments<Fused> fused;
+    int64 targets;
+  };
+
+  static GX_INLINE void combine(T* target, T value) {
+    if constexpr (Config::rule == scatter_rule::add) {
+      atomic_add(target, value);
+    } else if constexpr (Config::rule == scatter_rule::maximum) {
+      atomic_maximum(target, value);
+    } else {
+      *target = value;
+    }
+  }
+
+  // A thread outside the step must not even check its index.
+  static GX_INLINE void scatter_terms(const fused_arguments<Fused>& fused, T* targets) {
+    const index count = fused.batches() * fused.rows() * fused.columns();
+    for (index number = index(block_index()) * threads + thread_index(); number < count;
+         number += index(block_count()) * threads) {
+      const index line = number / fused.columns();
+      patch<Fused, 1, 1, 1> where{};
+      where.first.set_batch(fused, Fused::rank > 2 ? line / fused.rows() : 0);
+      where.first.row = Fused::rank > 2 ? line % fused.rows() : line;
+      where.first.column = number % fused.columns();
+      const auto values = with_indices<Fused::input_count>(
+          [&](auto... input) { return evaluate<1>(fused, load<input.value>(fused, where)...); });
+      const int64 distance = get<1>(values)[0];
+      const locator<output, Fused, decltype(where)> start(fused, Fused::input_count, where);
+      if (distance >= 0)
+        combine(targets + (start.address(0) - origin(fused)) + distance, get<0>(values)[0]);
+    }
+  }
+
+  static GX_INLINE T* origin(const fused_arguments<Fused>& fused) {
+    return static_cast<T*>(fused.operands[Fused::input_count].origin);
+  }
+
+  static GX_INLINE void run(const arguments& all) {
     let_next_kernel_start();
     wait_for_previous_kernel();
-    // A thread outside the step must not even check its index.
-    if (line >= fused.batches() * fused.rows()) return;
-    const auto values = with_indices<Fused::input_count>(
-        [&](auto... input) { return evaluate<1>(fused, load<input.value>(fused, where)...); });
-    const int64 distance = get<1>(values)[0];
-    if (distance < 0) return;
-    const locator<type_at<0, typename Fused::outputs>, Fused, decltype(where)> start(
-        fused, Fused::input_count, where);
-    int64* const target = start.address(0) + distance;
-    Config::takes_maximum ? atomic_maximum(target, get<0>(values)[0])
-                          : atomic_add(target, get<0>(values)[0]);
+    if constexpr (shared_bytes == 0) {
+      scatter_terms(all.fused, origin(all.fused));
+    } else {
+      T* const own = reinterpret_cast<T*>(shared_memory());
+      for (int i = thread_index(); i < all.targets; i += threads) own[i] = 0;
+      synchronize_block();
+      scatter_terms(all.fused, own);
+      synchronize_block();
+      for (int i = thread_index(); i < all.targets; i += threads) {
+        if (own[i] != 0) combine(origin(all.fused) + i, own[i]);
+      }
+    }
   }
 };
 

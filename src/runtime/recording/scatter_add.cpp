@@ -68,25 +68,61 @@ struct scatterer {
     return where(largest == number_of(not_finite), infinite_if_any(high) - infinite_if_any(low),
                  scaled(per_limb(high + per_limb(low)), largest - number_of(bias)));
   }
+
+  term totals(const term& slices) const {
+    if (!is_floating(slices.type())) return combine(operation::add, slices);
+    const term reals = sums(real(slices));
+    if (!is_complex(slices.type())) return reals;
+    return reals + mul(sums(of(operation::imag, slices)), number_of(std::complex<double>(0, 1)));
+  }
 };
+
+void assign(const window& destination, const term& value) {
+  detail::assign(destination, value.as_formula(destination.type).source);
+}
+
+// The sums for a slice gather at the place of its last index, so that they take as much memory as
+// the terms, and only the slices that are named are read and written.
+void add_to_few_slices(const window& destination, const term& indices, const term& slices,
+                       int along) {
+  const index_t length = destination.where.extents[along];
+  const term wanted = cast(dtype::int64, indices);
+  const term in_range = of(operation::clamp, wanted, index_t{0}, length - 1);
+  const term own = terms::arange(indices.extent(0));
+  const term last = scatter(operation::maximum, own, indices, 0, shape{1, {length}});
+  const term places = evaluate(where(wanted == in_range, take(last, in_range), own), dtype::int64);
+  const term totals = scatterer{slices.extents(), places, along}.totals(slices);
+  const term updated = evaluate(
+      terms::take(destination, in_range, along) + take(totals, places, along), destination.type);
+  assign(destination, scatter(std::nullopt, updated, indices, along, destination));
+}
 
 }  // namespace
 
-void add_at_indices(const window& destination, const window& indices, const window& slices,
-                    index_t along) {
-  const shape extents =
-      taken_shape("scatter_add", destination.where.extents, along, indices.where.extents[0]);
-  const term each = slices.mapped(broadcast_map(slices.where.extents, extents));
+void add_at_indices(const window& destination, const blas_argument& indices,
+                    const blas_argument& source, index_t along, bool in_any_order) {
+  const dtype type = destination.type;
+  const shape extents = taken_shape("scatter_add", destination.where.extents, along,
+                                    indices.elements.where.extents[0]);
+  const index_map spread = broadcast_map(source.elements.where.extents, extents);
   if (extents.size() == 0) return;
-  const scatterer scatter{destination.where.extents, indices, int(along)};
-  term total =
-      term(destination) + (is_floating(destination.type) ? scatter.sums(real(each))
-                                                         : scatter.combine(operation::add, each));
-  if (is_complex(destination.type)) {
-    total =
-        total + mul(scatter.sums(of(operation::imag, each)), number_of(std::complex<double>(0, 1)));
-  }
-  assign(destination, total.as_formula(destination.type).source);
+  const auto slices = [&](const term& given) {
+    return cast(compute_type(type), given).mapped(spread);
+  };
+  const bool has_atomics = !is_complex(type) && size_of(type) >= 4;
+  if (has_atomics && (in_any_order || !is_floating(type)))
+    return assign(destination,
+                  scatter(operation::add, slices(source), indices, int(along), destination));
+
+  // Several passes read these.
+  const term places = indices.formula ? evaluate(term(indices), dtype::int64) : indices.elements;
+  const term each =
+      slices(source.formula ? evaluate(term(source), compute_type(type)) : source.elements);
+  constexpr index_t elements_for_the_launches = 1 << 18;
+  if (destination.where.extents.size() > 4 * extents.size() + elements_for_the_launches)
+    return add_to_few_slices(destination, places, each, int(along));
+  assign(destination,
+         term(destination) + scatterer{destination.where.extents, places, int(along)}.totals(each));
 }
 
 }  // namespace gx::detail

@@ -93,6 +93,12 @@ term scatter(operation combine, const term& slices, const term& indices, int axi
                  {slices, indices, fault_address});
 }
 
+term scatter(std::optional<operation> combine, const term& slices, const term& indices, int axis,
+             const window& start) {
+  return made_of(start.type, {ir::scatter{axis, combine}, start.type, start.where.extents},
+                 {slices, indices, fault_address, start});
+}
+
 term reduce(reduction kind, const term& value, int axis) {
   shape kept;
   for (int other = 0; other < value.extents().rank; ++other) {

@@ -76,6 +76,9 @@ term take(const term& source, const term& indices, int axis = 0);
 // Zeros of the given extents, each combined with the slices of integers whose indices name it.
 term scatter(operation combine, const term& slices, const term& indices, int axis,
              const shape& extents);
+// The same for the elements of an array. See ir::scatter for `combine`.
+term scatter(std::optional<operation> combine, const term& slices, const term& indices, int axis,
+             const window& start);
 term reduce(reduction kind, const term& value, int axis);
 term matmul(const term& a, const term& b);
 term structured(const term& matrix, structure form);

@@ -1,0 +1,83 @@
+#include "fusion/graph/gathers.hpp"
+
+#include <algorithm>
+
+#include "cost/estimate.hpp"
+
+namespace gx::detail::fusion {
+
+bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
+                                 const cost::machine& target) {
+  constexpr double sector_bytes = 32;
+  constexpr double instructions_to_gather = 8;
+  const formula_work parts = values.work_of(wanted.source);
+  if (parts.arrays == 0 || values.has_costly_read(wanted.source)) return false;
+  const auto whole = double(wanted.source_extents.size());
+  const auto taken = double(wanted.extents.size());
+  // Indices that are computed from counters, as those of roll and concat are, keep neighbours
+  // together.
+  const bool is_regular = values.work_of(wanted.indices).arrays == 0;
+  const bool wastes_sectors = !is_regular && wanted.axis == wanted.source_extents.rank - 1;
+  const auto gathering = [&](double arrays, double bytes, double instructions) {
+    return time_for(
+        cost::pass_over((is_regular ? std::min(whole, taken) : taken) *
+                            (wastes_sectors ? arrays * sector_bytes : bytes),
+                        taken * (instructions + arrays * instructions_to_gather), target),
+        target);
+  };
+  const double size = size_of(values[wanted.source].type);
+  return gathering(parts.arrays, parts.bytes, parts.instructions) <
+         gathering(1, size, 0) + time_for(cost::pass_over(whole * (parts.bytes + size),
+                                                          whole * parts.instructions, target),
+                                          target);
+}
+
+node_id gathered(graph& values, const gather& wanted, node_id fault) {
+  const auto on_integers = [&](operation code, std::vector<node_id> operands) {
+    return values.apply(code, dtype::int64, std::move(operands));
+  };
+  const auto constant = [&](index_t number) { return values.count({wanted.extents, {}, number}); };
+  // The same read of the first slice, at each index of the result.
+  const auto first_slice = [&](node read) {
+    read.where.extents = wanted.extents;
+    read.where.strides[wanted.axis] = 0;
+    read.where = normalized(read.where);
+    return read;
+  };
+  const auto address_of = [&](node read) {
+    read.where.offset *= size_of(read.type);
+    for (index_t& stride : read.where.strides) stride *= size_of(read.type);
+    read.does.get<read_value>()->is_address = true;
+    read.type = dtype::int64;
+    return values.add(first_slice(read));
+  };
+  // Threads outside the step have no address, and their indices are nobody's fault.
+  const auto inside_only = [&](node_id address, node_id value) {
+    return on_integers(operation::where, {values.convert(address, dtype::boolean), value, address});
+  };
+  const auto is_address = [&](node_id id) { return values[id].does.get<read_value>()->is_address; };
+
+  const std::vector<node_id> all = values.values_under({wanted.source});
+  const node_id any =
+      *std::find_if(all.begin(), all.end(), [&](node_id id) { return values.is_in_memory(id); });
+  const node_id start =
+      is_address(any) ? values.add(first_slice(values[any])) : address_of(values[any]);
+  const node_id index = on_integers(
+      operation::checked_index,
+      {wanted.indices, constant(wanted.source_extents[wanted.axis]), inside_only(start, fault)});
+
+  return values.replaced(wanted.source, [&](node_id id) {
+    const node read = values[id];
+    if (!read.is<read_value>()) return id;
+    const index_t stride = read.where.strides[wanted.axis];
+    const node_id distance = on_integers(operation::mul, {index, constant(stride)});
+    if (values.is_in_memory(id) && !is_address(id) && (stride != 0 || id == any))
+      return values.apply(operation::fetch, read.type, {address_of(read), distance});
+    const node_id first = values.add(first_slice(read));
+    if (stride == 0 && id != any) return first;
+    const node_id moved = on_integers(operation::add, {first, distance});
+    return is_address(id) ? inside_only(first, moved) : moved;
+  });
+}
+
+}  // namespace gx::detail::fusion

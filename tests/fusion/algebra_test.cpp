@@ -1,0 +1,87 @@
+// Formulas that need less work than they spell out.
+#include "support/printed_ir.hpp"
+
+namespace gx::testing {
+namespace {
+
+bool has_product(const expression auto& formula) {
+  return after("sum_shallow_product", formula).find("product") != std::string::npos;
+}
+
+TEST(Algebra, ADiagonalOperandScales) {
+  const matrix<float> a{{1, 2, 3}, {4, 5, 6}};
+  const vector<float> two{2, -1}, three{1, 0, 3};
+  EXPECT_FALSE(has_product(diag(two) * a * diag(three + 1) * eye<float>(3)));
+  EXPECT_TRUE(holds(diag(two) * a, {2, 4, 6, -4, -5, -6}));
+  EXPECT_TRUE(holds(a * diag(three), {1, 0, 9, 4, 0, 18}));
+  EXPECT_TRUE(holds(diag(two) * two, {4, 1}));
+  EXPECT_TRUE(holds(two * diag(two), {4, 1}));
+  EXPECT_TRUE(holds(diag(two) * diag(two), {4, 0, 0, 1}));
+  EXPECT_TRUE(holds(eye<int>(2) * a, {1, 2, 3, 4, 5, 6}));
+  EXPECT_TRUE(holds(eye<float>(1, 2) * a, {1, 2, 3}));
+  EXPECT_TRUE(holds(diag(two) * reshape(a, {3, 2, 1}), {2, -2, 6, -4, 10, -6}));
+}
+
+TEST(Algebra, TheZerosOfADiagonalOperandSpreadNoNaN) {
+  const matrix<double> a{{1, nan}, {infinity, 4}};
+  EXPECT_TRUE(holds(diag(vector<double>{2, 3}) * a, {2, nan, infinity, 12}));
+}
+
+TEST(Algebra, ADiagonalOfAProductIsOnlyItsSums) {
+  const matrix<float> a{{1, 2, 3}, {4, 5, 6}}, b = counting<float>(3, 3);
+  EXPECT_FALSE(has_product(trace(a * b)));
+  EXPECT_TRUE(holds((a * b).diagonal(), {24, 66}));
+  EXPECT_TRUE(holds((a * b).diagonal(1), {30, 81}));
+  EXPECT_TRUE(holds(trace(cast<bfloat16>(a) * cast<bfloat16>(b)), {90}));
+
+  const auto element = [](index_t i, index_t j) { return (3 * i + j * j) % 7 - 3; };
+  const matrix<float> large(1100, 1100, tabulate(1100, 1100, element));
+  EXPECT_TRUE(plan_mentions((large * large).diagonal(), "tiles of"));
+  EXPECT_TRUE(holds((large * large).diagonal(), tabulate(1, 1100, [&](index_t, index_t i) {
+                      index_t total = 0;
+                      for (index_t k = 0; k < 1100; ++k) total += element(i, k) * element(k, i);
+                      return total;
+                    })));
+}
+
+TEST(Algebra, ABatchOfVectorsIsAMatrix) {
+  const matrix<float> x = counting<float>(4, 3), w = counting<float>(3, 2);
+  EXPECT_TRUE(plan_mentions(expand_dims(x, axis(1)) * w + 1, "product 4x2"));
+  EXPECT_TRUE(holds(expand_dims(x, axis(1)) * w, values(x * w)));
+  EXPECT_TRUE(holds(w.t() * reshape(x, {2, 2, 3, 1}), values(x * w)));
+}
+
+TEST(Gathers, OfAFormulaReadItsArrays) {
+  const matrix<float> a = counting<float>(2, 3);
+  const vector<int> places{2, 0, 2};
+  const auto joined = concat(concat(2 * a, a + arange<float>(3), axis(1)), -a, axis(1));
+  EXPECT_EQ(explain(joined, target("sm_90")).temporary_bytes(), 0U);
+  EXPECT_TRUE(holds(joined, {0, 2, 4, 0, 2, 4, 0, -1, -2, 6, 8, 10, 3, 5, 7, -3, -4, -5}));
+  EXPECT_TRUE(holds(take(a + as_col(a.col(1)), places, axis(1)), {3, 1, 3, 9, 7, 9}));
+  EXPECT_TRUE(holds(take(take(a, places, axis(1)) + 1, places - cast<int>(places > 0), axis(1)),
+                    {1, 3, 1, 4, 6, 4}));
+  EXPECT_TRUE(throws<argument_error>([&] { values(take(a + 1, places + 1, axis(1))); }, {"3"}));
+}
+
+TEST(Forwarding, AScanOrASortWritesItsDestination) {
+  const matrix<float> a = unfilled(300, 200);
+  EXPECT_EQ(explain(cumsum(a, axis(1)), target("sm_90")).steps(), 1U);
+  EXPECT_EQ(explain(argsort(a, axis(1)), target("sm_90")).steps(), 1U);
+  vector<float> x{1, 2, 3};
+  x = cumsum(flip(x, axis(0)));
+  EXPECT_TRUE(holds(x, {3, 5, 6}));
+}
+
+TEST(Aliasing, CopiesARowAndAColumnInsteadOfTheWhole) {
+  constexpr index_t n = 1100;
+  matrix<float> a = counting<float>(n, n);
+  const auto relaxed = minimum(a, as_col(a.col(7)) - a.row(9));
+  EXPECT_LT(prepare(a, relaxed).algorithms().front().workspace_bytes(), 16 * n * sizeof(float));
+  a = relaxed;
+  EXPECT_TRUE(holds(a, tabulate(n, n, [](index_t i, index_t j) {
+                      return std::min(n * i + j, n * i + 7 - (9 * n + j));
+                    })));
+}
+
+}  // namespace
+}  // namespace gx::testing
