@@ -10,6 +10,13 @@ namespace detail {
 shape taken_shape(std::string_view name, const shape& source, index_t along, index_t count);
 void check_concat(const shape& a, const shape& b, index_t along);
 
+template <class E, class Indices>
+auto taken(const E& source, const Indices& indices, axis along, bool is_checked) {
+  return make_node(
+      take_tag<typename E::value_type, E::rank>{{}, static_cast<int>(along.index), is_checked},
+      taken_shape("take", access::shape_of(source), along.index, indices.size()), source, indices);
+}
+
 }  // namespace detail
 
 /// The slices of `source` at a vector of indices. An index that is negative or too large reads the
@@ -19,11 +26,7 @@ auto take(const E& source, const Indices& indices, axis along) {
   static_assert(Indices::rank == 1 &&
                     kind_of(detail::element_dtype<Indices>()) == detail::number_kind::integer,
                 "take needs a vector of integers: reshape the indices, or gx::cast them");
-  const auto extents =
-      detail::taken_shape("take", detail::access::shape_of(source), along.index, indices.size());
-  return detail::make_node(
-      detail::take_tag<typename E::value_type, E::rank>{{}, static_cast<int>(along.index)}, extents,
-      source, indices);
+  return detail::taken(source, indices, along, true);
 }
 
 template <expression E, expression Indices>
@@ -44,7 +47,7 @@ auto roll(const E& source, index_t shift, axis along) {
   const index_t length = source.extent(along.index);
   const auto from =
       arange<index_t>(length) - (length == 0 ? 0 : (shift % length + length) % length);
-  return take(source, where(from < 0, from + length, from), along);
+  return detail::taken(source, where(from < 0, from + length, from), along, false);
 }
 
 template <expression E>
@@ -69,8 +72,8 @@ concat(const A& a, const B& b, axis along = axis(0)) {
   const auto place = arange<index_t>(first + second);
   const auto in_first = detail::mapped<A::rank>(
       place < first, detail::along_axis_map(first + second, A::rank, along.index));
-  return where(in_first, take(a, minimum(place, first - 1), along),
-               take(b, maximum(place - first, 0), along));
+  return where(in_first, detail::taken(a, minimum(place, first - 1), along, false),
+               detail::taken(b, maximum(place - first, 0), along, false));
 }
 
 /// Running sums, each with its own element. Integers and bool give int64_t.

@@ -57,7 +57,8 @@ struct reshape {
 // rank.
 struct take {
   int axis;
-  GX_OPERATION(take, axis)
+  bool is_checked;  // unless the library itself made the indices
+  GX_OPERATION(take, axis, is_checked)
 };
 
 // The whole matrix that a stored triangle stands for.

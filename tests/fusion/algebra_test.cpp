@@ -51,6 +51,16 @@ TEST(Algebra, ABatchOfVectorsIsAMatrix) {
   EXPECT_TRUE(holds(w.t() * reshape(x, {2, 2, 3, 1}), values(x * w)));
 }
 
+TEST(Algebra, AReshapeDoesNotEndAnEpilogue) {
+  const tensor<float, 3> x = reshape(counting<float>(4, 2), {2, 2, 2});
+  const matrix<float> w{{1, 2}, {3, 4}};
+  const auto layer = x + reshape(reshape(x, {4, 2}) * w, {2, 2, 2}) + w.row(0);
+  EXPECT_EQ(explain(layer, target("sm_90")).steps(), 1U);
+  EXPECT_TRUE(holds(layer, {4, 7, 14, 21, 24, 35, 34, 49}));
+  EXPECT_TRUE(
+      holds(reshape(reshape(x, {4, 2}) * w, {2, 2, 2}) + w, {4, 6, 14, 20, 20, 30, 30, 44}));
+}
+
 TEST(Gathers, OfAFormulaReadItsArrays) {
   const matrix<float> a = counting<float>(2, 3);
   const vector<int> places{2, 0, 2};

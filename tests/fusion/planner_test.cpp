@@ -64,7 +64,7 @@ TEST_F(Planner, EachCutHasItsReason) {
   check(sin(a + b) * c, "operands from memory");
   check(a * b + b * c, "one product");
   check(a * b + (a * b).t(), "more than one");
-  check(reshape(a * b, {n / 2, 2 * n}) + 1, "reshaped");
+  check(reshape(a * b, {n * n})(range(1, end)), "reshaped");
   check(reshape(a + b.t(), {n * n}) + 1, "reshape");
 }
 

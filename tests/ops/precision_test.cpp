@@ -86,6 +86,15 @@ TEST(FloatProducts, OnInfinitiesAndNan) {
   expect_as_a_chain_of_fmas(a, b);
 }
 
+TEST(FloatProducts, OnNanInRowsAndColumns) {
+  std::vector<float> a = normals(7), b = normals(8);
+  a[2 * depth + 199] = a[43 * depth] = b[11 * depth + 33] = b[depth * side - 1] = float(nan);
+  expect_as_a_chain_of_fmas(a, b);
+  // Beside them, an infinity must still be multiplied whole.
+  b[12 * depth + 5] = float(infinity);
+  expect_as_a_chain_of_fmas(a, b);
+}
+
 TEST(FloatProducts, KeepEveryBitOfAnOperand) {
   const matrix<float> a = rng(1).normal<float>({130, 130});
   expect_from_every_algorithm(a * eval(eye<float>(130)), values(a));

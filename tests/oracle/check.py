@@ -126,7 +126,7 @@ def reduction_case(name: str, rows: Array, axis: int) -> Case:
     finite = np.where(np.isfinite(sizes), sizes, 0)
     shape = case.references[0].shape
     largest = finite.max(axis, keepdims=len(shape) == 2)
-    if name == "stddev" and rows.dtype.kind == "c":
+    if name in ("stddev", "variance") and rows.dtype.kind == "c":
         on_purpose("whether a partial result overflows")
         case.excused = ~np.isfinite(rows.sum(axis)) & np.isfinite(rows).all(axis)
     if name in ("sum", "cumsum", "mean", "stddev"):  # Terms may cancel.

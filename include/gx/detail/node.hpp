@@ -160,9 +160,10 @@ struct reduction_tag : typed<T, Rank> {
 template <class T, int Rank>
 struct take_tag : typed<T, Rank> {
   int axis;
+  bool is_checked;
 
   value_id record(recording& out, const shape& extents, value_ids operands) const {
-    return record_take(out, axis, extents, operands.begin()[0], operands.begin()[1]);
+    return record_take(out, axis, is_checked, extents, operands.begin()[0], operands.begin()[1]);
   }
 };
 

@@ -156,7 +156,9 @@ class builder {
     if (!graph_.is_in_memory(value_of_[source]) &&
         !is_worth_gathering_in_parts(graph_, wanted(), options_.target))
       cut(source, reasons::taken);
-    return fitting(item, [&] { return gathered(graph_, wanted(), value_of_[item.operands[2]]); });
+    const auto fault =
+        taking.is_checked ? std::optional(value_of_[item.operands[2]]) : std::nullopt;
+    return fitting(item, [&] { return gathered(graph_, wanted(), fault); });
   }
 
   // Each term goes a distance along the axis, which is negative if its index is out of range.

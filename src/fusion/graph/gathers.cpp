@@ -9,7 +9,7 @@ namespace gx::detail::fusion {
 bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
                                  const cost::machine& target) {
   constexpr double sector_bytes = 32;
-  constexpr double instructions_to_gather = 8;
+  constexpr double instructions_to_gather = 20;  // its arithmetic is in 64 bits
   const formula_work parts = values.work_of(wanted.source);
   if (parts.arrays == 0 || values.has_costly_read(wanted.source)) return false;
   const auto whole = double(wanted.source_extents.size());
@@ -32,7 +32,7 @@ bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
                                           target);
 }
 
-node_id gathered(graph& values, const gather& wanted, node_id fault) {
+node_id gathered(graph& values, const gather& wanted, std::optional<node_id> fault) {
   const auto on_integers = [&](operation code, std::vector<node_id> operands) {
     return values.apply(code, dtype::int64, std::move(operands));
   };
@@ -62,9 +62,10 @@ node_id gathered(graph& values, const gather& wanted, node_id fault) {
       *std::find_if(all.begin(), all.end(), [&](node_id id) { return values.is_in_memory(id); });
   const node_id start =
       is_address(any) ? values.add(first_slice(values[any])) : address_of(values[any]);
-  const node_id index = on_integers(
-      operation::checked_index,
-      {wanted.indices, constant(wanted.source_extents[wanted.axis]), inside_only(start, fault)});
+  const node_id extent = constant(wanted.source_extents[wanted.axis]);
+  const node_id index = fault ? on_integers(operation::checked_index,
+                                            {wanted.indices, extent, inside_only(start, *fault)})
+                              : wanted.indices;
 
   return values.replaced(wanted.source, [&](node_id id) {
     const node read = values[id];

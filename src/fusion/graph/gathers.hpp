@@ -18,7 +18,7 @@ struct gather {
 bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
                                  const cost::machine& target);
 
-// A bad index is reported at the address `fault`.
-node_id gathered(graph& values, const gather& wanted, node_id fault);
+// With a `fault`, the indices are checked, and a bad one is reported at that address.
+node_id gathered(graph& values, const gather& wanted, std::optional<node_id> fault);
 
 }  // namespace gx::detail::fusion

@@ -122,7 +122,7 @@ formula_work graph::work_of(node_id value) const {
             : cost::instructions_for(applying ? applying->code : operation::call, part.type);
     if (is_in_memory(id)) {
       ++total.arrays;
-      total.bytes += size_of(part.type);
+      total.bytes += size_of(array_of(id).type);
     }
   }
   return total;

@@ -150,7 +150,28 @@ class grouper {
     if (!wanted.array && work.extents.rank == 2) work.part = dag_.stores[wanted.number].part;
     if (!work.part) inline_reductions(graph_, work, may_inline);
     if (!needs_resident_rows(graph_, work)) choose_product(work, may_inline);
+    if (!work.product_read && !work.reduced_axes && !work.part) undo_reshape(work, may_inline);
     return work;
+  }
+
+  // Elementwise work on a reshaped product is its epilogue if all of it can take that shape.
+  void undo_reshape(group& work, const std::function<bool(node_id)>& may_inline) {
+    for (const node_id id : graph_.values_under(work.roots())) {
+      if (!graph_.reads<product_array>(id)) continue;
+      const shape extents = squeezed(graph_.array_of(id).where).extents;
+      if (extents.size() != work.extents.size()) continue;
+      const auto reshape = [&](const layout& where) { return reshaped_layout(where, extents); };
+      const std::optional<layout> where = reshape(work.results[0].where);
+      const std::optional<node_id> value = graph_.moved(work.results[0].value, reshape);
+      if (!where || !value) continue;
+      group reshaped{extents, work.results};
+      reshaped.results[0].value = *value;
+      reshaped.results[0].where = *where;
+      choose_product(reshaped, may_inline);
+      if (!reshaped.product_read) continue;
+      work = std::move(reshaped);
+      return;
+    }
   }
 
   // The others are stored. The longest has the most time in which to hide the epilogue.

@@ -107,7 +107,7 @@ skeleton linear(const fusion::buffer_table& memory, const fusion::step& work, co
            !is_transposed(work, load);
   });
   if (width > 1 && (skips || !is_packable(memory, work.stores[0].to, work.column_axis(), width))) {
-    runs = std::min(width, 4);
+    runs = std::min(width, 8);
     width = 1;
   } else if (is_bound_by_instructions(work, width)) {
     runs = 2;

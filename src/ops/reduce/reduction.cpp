@@ -59,7 +59,7 @@ double repeated_bytes(const fusion::step& work) {
   for (const fusion::access& load : work.loads) {
     if (!load.touches_memory()) continue;
     const double bytes = elements * size_of(load.type);
-    broadcast += missing_share * bytes;
+    if (load.strides[work.column_axis()] != 0) broadcast += missing_share * bytes;
     if (8 * bytes_of(load, work.extents) <= bytes) continue;
     are_all_broadcast = false;
     if (std::abs(load.strides[work.column_axis()]) * size_of(load.type) >= sector_bytes &&
@@ -91,8 +91,11 @@ streaming_shape streaming_shape_of(const fusion::buffer_table& memory, const fus
                          pack_bytes(memory, work, width) * narrow_packs == cache_line_bytes &&
                          state_bytes(work) <= max_narrow_state_bytes;
   const int threads = is_narrow ? 2 * block_threads : block_threads;
-  const int most =
-      std::clamp(most_elements_per_thread(work) / width, 1, width > 1 && !is_narrow ? 4 : 8);
+  const int for_single_elements = widest_pack(work) > 4 ? 16 : 8;
+  const int most = std::clamp(most_elements_per_thread(work) / width, 1,
+                              width == 1  ? for_single_elements
+                              : is_narrow ? 8
+                                          : 4);
   // Teams of four read whole sectors, so short rows are not unrolled below that.
   const int unroll =
       power_of_two(along_row ? spread / 4 : spread, int(std::bit_floor(unsigned(most))));

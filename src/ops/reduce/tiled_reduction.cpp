@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "fusion/plan/axes.hpp"
+#include "fusion/plan/layouts.hpp"
 #include "ops/codegen/functor.hpp"
 #include "ops/reduce/reduction.hpp"
 
@@ -50,8 +51,9 @@ std::optional<fusion::step> arranged(const fusion::step& work) {
   kept.insert(kept.end() - 2, reduced[0]);
   fusion::step result = work;
   select_axes(result, kept);
-  // An axis of extent 1 would count as reduced, and the kernel reads only the depth's bit.
-  result.reducing()->kept.strides[result.column_axis()] = 1;
+  per_axis& numbering = result.reducing()->kept.strides;
+  numbering = fusion::kept_layout(result.extents, 1U << depth_axis(result)).strides;
+  numbering[result.column_axis()] = 1;  // so that a new axis does not count as reduced
   return result;
 }
 
@@ -188,7 +190,9 @@ candidate tiled_candidate(const request& wanted, const fusion::step& work, const
   return {time, [work, tile, splits](emitter& out) {
             const partial_states partials =
                 splits > 1 ? partial_states::allocate(out.memory, work, splits) : partial_states{};
-            out.add(tiled_command(out.memory, work, tile, partials));
+            command tiles = tiled_command(out.memory, work, tile, partials);
+            spread_blocks(tiles.shape, out.target);
+            out.add(std::move(tiles));
             finish(out, work, partials);
           }};
 }

@@ -44,11 +44,14 @@ std::optional<share_shape> share_of(const fusion::buffer_table& memory, const fu
     share.bytes = std::max(share.bytes, row_bytes);
     share.dense |= std::uint64_t{1} << i;
   }
+  if (share.dense == 0) return {};
+  constexpr int min_share_bytes = 32;  // or starting the blocks takes longer than their work
+  while (share.rows * share.bytes < min_share_bytes) share.rows *= 2;
   share.bytes *= share.rows;
   const bool fits =
       share.bytes <= max_share_bytes &&
       share.rows * work.columns() <= std::min(max_share, most_elements_per_thread(work));
-  return share.dense != 0 && fits ? std::optional(share) : std::nullopt;
+  return fits ? std::optional(share) : std::nullopt;
 }
 
 // The other skeletons move whole packs too where rows consist of them, and a team of a reduction is

@@ -151,10 +151,11 @@ value_id record_reduction(recording& out, reduction kind, dtype type, axis_set a
   return out.dag.add({ir::reduce{kind, axes, type}, result, extents, {operand}});
 }
 
-value_id record_take(recording& out, int axis, const shape& extents, value_id source,
-                     value_id indices) {
+value_id record_take(recording& out, int axis, bool is_checked, const shape& extents,
+                     value_id source, value_id indices) {
   const value_id fault = out.add_scalar(fault_address);
-  return out.dag.add({ir::take{axis}, out.dag[source].type, extents, {source, indices, fault}});
+  return out.dag.add(
+      {ir::take{axis, is_checked}, out.dag[source].type, extents, {source, indices, fault}});
 }
 
 value_id record_scan(recording& out, dtype type, int axis, value_id operand) {

@@ -3,7 +3,7 @@
 // The operands were scaled up first, so that even subnormals have exact pieces. Whatever else the
 // pieces cannot express makes a sum infinite or NaN: an infinity or a NaN among the operands, or an
 // overflow of the scaled values. A warp that finds such a sum computes its rows again from the
-// floats themselves, by plain FMAs.
+// floats themselves, by plain FMAs, unless NaN in the operands accounts for them all.
 #pragma once
 
 #include "ops/contraction/sm90/arguments.cuh"
@@ -57,6 +57,60 @@ GX_INLINE array<float, Size> unscaled(array<float, Size> sums) {
   return sums;
 }
 
+// Whether a row of the left operand, or a column of the right one, has a NaN. The whole warp looks.
+template <class Config, class Fused>
+GX_INLINE bool has_nan(const product_arguments<Config, Fused>& all, const position<Fused>& tile,
+                       int side, int outer) {
+  constexpr int rank = Fused::rank;
+  constexpr int in_flight = 8;
+  const auto depth = all.depth.template of<Config>(tile);
+  const operand_argument<rank>& source = all.unsplit[side];
+  if (outer >= all.fused.extents[rank - 2 + side]) return true;  // What it spoils is never stored.
+  const float* const line = static_cast<const float*>(source.origin) + tile.batch_offset(source) +
+                            outer * source.strides[rank - 2];
+  GX_NO_UNROLL
+  for (int start = depth.first; start < int(depth.last); start += in_flight * warp_size) {
+    bool found = false;
+    GX_UNROLL
+    for (int i = 0; i < in_flight; ++i) {
+      const int k = start + i * warp_size + int(uint32(thread_index()) % warp_size);
+      found |= math::isnan(line[math::minimum<int>(k, depth.last - 1) * source.strides[rank - 1]]);
+    }
+    if (in_any_lane(found)) return true;
+  }
+  return false;
+}
+
+// Whether each of a warp's sums that is not finite lies in such a row or column, and so is right.
+template <class Config, class Fused, int Size>
+GX_INLINE bool is_due_to_nan(const product_arguments<Config, Fused>& all,
+                             const position<Fused>& tile, int warp,
+                             const array<float, Size>& sums) {
+  static_assert(Size <= 128);
+  const int lane = uint32(thread_index()) % warp_size;
+  uint64 upper = 0, lower = 0;  // a bit for each of this thread's columns
+  GX_UNROLL
+  for (int i = 0; i < Size; ++i)
+    (i / 2 % 2 == 0 ? upper : lower) |= uint64(!math::isfinite(sums[i])) << (i / 4 * 2 + i % 2);
+  GX_NO_UNROLL
+  for (int row = 0; row < 16; ++row) {
+    const bool is_own = lane / 4 == row % 8;
+    if (in_any_lane(is_own && (row < 8 ? upper : lower) != 0) &&
+        has_nan(all, tile, 0, tile.row + 16 * warp + row) && is_own) {
+      upper = row < 8 ? 0 : upper;
+      lower = row < 8 ? lower : 0;
+    }
+  }
+  GX_NO_UNROLL
+  for (int column = 0; column < 2 * Size; ++column) {
+    const bool is_bad = ((upper | lower) >> (column / 8 * 2 + column % 2) & 1) != 0;
+    if (in_any_lane(lane % 4 == column / 2 % 4 && is_bad) &&
+        !has_nan(all, tile, 1, tile.column + column))
+      return false;
+  }
+  return true;
+}
+
 // `warp` counts the consumers' warps.
 template <class Config, class Fused, int Size>
 GX_INLINE void redo_unless_finite(const product_arguments<Config, Fused>& all, position<Fused> tile,
@@ -65,6 +119,7 @@ GX_INLINE void redo_unless_finite(const product_arguments<Config, Fused>& all, p
   GX_UNROLL
   for (int i = 0; i < Size; ++i) totals[i % 4] += sums[i];
   if (!in_any_lane(!math::isfinite(totals[0] + totals[1] + totals[2] + totals[3]))) return;
+  if (is_due_to_nan(all, tile, warp, sums)) return;
   const int lane = uint32(thread_index()) % warp_size;
   tile.row += 16 * warp + lane / 4;
   tile.column += lane % 4 * 2;
