@@ -21,6 +21,10 @@ if(TARGET CUDA::cublasLt AND TARGET CUDA::cusparse)
   target_compile_definitions(gx_bench PRIVATE GX_BENCH_WITH_CUBLAS)
 endif()
 
+add_executable(gx_cliffs cliffs.cpp random_formulas.cpp)
+target_link_libraries(gx_cliffs PRIVATE gx::gx)
+target_compile_options(gx_cliffs PRIVATE -O0)  # the work is in the library
+
 add_executable(gx_first_use first_use.cpp)
 target_link_libraries(gx_first_use PRIVATE gx::gx)
 

@@ -18,7 +18,7 @@ target_link_libraries(test_objects PUBLIC gx_unrestricted GTest::gtest fmt::fmt 
 target_include_directories(test_objects SYSTEM PRIVATE ${GX_DLPACK_INCLUDE_DIR})
 # The work is in the library, so optimising the tests would only make them slow to build.
 target_compile_options(test_objects PRIVATE -O0)
-set_source_files_properties(ops/layout_test.cpp ops/sweep_test.cpp support/blas_model.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(ops/large_layouts_test.cpp ops/layout_test.cpp ops/sweep_test.cpp support/blas_model.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_OPTIONS -O1
                             COMPILE_DEFINITIONS GX_TEST_DATA="${data}")
 
@@ -145,14 +145,20 @@ find_program(GX_NETLIB_TESTER xblat3d PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTUR
 cmake_path(GET GX_NETLIB_TESTER PARENT_PATH testers)
 foreach(type s d c z)
   foreach(tester xblat1${type} xblat2${type} xblat3${type} x${type}cblat1 x${type}cblat2 x${type}cblat3)
-    add_test(NAME Netlib.${tester} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/netlib/run.sh $<TARGET_FILE:gx_blas> ${testers}/${tester})
-    set_tests_properties(Netlib.${tester} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT ${cache})
+    foreach(forward on off)
+      set(name Netlib.${tester}.forward_${forward})
+      add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/netlib/run.sh $<TARGET_FILE:gx_blas> ${testers}/${tester})
+      set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${cache};GX_BLAS_FORWARD=${forward}")
+    endforeach()
   endforeach()
 endforeach()
 
 # LAPACK's own testers, from Debian's liblapack-test, on small matrices.
-add_test(NAME Netlib.Lapack COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/netlib/lapack_suite.py $<TARGET_FILE:gx_blas> --quick --jobs 1)
-set_tests_properties(Netlib.Lapack PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT ${cache})
+foreach(forward on off)
+  set(name Netlib.Lapack.forward_${forward})
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/netlib/lapack_suite.py $<TARGET_FILE:gx_blas> --quick --jobs 1)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${cache};GX_BLAS_FORWARD=${forward}")
+endforeach()
 
 # The sanitizers' own locks do not survive a fork beside other threads.
 if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)

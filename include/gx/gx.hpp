@@ -18,6 +18,7 @@
 #include <gx/linalg.hpp>
 #include <gx/prepare.hpp>
 #include <gx/product.hpp>
+#include <gx/profile.hpp>
 #include <gx/rearrange.hpp>
 #include <gx/reduce.hpp>
 #include <gx/results.hpp>

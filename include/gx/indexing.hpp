@@ -8,14 +8,7 @@ namespace gx {
 namespace detail {
 
 shape taken_shape(std::string_view name, const shape& source, index_t along, index_t count);
-void check_concat(const shape& a, const shape& b, index_t along);
-
-template <class E, class Indices>
-auto taken(const E& source, const Indices& indices, axis along, bool is_checked) {
-  return make_node(
-      take_tag<typename E::value_type, E::rank>{{}, static_cast<int>(along.index), is_checked},
-      taken_shape("take", access::shape_of(source), along.index, indices.size()), source, indices);
-}
+shape joined_shape(const shape& a, const shape& b, index_t along);
 
 }  // namespace detail
 
@@ -26,7 +19,11 @@ auto take(const E& source, const Indices& indices, axis along) {
   static_assert(Indices::rank == 1 &&
                     kind_of(detail::element_dtype<Indices>()) == detail::number_kind::integer,
                 "take needs a vector of integers: reshape the indices, or gx::cast them");
-  return detail::taken(source, indices, along, true);
+  const auto extents =
+      detail::taken_shape("take", detail::access::shape_of(source), along.index, indices.size());
+  return detail::make_node(
+      detail::take_tag<typename E::value_type, E::rank>{{}, static_cast<int>(along.index)}, extents,
+      source, indices);
 }
 
 template <expression E, expression Indices>
@@ -44,10 +41,9 @@ requires(E::rank > 1)
 template <expression E>
 auto roll(const E& source, index_t shift, axis along) {
   detail::check_axis("roll", along.index, E::rank);
-  const index_t length = source.extent(along.index);
-  const auto from =
-      arange<index_t>(length) - (length == 0 ? 0 : (shift % length + length) % length);
-  return detail::taken(source, where(from < 0, from + length, from), along, false);
+  return detail::make_node(
+      detail::roll_tag<typename E::value_type, E::rank>{{}, static_cast<int>(along.index), shift},
+      detail::access::shape_of(source), source);
 }
 
 template <expression E>
@@ -64,16 +60,13 @@ template <expression A, expression B>
 expr<detail::type_of<promote(detail::element_dtype<A>(), detail::element_dtype<B>())>, A::rank>
 concat(const A& a, const B& b, axis along = axis(0)) {
   static_assert(A::rank == B::rank, "concat needs equal ranks: use as_row, as_col or expand_dims");
-  detail::check_concat(detail::access::shape_of(a), detail::access::shape_of(b), along.index);
-  const index_t first = a.extent(along.index);
-  const index_t second = b.extent(along.index);
-  if (second == 0) return a;
-  if (first == 0) return b;
-  const auto place = arange<index_t>(first + second);
-  const auto in_first = detail::mapped<A::rank>(
-      place < first, detail::along_axis_map(first + second, A::rank, along.index));
-  return where(in_first, detail::taken(a, minimum(place, first - 1), along, false),
-               detail::taken(b, maximum(place - first, 0), along, false));
+  using T = detail::type_of<promote(detail::element_dtype<A>(), detail::element_dtype<B>())>;
+  const auto extents =
+      detail::joined_shape(detail::access::shape_of(a), detail::access::shape_of(b), along.index);
+  if (b.extent(along.index) == 0) return a;
+  if (a.extent(along.index) == 0) return b;
+  return detail::make_node(detail::concat_tag<T, A::rank>{{}, static_cast<int>(along.index)},
+                           extents, a, b);
 }
 
 /// Running sums, each with its own element. Integers and bool give int64_t.

@@ -52,10 +52,11 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
-// One core does about three multiply-adds while a byte of pageable memory goes to the GPU. Below
-// the minimum, the gain would not repay starting the GPU and compiling.
+// Below this, the gain would not repay starting the GPU and compiling.
+constexpr double min_multiply_adds = 1 << 27;
+
+// One core does about three multiply-adds while a byte of pageable memory goes to the GPU.
 bool repays_transfers(double multiply_adds, double bytes, int cores) {
-  constexpr double min_multiply_adds = 1 << 27;
   return multiply_adds >= min_multiply_adds && multiply_adds >= 3.0 * cores * bytes;
 }
 
@@ -64,8 +65,17 @@ std::optional<context> default_gpu() {
   return chosen.is_gpu() ? std::optional(chosen) : std::nullopt;
 }
 
+bool forces_gpu() { return environment_variable("GX_DEVICE").value_or("").starts_with("gpu"); }
+
+bool forwards() {
+  const std::string setting = environment_variable("GX_BLAS_FORWARD").value_or("on");
+  if (setting != "on" && setting != "off")
+    throw_bad_variable("GX_BLAS_FORWARD", setting, "on or off");
+  return setting == "on" && !forces_gpu();
+}
+
 offload_policy chosen_policy() {
-  const bool is_forced = environment_variable("GX_DEVICE").value_or("").starts_with("gpu");
+  const bool is_forced = forces_gpu();
   const auto choose = [is_forced, cores = usable_cores()](double multiply_adds, double bytes) {
     return is_forced || repays_transfers(multiply_adds, bytes, cores) ? default_gpu()
                                                                       : std::nullopt;
@@ -136,6 +146,11 @@ void report(std::string name, interface caller, const blas::bad_parameter& failu
   RowMajorStrg = 0;
 }
 
+[[noreturn]] void fail(const char* name, const std::exception& failure) {
+  log_line(fmt::format("{} failed: {}", name, failure.what()));
+  std::abort();
+}
+
 }  // namespace
 
 void run(const char* name, interface caller, void* body, void (*call)(void*)) noexcept {
@@ -147,8 +162,37 @@ void run(const char* name, interface caller, void* body, void (*call)(void*)) no
   } catch (const blas::bad_parameter& failure) {
     report(name, caller, failure);
   } catch (const std::exception& failure) {
-    log_line(fmt::format("{} failed: {}", name, failure.what()));
-    std::abort();
+    fail(name, failure);
+  }
+}
+
+bool has_valid_arguments(void* body, void (*call)(void*)) noexcept {
+  try {
+    const offload_policy checking{.only_checks = true};
+    const offload_scope scope(&checking);
+    call(body);
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+void* routine_for_the_host(const char* name) noexcept {
+  try {
+    void* const found = forwards() ? system_routine(name) : nullptr;
+    if (found != nullptr && is_logged(log_topic::plan))
+      log_line(fmt::format("plan for host: {} of the system's BLAS", name));
+    return found;
+  } catch (const std::exception& failure) {
+    fail(name, failure);
+  }
+}
+
+bool may_use_gpu(double multiply_adds) noexcept {
+  try {
+    return multiply_adds >= min_multiply_adds && default_gpu().has_value();
+  } catch (const std::exception& failure) {
+    fail("starting the GPU", failure);
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include <cctype>
 
-#include "drop_in/call.hpp"
+#include "drop_in/forwarding.hpp"
 #include "drop_in/parameters.hpp"
 
 namespace gx::detail::drop_in {
@@ -18,25 +18,42 @@ namespace gx::detail::drop_in {
 #define GX_C(...) GX_EACH(GX_PARAMETER, c, __VA_ARGS__)
 #define GX_ARGUMENTS(...) GX_EACH(GX_ARGUMENT, _, __VA_ARGS__)
 
+#define GX_PASSED_ON(r, language, i, kind) BOOST_PP_COMMA_IF(i) p##i
+#define GX_AS_GIVEN(...) GX_EACH(GX_PASSED_ON, _, __VA_ARGS__)
+
+// Returns from a routine of level 1 by the system's own, if there is one.
+#define GX_FORWARD(Result, symbol, ...)                 \
+  if (static constinit system_twin twin(#symbol); twin) \
+  return twin.call<Result>(is_short(GX_ARGUMENTS(__VA_ARGS__)), GX_AS_GIVEN(__VA_ARGS__))
+
 // Of level 1, without a result.
 #define GX_PLAIN(name, function, ...)                                                              \
   GX_EXPORTED void name##_(GX_FORTRAN(__VA_ARGS__)) {                                              \
+    GX_FORWARD(void, name##_, __VA_ARGS__);                                                        \
     run(#name, interface::fortran, [&] { gx::blas::function(GX_ARGUMENTS(__VA_ARGS__)); });        \
   }                                                                                                \
   GX_EXPORTED void cblas_##name(GX_C(__VA_ARGS__)) {                                               \
+    GX_FORWARD(void, cblas_##name, __VA_ARGS__);                                                   \
     run(#name, interface::column_major_c, [&] { gx::blas::function(GX_ARGUMENTS(__VA_ARGS__)); }); \
   }
 
-// Of levels 2 and 3, where CBLAS takes the order first.
-#define GX_ORDERED(name, function, ...)                                                 \
-  GX_EXPORTED void name##_(GX_FORTRAN(__VA_ARGS__)) {                                   \
-    run(#name, interface::fortran,                                                      \
-        [&] { gx::blas::function(col_major, GX_ARGUMENTS(__VA_ARGS__)); });             \
-  }                                                                                     \
-  GX_EXPORTED void cblas_##name(int layout, GX_C(__VA_ARGS__)) {                        \
-    const storage_order given = order::read(layout);                                    \
-    run(#name, given == row_major ? interface::row_major_c : interface::column_major_c, \
-        [&] { gx::blas::function(given, GX_ARGUMENTS(__VA_ARGS__)); });                 \
+// Of levels 2 and 3, where CBLAS takes the order first. Every Fortran BLAS reports bad arguments
+// alike, but a CBLAS may not, so those stay with gx. Fortran takes the lengths of its letters last.
+#define GX_ORDERED(name, function, ...)                                                          \
+  GX_EXPORTED void name##_(GX_FORTRAN(__VA_ARGS__)) {                                            \
+    if (static constinit system_twin twin(#name "_");                                            \
+        twin && stays_on_host(#function, GX_ARGUMENTS(__VA_ARGS__)))                             \
+      return twin.call<void>(false, GX_AS_GIVEN(__VA_ARGS__), 1UL, 1UL, 1UL, 1UL);               \
+    run(#name, interface::fortran,                                                               \
+        [&] { gx::blas::function(col_major, GX_ARGUMENTS(__VA_ARGS__)); });                      \
+  }                                                                                              \
+  GX_EXPORTED void cblas_##name(int layout, GX_C(__VA_ARGS__)) {                                 \
+    const storage_order given = order::read(layout);                                             \
+    const auto own = [&] { gx::blas::function(given, GX_ARGUMENTS(__VA_ARGS__)); };              \
+    if (static constinit system_twin twin("cblas_" #name);                                       \
+        twin && stays_on_host(#function, GX_ARGUMENTS(__VA_ARGS__)) && has_valid_arguments(own)) \
+      return twin.call<void>(false, layout, GX_AS_GIVEN(__VA_ARGS__));                           \
+    run(#name, given == row_major ? interface::row_major_c : interface::column_major_c, own);    \
   }
 
 #define GX_RESULT(name, function, ...) \
@@ -44,29 +61,36 @@ namespace gx::detail::drop_in {
 
 #define GX_RETURNING(Result, name, function, ...)       \
   GX_EXPORTED Result name##_(GX_FORTRAN(__VA_ARGS__)) { \
+    GX_FORWARD(Result, name##_, __VA_ARGS__);           \
     return GX_RESULT(name, function, __VA_ARGS__);      \
   }                                                     \
   GX_EXPORTED Result cblas_##name(GX_C(__VA_ARGS__)) {  \
+    GX_FORWARD(Result, cblas_##name, __VA_ARGS__);      \
     return GX_RESULT(name, function, __VA_ARGS__);      \
   }
 
 // Fortran returns a complex number as C does a pair, and CBLAS stores it.
-#define GX_COMPLEX_DOT(T, name, function, ...)                          \
-  static_assert(sizeof(pair_of<T::value_type>) == sizeof(T));           \
-  GX_EXPORTED pair_of<T::value_type> name##_(GX_FORTRAN(__VA_ARGS__)) { \
-    const T sum = GX_RESULT(name, function, __VA_ARGS__);               \
-    return {sum.real(), sum.imag()};                                    \
-  }                                                                     \
-  GX_EXPORTED void cblas_##name##_sub(GX_C(__VA_ARGS__), T* sum) {      \
-    *sum = GX_RESULT(name, function, __VA_ARGS__);                      \
+#define GX_COMPLEX_DOT(T, name, function, ...)                             \
+  static_assert(sizeof(pair_of<T::value_type>) == sizeof(T));              \
+  GX_EXPORTED pair_of<T::value_type> name##_(GX_FORTRAN(__VA_ARGS__)) {    \
+    GX_FORWARD(pair_of<T::value_type>, name##_, __VA_ARGS__);              \
+    const T sum = GX_RESULT(name, function, __VA_ARGS__);                  \
+    return {sum.real(), sum.imag()};                                       \
+  }                                                                        \
+  GX_EXPORTED void cblas_##name##_sub(GX_C(__VA_ARGS__), T* sum) {         \
+    if (static constinit system_twin twin("cblas_" #name "_sub"); twin)    \
+      return twin.call<void>(is_short(p0), GX_AS_GIVEN(__VA_ARGS__), sum); \
+    *sum = GX_RESULT(name, function, __VA_ARGS__);                         \
   }
 
 // Fortran counts from 1, and has 0 for no element.
 #define GX_INDEX(name, ...)                                                       \
   GX_EXPORTED int name##_(GX_FORTRAN(__VA_ARGS__)) {                              \
+    GX_FORWARD(int, name##_, __VA_ARGS__);                                        \
     return *p0 < 1 || *p2 < 1 ? 0 : 1 + int(GX_RESULT(name, iamax, __VA_ARGS__)); \
   }                                                                               \
   GX_EXPORTED std::size_t cblas_##name(GX_C(__VA_ARGS__)) {                       \
+    GX_FORWARD(std::size_t, cblas_##name, __VA_ARGS__);                           \
     return GX_RESULT(name, iamax, __VA_ARGS__);                                   \
   }
 

@@ -19,9 +19,12 @@ void fuse_operands(plan& result, const options& chosen);
 // Here comes order_axes, for each step: see plan/axes.hpp.
 
 // Lets the steps that fill a temporary write to the output that it would be copied to.
-void forward_results(plan& result, const ir::dag& source);
+void forward_results(plan& result, const ir::dag& source, const options& chosen);
 
 // Where writing an output could change what is still to be read, copies whichever is smaller.
 void protect_overlapping_inputs(plan& result, const ir::dag& source);
+
+// Computes one triangle of a matrix times its own transpose and mirrors it, where that pays.
+void halve_symmetric_products(plan& result, const options& chosen);
 
 }  // namespace gx::detail::fusion

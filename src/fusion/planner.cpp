@@ -21,6 +21,7 @@ constexpr std::array rules{named_rule{"scale_by_diagonal", scale_by_diagonal},
                            named_rule{"sum_diagonal_of_product", sum_diagonal_of_product},
                            named_rule{"fold_batch_of_vectors", fold_batch_of_vectors},
                            named_rule{"order_product_chain", order_product_chain},
+                           named_rule{"multiply_parts_apart", multiply_parts_apart},
                            named_rule{"sum_shallow_product", sum_shallow_product},
                            named_rule{"contract_multiply_add", contract_multiply_add}};
 
@@ -47,10 +48,12 @@ plan make_plan(const ir::dag& source, const options& chosen) {
   after("fuse_operands", result);
   for (step& work : result.steps) order_axes(work);
   after("order_axes", result);
-  if (chosen.fuse) forward_results(result, operations);
+  if (chosen.fuse) forward_results(result, operations, chosen);
   after("forward_results", result);
   protect_overlapping_inputs(result, operations);
   after("protect_overlapping_inputs", result);
+  if (chosen.fuse) halve_symmetric_products(result, chosen);
+  after("halve_symmetric_products", result);
   place_temporaries(result.memory,
                     result.steps | ranges::views::transform(uses_of) | ranges::to_vector);
   return result;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fusion/plan/demand.hpp"
+#include "fusion/plan/pieces.hpp"
 #include "fusion/plan/solve_steps.hpp"
 #include "host/steps/lines.hpp"
 #include "host/steps/product.hpp"
@@ -138,6 +139,9 @@ class step_runner::fold_run {
 };
 
 step_runner::step_runner(const fusion::step& work, int buffer_count) {
+  for (const fusion::step& piece : fusion::pieces_of(work))
+    pieces_.emplace_back(piece, buffer_count);
+  if (!pieces_.empty()) return;
   if (work.solve()) {
     for (fusion::step& part : fusion::blocked_solve(work, solve_order))
       passes_.push_back({interpreter(std::move(part))});
@@ -218,6 +222,7 @@ void step_runner::add_pass(const fusion::step& work, const std::vector<int>& red
 }
 
 void step_runner::run(const bindings& bound) const {
+  for (const step_runner& piece : pieces_) piece.run(bound);
   std::vector<void*> buffers;
   std::vector<std::vector<std::byte>> results;
   if (!result_bytes_.empty()) buffers.assign(bound.buffers.begin(), bound.buffers.end());
@@ -271,7 +276,11 @@ cost::estimate time_of(const fusion::step& work, const fusion::buffer_table& mem
   const fusion::product_term* const term = work.product();
   if (term == nullptr) return program;
   // A formula goes through panels, so the BLAS gets smaller products, and each computes it again.
-  cost::estimate time = with_product(term->depth, term->type(), term->has_formula() ? 0.7 : 1);
+  // Of the panels, a mask spares those beyond the diagonal.
+  const double share =
+      work.mask ? std::min(1.0, 0.6 + 0.5 * panel_extent / double(work.rows())) : 1;
+  cost::estimate time =
+      with_product(term->depth, term->type(), (term->has_formula() ? 0.7 : 1) / share);
   for (const auto& [operand, other_side] :
        {std::pair(&term->left, work.columns()), std::pair(&term->right, work.rows())}) {
     if (operand->formula)

@@ -31,6 +31,7 @@ class step_runner {
   void add_pass(const fusion::step& work, const std::vector<int>& reductions,
                 const std::vector<fusion::store>& stores, int buffer_count);
 
+  std::vector<step_runner> pieces_;  // which then do all the work
   std::vector<pass> passes_;
   std::vector<std::size_t> result_bytes_;  // for each reduction
 };

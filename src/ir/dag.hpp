@@ -32,12 +32,14 @@ inline constexpr int max_alignment = 16;
 
 struct array_facts {
   dtype type{};
-  layout where;       // with offset 0
-  int alignment = 0;  // of the first element, in bytes
+  layout where;   // with offset 0
+  int phase = 0;  // how many bytes the first element lies past a multiple of max_alignment
   // Of an input: the first one that starts at the same address, as a matrix and its transpose do.
   int first_twin = 0;
   // The first that covers much the same memory, as the windows of a stencil do.
   int first_neighbour = 0;
+  // In elements from that one, if this is the same array shifted by a few places. Otherwise 0.
+  index_t distance = 0;
 };
 
 // Every store happens after every read.

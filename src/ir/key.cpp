@@ -18,8 +18,8 @@ void make_key(const dag& source, std::vector<std::int64_t>& key) {
   const auto add = [&](auto... words) { ((*next++ = std::int64_t(words)), ...); };
   const auto add_array = [&](const array_facts& array, std::int64_t first, std::int64_t second) {
     const layout& where = array.where;
-    add(pair_of(int(array.type) | where.extents.rank << 4 | array.alignment << 8 | first << 13,
-                second));
+    add(pair_of(int(array.type) | where.extents.rank << 4 | array.phase << 8 | first << 13, second),
+        array.distance);
     for (int axis = 0; axis < where.extents.rank; ++axis)
       add(where.extents[axis], where.strides[axis]);
   };

@@ -24,6 +24,12 @@ struct scalar {
   GX_OPERATION(scalar, number)
 };
 
+// An integer that the plan may depend on, which a scalar is not.
+struct constant {
+  index_t number;
+  GX_OPERATION(constant, number)
+};
+
 // Each element's position in row-major order.
 struct iota {
   GX_OPERATION(iota)
@@ -57,8 +63,19 @@ struct reshape {
 // rank.
 struct take {
   int axis;
-  bool is_checked;  // unless the library itself made the indices
-  GX_OPERATION(take, axis, is_checked)
+  GX_OPERATION(take, axis)
+};
+
+// Of a source, and a shift that is less than its extent and not negative.
+struct roll {
+  int axis;
+  GX_OPERATION(roll, axis)
+};
+
+// Of two parts, neither of which has extent 0 along the axis.
+struct concat {
+  int axis;
+  GX_OPERATION(concat, axis)
 };
 
 // The whole matrix that a stored triangle stands for.
@@ -134,9 +151,9 @@ struct result {
   GX_OPERATION(result, number)
 };
 
-using any_operation =
-    with_line_operations<input, scalar, iota, elementwise, call, view, reshape, take, structured,
-                         product, sparse_product, reduce, solve, scatter, result>;
+using any_operation = with_line_operations<input, scalar, constant, iota, elementwise, call, view,
+                                           reshape, take, roll, concat, structured, product,
+                                           sparse_product, reduce, solve, scatter, result>;
 
 // The type in which a product is summed.
 constexpr dtype accumulator_type(dtype operand) {

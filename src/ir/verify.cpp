@@ -19,6 +19,7 @@ class node_rules {
            gives(whole_.inputs[leaf.array].type, whole_.inputs[leaf.array].where.extents);
   }
   bool operator()(const scalar& /*leaf*/) const { return takes(0) && item_.extents.rank == 0; }
+  bool operator()(const constant& /*leaf*/) const { return takes(0) && gives(dtype::int64, {}); }
   bool operator()(const iota& /*leaf*/) const { return takes(0) && item_.type == dtype::int64; }
   bool operator()(const elementwise& applying) const {
     const auto [code, type] = applying;
@@ -43,6 +44,16 @@ class node_rules {
            gives(operand(0).type, operand(0).extents.rank == 1
                                       ? operand(1).extents
                                       : with_extent(operand(0), taking.axis, operand(1)));
+  }
+  bool operator()(const roll& rolling) const {
+    return takes(2) && rolling.axis < item_.extents.rank &&
+           operand(1).does.is<scalar, constant>() && gives(operand(0).type, operand(0).extents);
+  }
+  bool operator()(const concat& joining) const {
+    if (!takes(2) || joining.axis >= item_.extents.rank) return false;
+    shape extents = operand(0).extents;
+    extents[joining.axis] += operand(1).extents[joining.axis];
+    return gives(compute_type(item_.type), extents);
   }
   bool operator()(const structured& /*filling*/) const {
     return takes(1) && item_.extents.rank == 2 &&

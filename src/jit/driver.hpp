@@ -44,6 +44,7 @@ namespace gx::detail::jit {
   X(cuGraphExecDestroy, 10000)          \
   X(cuEventCreate, 2000)                \
   X(cuEventDestroy, 4000)               \
+  X(cuEventElapsedTime, 2000)           \
   X(cuEventRecord, 2000)                \
   X(cuEventSynchronize, 2000)           \
   X(cuModuleLoadData, 2000)             \

@@ -271,6 +271,24 @@ class cuda_gpu final : public gpu {
     mark(queue);
   }
 
+  double nanoseconds_of(stream& queue, const std::function<void()>& work) override {
+    const current_context scope(context_);
+    const auto new_event = [] {
+      CUevent event = nullptr;
+      GX_DRIVER(cuEventCreate, &event, CU_EVENT_DEFAULT);
+      return std::shared_ptr<CUevent_st>(event, driver().call_cuEventDestroy);
+    };
+    const auto start = new_event();
+    const auto end = new_event();
+    GX_DRIVER(cuEventRecord, start.get(), handle_of(queue));
+    work();
+    GX_DRIVER(cuEventRecord, end.get(), handle_of(queue));
+    GX_DRIVER(cuEventSynchronize, end.get());
+    float milliseconds = 0;
+    GX_DRIVER(cuEventElapsedTime, &milliseconds, start.get(), end.get());
+    return 1e6 * milliseconds;
+  }
+
   // On a private stream, because the default one cannot be captured.
   stream_work make_graph(const stream_work& work) override {
     const current_context scope(context_);

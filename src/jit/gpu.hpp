@@ -103,6 +103,8 @@ class gpu {
   // The kernel has one parameter, whose bytes are at `arguments`.
   virtual void launch(kernel_handle function, const launch_shape& shape, void* arguments,
                       stream& queue) = 0;
+  // Waits for the work, and returns the time that it took on the stream.
+  virtual double nanoseconds_of(stream& queue, const std::function<void()>& work) = 0;
   // The same launches as one CUDA graph. `work` is called once, and may do nothing but launch.
   virtual stream_work make_graph(const stream_work& work) = 0;
   // With this GPU's context current, for another library that adds work to the stream.

@@ -3,9 +3,23 @@
 #include <algorithm>
 
 #include "fusion/plan/demand.hpp"
+#include "fusion/plan/pieces.hpp"
 #include "ops/families.hpp"
 
 namespace gx::detail::ops {
+namespace {
+
+std::optional<candidate> in_pieces(const request& wanted) {
+  const std::vector<fusion::step> pieces = fusion::pieces_of(wanted.work());
+  if (pieces.empty()) return std::nullopt;
+  cost::estimate time;
+  for (const fusion::step& piece : pieces) time += wanted.time_of(piece);
+  return candidate{time, [pieces](emitter& out) {
+                     for (const fusion::step& piece : pieces) out.lower(piece, "a piece; ");
+                   }};
+}
+
+}  // namespace
 
 cost::demand request::demand() const { return demand_of(work(), memory, target, previous); }
 
@@ -24,6 +38,8 @@ fusion::access emitter::cleared_counters(index_t count) {
 candidates candidates_for(const request& wanted) {
   candidates found =
       wanted.work().kind.visit([&](const auto& kind) { return offer(kind, wanted); });
+  if (std::optional<candidate> without_gathers = in_pieces(wanted))
+    found.push_back(std::move(*without_gathers));
   std::stable_sort(found.begin(), found.end(),
                    [](const candidate& a, const candidate& b) { return a.time < b.time; });
   return found;

@@ -68,6 +68,12 @@ class emulated_executable final : public executable {
     }
   }
 
+  std::vector<double> run_timed(std::span<void* const> buffers, std::span<const host_value> scalars,
+                                stream& queue) const override {
+    run(buffers, scalars, queue);
+    return {};
+  }
+
  private:
   std::vector<std::pair<emulated_kernel, ops::command>> launches_;
 };

@@ -51,6 +51,31 @@ TEST(Algebra, ABatchOfVectorsIsAMatrix) {
   EXPECT_TRUE(holds(w.t() * reshape(x, {2, 2, 3, 1}), values(x * w)));
 }
 
+TEST(Algebra, ARealTimesAComplexMatrixIsTwoRealProducts) {
+  constexpr index_t n = 800;
+  const matrix<float> a = mod(counting<float>(n, n), 7) - 3;
+  const matrix<float> re = mod(counting<float>(n, n), 5), im = mod(counting<float>(n, n), 3);
+  const matrix<std::complex<float>> z = re + std::complex<float>(0, 1) * im;
+  EXPECT_TRUE(plan_mentions(a * z, "with_imag"));
+  EXPECT_TRUE(holds(real(a * z), values(a * re)));
+  EXPECT_TRUE(holds(imag(conj(z) * a), values(-im * a)));
+}
+
+TEST(Algebra, AMatrixTimesItsTransposeIsHalfTheWork) {
+  const matrix<double> large = unfilled<double>(4096, 4096);
+  EXPECT_TRUE(plan_mentions(large.t() * large, "-> a triangle of result"));
+  EXPECT_TRUE(plan_mentions(large * large.t() + large, "-> a triangle of temporary"));
+  EXPECT_FALSE(plan_mentions(large * large, "triangle"));
+
+  const matrix<float> x = mod(counting<float>(2100, 600), 7) - 3, twin = x;
+  EXPECT_TRUE(holds(2 * (x * x.t()), values(2 * (x * twin.t()))));
+  EXPECT_TRUE(holds(x * x.t() + x.col(1), values(x * twin.t() + x.col(1))));
+  const matrix<std::complex<float>> z = x(all, range(0, 200)) +
+                                        std::complex<float>(0, 1) * x(all, range(3, 203)),
+                                    other = z;
+  EXPECT_TRUE(holds(imag(eval(z * conj(z.t()))), values(imag(z * conj(other.t())))));
+}
+
 TEST(Algebra, AReshapeDoesNotEndAnEpilogue) {
   const tensor<float, 3> x = reshape(counting<float>(4, 2), {2, 2, 2});
   const matrix<float> w{{1, 2}, {3, 4}};

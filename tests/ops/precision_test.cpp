@@ -93,6 +93,11 @@ TEST(FloatProducts, OnNanInRowsAndColumns) {
   // Beside them, an infinity must still be multiplied whole.
   b[12 * depth + 5] = float(infinity);
   expect_as_a_chain_of_fmas(a, b);
+  a[20 * depth + 150] = -float(infinity);
+  expect_as_a_chain_of_fmas(a, b);
+  // Then no row shows which columns are spoilt.
+  for (index_t row = 0; row < side; ++row) a[row * depth + 77] = float(infinity);
+  expect_as_a_chain_of_fmas(a, b);
 }
 
 TEST(FloatProducts, KeepEveryBitOfAnOperand) {

@@ -28,6 +28,7 @@ GX_COMPLEX bool not_equal(complex<T> a, complex<T> b) { return !equal(a, b); }
 GX_COMPLEX complex<T> conj(complex<T> z)   { return {z.real, -z.imag}; }
 GX_COMPLEX complex<T> negate(complex<T> z) { return {-z.real, -z.imag}; }
 GX_COMPLEX complex<T> add(complex<T> a, complex<T> b) { return {a.real + b.real, a.imag + b.imag}; }
+GX_COMPLEX complex<T> with_imag(complex<T> a, complex<T> b) { return {a.real, b.real}; }
 GX_COMPLEX complex<T> subtract(complex<T> a, complex<T> b) { return add(a, negate(b)); }
 // clang-format on
 

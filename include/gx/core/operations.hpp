@@ -77,6 +77,7 @@
   X(logical_and,    2, logical,   any,          1) \
   X(logical_or,     2, logical,   any,          1) \
   X(logical_not,    1, logical,   any,          1) \
+  X(with_imag,      2, promoted,  any,          0) \
   X(multiply_high,  2, promoted,  bits,         4) \
   X(checked_index,  3, promoted,  bits,         3) \
   X(random_bits,    3, promoted,  bits,        60)

@@ -105,7 +105,6 @@ struct deviations_reducer {
   // NaN if the mean is infinite, whichever element came last.
   static GX_FUNCTION T finish(state all) { return all.squares + 0 * all.half_mean; }
 
- private:
   // Counts are in the range where the GPU's short division errs by 2 ulp at most. A weight of 1
   // must be exact, though: it copies a mean into an empty state.
   static GX_FUNCTION T weight(T part, T whole) {
@@ -168,7 +167,6 @@ struct exponentials_reducer {
   }
   static GX_FUNCTION T finish(state all) { return all.sum; }
 
- private:
   // exp(-distance). Rounding the exponent matters only where the factor is too small to.
   static GX_FUNCTION T decay(T distance) {
     if constexpr (is_same<T, float>) {

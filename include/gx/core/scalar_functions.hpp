@@ -276,6 +276,12 @@ GX_FUNCTION float gelu(float x) {
   return fma(-distance, quick_exp2(exponent), relu(x));
 }
 
+// Of complex numbers, the one whose two parts are their real parts.
+template <class T>
+GX_FUNCTION T with_imag(T a, T /*b*/) {
+  return a;
+}
+
 // The upper half of the unsigned product: maps uniform bits `a` onto [0, b).
 GX_FUNCTION int64 multiply_high(int64 a, int64 b) {
 #if GX_CUDA_ARCH

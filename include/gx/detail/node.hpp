@@ -160,10 +160,28 @@ struct reduction_tag : typed<T, Rank> {
 template <class T, int Rank>
 struct take_tag : typed<T, Rank> {
   int axis;
-  bool is_checked;
 
   value_id record(recording& out, const shape& extents, value_ids operands) const {
-    return record_take(out, axis, is_checked, extents, operands.begin()[0], operands.begin()[1]);
+    return record_take(out, axis, extents, operands.begin()[0], operands.begin()[1]);
+  }
+};
+
+template <class T, int Rank>
+struct roll_tag : typed<T, Rank> {
+  int axis;
+  index_t shift;
+
+  value_id record(recording& out, const shape& /*extents*/, value_ids operands) const {
+    return record_roll(out, axis, shift, *operands.begin());
+  }
+};
+
+template <class T, int Rank>
+struct concat_tag : typed<T, Rank> {
+  int axis;
+
+  value_id record(recording& out, const shape& extents, value_ids operands) const {
+    return record_concat(out, compute_type(dtype_of<T>), axis, extents, operands);
   }
 };
 

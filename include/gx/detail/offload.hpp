@@ -16,6 +16,9 @@ struct offload_policy {
   std::function<std::optional<context>(double multiply_adds, double bytes)> choose;
   // Whether an assignment that fails on the GPU runs on the host instead.
   bool falls_back = true;
+  // Whether the pointer forms of levels 2 and 3 of the BLAS stop once they have checked their
+  // arguments.
+  bool only_checks = false;
 };
 
 // Applies a policy, or none, to this thread's assignments on the host until the scope ends. Only
@@ -32,5 +35,12 @@ class offload_scope {
  private:
   const offload_policy* previous_;
 };
+
+// A routine of the BLAS that gx was linked with, past whatever is preloaded. Null if that BLAS
+// lacks it, or is libgx_blas itself, which calls gx.
+void* system_routine(const char* name);
+
+// For a call of that BLAS, whose locks a forked child must not find held.
+void run_without_forks(void* body, void (*call)(void* body));
 
 }  // namespace gx::detail

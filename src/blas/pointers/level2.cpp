@@ -40,7 +40,7 @@ void forward(mirrored_product<2>* views, pointer_call call, triangle_part part, 
   const pending_array matrix =
       call.option(part).size("n", n).coefficient().matrix("A", a, n, n, lda);
   const pending_array xs = call.vector("x", x, n, incx);
-  views(part, alpha, matrix, xs, beta, call.coefficient().vector("y", y, n, incy));
+  run_views(views, part, alpha, matrix, xs, beta, call.coefficient().vector("y", y, n, incy));
 }
 
 void forward(mirrored_product<2>* views, bool is_hermitian, pointer_call call, triangle_part part,
@@ -50,8 +50,8 @@ void forward(mirrored_product<2>* views, bool is_hermitian, pointer_call call, t
       call.option(part).size("n", n).size("k", k).coefficient().band(a, k + 1, n, lda);
   const pending_array xs = call.vector("x", x, n, incx);
   const pending_array ys = call.coefficient().vector("y", y, n, incy);
-  views(stored_part(call, part), alpha, band.conjugated(is_hermitian && call.is_row_major()), xs,
-        beta, ys);
+  run_views(views, stored_part(call, part), alpha,
+            band.conjugated(is_hermitian && call.is_row_major()), xs, beta, ys);
 }
 
 void forward(mirrored_product<1>* views, bool is_hermitian, pointer_call call, triangle_part part,
@@ -60,8 +60,8 @@ void forward(mirrored_product<1>* views, bool is_hermitian, pointer_call call, t
   const pending_array packed = call.option(part).size("n", n).coefficient().packed(ap, n);
   const pending_array xs = call.vector("x", x, n, incx);
   const pending_array ys = call.coefficient().vector("y", y, n, incy);
-  views(stored_part(call, part), alpha, packed.conjugated(is_hermitian && call.is_row_major()), xs,
-        beta, ys);
+  run_views(views, stored_part(call, part), alpha,
+            packed.conjugated(is_hermitian && call.is_row_major()), xs, beta, ys);
 }
 
 void forward(triangle_action* views, pointer_call call, triangle_part part, op transposes,
@@ -70,7 +70,7 @@ void forward(triangle_action* views, pointer_call call, triangle_part part, op t
   call.option(part).option(transposes).option(diagonal).size("n", n);
   const pending_array matrix = call.matrix("A", a, transposes, n, n, lda);
   const pending_array xs = call.vector("x", x, n, incx);
-  views(transposes == op::none ? part : opposite(part), diagonal, matrix, xs);
+  run_views(views, transposes == op::none ? part : opposite(part), diagonal, matrix, xs);
 }
 
 void forward(stored_triangle_action<2>* views, pointer_call call, triangle_part part, op transposes,
@@ -80,7 +80,7 @@ void forward(stored_triangle_action<2>* views, pointer_call call, triangle_part 
   const pending_array band =
       call.band(a, k + 1, n, lda).conjugated(transposes == op::conjugate_transpose);
   const pending_array xs = call.vector("x", x, n, incx);
-  views(stored_part(call, part), stored_operation(call, transposes), diagonal, band, xs);
+  run_views(views, stored_part(call, part), stored_operation(call, transposes), diagonal, band, xs);
 }
 
 void forward(stored_triangle_action<1>* views, pointer_call call, triangle_part part, op transposes,
@@ -88,7 +88,8 @@ void forward(stored_triangle_action<1>* views, pointer_call call, triangle_part 
   call.option(part).option(transposes).option(diagonal).size("n", n);
   const pending_array packed = call.packed(ap, n).conjugated(transposes == op::conjugate_transpose);
   const pending_array xs = call.vector("x", x, n, incx);
-  views(stored_part(call, part), stored_operation(call, transposes), diagonal, packed, xs);
+  run_views(views, stored_part(call, part), stored_operation(call, transposes), diagonal, packed,
+            xs);
 }
 
 void forward(outer_update* views, pointer_call call, index_t m, index_t n, const coefficient& alpha,
@@ -96,21 +97,21 @@ void forward(outer_update* views, pointer_call call, index_t m, index_t n, const
   const pending_array xs = call.size("m", m).size("n", n).coefficient().vector("x", x, m, incx);
   const pending_array ys = call.vector("y", y, n, incy);
   const pending_array matrix = call.matrix("A", a, m, n, lda);
-  views(alpha, xs, ys, matrix);
+  run_views(views, alpha, xs, ys, matrix);
 }
 
 void forward(update_by_one<2>* views, pointer_call call, triangle_part part, index_t n,
              const coefficient& alpha, const_pointer x, index_t incx, pointer a, index_t lda) {
   const pending_array xs = call.option(part).size("n", n).coefficient().vector("x", x, n, incx);
   const pending_array matrix = call.matrix("A", a, n, n, lda);
-  views(part, alpha, xs, matrix);
+  run_views(views, part, alpha, xs, matrix);
 }
 
 void forward(update_by_one<1>* views, bool is_hermitian, pointer_call call, triangle_part part,
              index_t n, const coefficient& alpha, const_pointer x, index_t incx, pointer ap) {
   const pending_array xs = call.option(part).size("n", n).coefficient().vector("x", x, n, incx);
-  views(stored_part(call, part), alpha, xs.conjugated(is_hermitian && call.is_row_major()),
-        call.packed(ap, n));
+  run_views(views, stored_part(call, part), alpha,
+            xs.conjugated(is_hermitian && call.is_row_major()), call.packed(ap, n));
 }
 
 void forward(update_by_two<2>* views, pointer_call call, triangle_part part, index_t n,
@@ -119,7 +120,7 @@ void forward(update_by_two<2>* views, pointer_call call, triangle_part part, ind
   const pending_array xs = call.option(part).size("n", n).coefficient().vector("x", x, n, incx);
   const pending_array ys = call.vector("y", y, n, incy);
   const pending_array matrix = call.matrix("A", a, n, n, lda);
-  views(part, alpha, xs, ys, matrix);
+  run_views(views, part, alpha, xs, ys, matrix);
 }
 
 void forward(update_by_two<1>* views, bool is_hermitian, pointer_call call, triangle_part part,
@@ -128,8 +129,8 @@ void forward(update_by_two<1>* views, bool is_hermitian, pointer_call call, tria
   const pending_array xs = call.option(part).size("n", n).coefficient().vector("x", x, n, incx);
   const pending_array ys = call.vector("y", y, n, incy);
   const bool turns = is_hermitian && call.is_row_major();
-  views(stored_part(call, part), alpha, (turns ? ys : xs).conjugated(turns),
-        (turns ? xs : ys).conjugated(turns), call.packed(ap, n));
+  run_views(views, stored_part(call, part), alpha, (turns ? ys : xs).conjugated(turns),
+            (turns ? xs : ys).conjugated(turns), call.packed(ap, n));
 }
 
 }  // namespace
@@ -142,6 +143,7 @@ void gemv(storage_order order, op transposes, index_t m, index_t n, const coeffi
   const pending_array matrix = call.matrix("A", a, m, n, lda).with(transposes);
   const pending_array xs = call.vector("x", x, matrix.where.extents[1], incx);
   const pending_array ys = call.coefficient().vector("y", y, matrix.where.extents[0], incy);
+  if (only_checks()) return;
   gemv(alpha, matrix, xs, beta, ys);
 }
 
@@ -154,6 +156,7 @@ void gbmv(storage_order order, op transposes, index_t m, index_t n, index_t kl, 
   const pending_array xs = call.vector("x", x, transposes == op::none ? n : m, incx);
   const pending_array ys = call.coefficient().vector("y", y, transposes == op::none ? m : n, incy);
   if (call.is_row_major()) std::swap(kl, ku);
+  if (only_checks()) return;
   gbmv(stored_operation(call, transposes), kl, ku, alpha,
        band.conjugated(transposes == op::conjugate_transpose), xs, beta, ys);
 }

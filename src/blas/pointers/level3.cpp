@@ -32,7 +32,7 @@ void forward(mirrored_product* views, pointer_call call, matrix_side side, trian
   const pending_array as = call.matrix("A", a, order, order, lda);
   const pending_array bs = call.matrix("B", b, m, n, ldb);
   const pending_array cs = call.coefficient().matrix("C", c, m, n, ldc);
-  views(side, part, alpha, as, bs, beta, cs);
+  run_views(views, side, part, alpha, as, bs, beta, cs);
 }
 
 void forward(update_by_one* views, bool is_hermitian, pointer_call call, triangle_part part,
@@ -44,7 +44,7 @@ void forward(update_by_one* views, bool is_hermitian, pointer_call call, triangl
       .size("k", k);
   const pending_array as = call.coefficient().matrix("A", a, transposes, n, k, lda);
   const pending_array cs = call.coefficient().matrix("C", c, n, n, ldc);
-  views(part, alpha, as, beta, cs);
+  run_views(views, part, alpha, as, beta, cs);
 }
 
 void forward(update_by_two* views, bool is_hermitian, pointer_call call, triangle_part part,
@@ -58,7 +58,7 @@ void forward(update_by_two* views, bool is_hermitian, pointer_call call, triangl
   const pending_array as = call.coefficient().matrix("A", a, transposes, n, k, lda);
   const pending_array bs = call.matrix("B", b, transposes, n, k, ldb);
   const pending_array cs = call.coefficient().matrix("C", c, n, n, ldc);
-  views(part, alpha, as, bs, beta, cs);
+  run_views(views, part, alpha, as, bs, beta, cs);
 }
 
 void forward(triangle_action* views, pointer_call call, matrix_side side, triangle_part part,
@@ -68,7 +68,8 @@ void forward(triangle_action* views, pointer_call call, matrix_side side, triang
   const index_t order = side == left ? m : n;
   const pending_array as = call.coefficient().matrix("A", a, transposes, order, order, lda);
   const pending_array bs = call.matrix("B", b, m, n, ldb);
-  views(side, transposes == op::none ? part : detail::opposite(part), diagonal, alpha, as, bs);
+  run_views(views, side, transposes == op::none ? part : detail::opposite(part), diagonal, alpha,
+            as, bs);
 }
 
 }  // namespace
@@ -81,6 +82,7 @@ void gemm(storage_order order, op transposes_a, op transposes_b, index_t m, inde
   const pending_array as = call.coefficient().matrix("A", a, transposes_a, m, k, lda);
   const pending_array bs = call.matrix("B", b, transposes_b, k, n, ldb);
   const pending_array cs = call.coefficient().matrix("C", c, m, n, ldc);
+  if (only_checks()) return;
   gemm(alpha, as, bs, beta, cs);
 }
 

@@ -1,5 +1,7 @@
 #include "blas/pointers/pointer_call.hpp"
 
+#include <gx/detail/offload.hpp>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -41,6 +43,11 @@ pending_array strided_vector(std::string_view routine, std::string_view name, co
     throw argument_error(fmt::format("{}: {} elements with the increment {} lie beyond any address",
                                      routine, size, increment));
   return {routine, name, first, {{1, {size}}, {increment}, offset}};
+}
+
+bool only_checks() {
+  const offload_policy* const policy = offload_scope::current();
+  return policy != nullptr && policy->only_checks;
 }
 
 pointer_call::pointer_call(std::string_view name, storage_order order)

@@ -45,6 +45,14 @@ struct pending_array {
 pending_array strided_vector(std::string_view routine, std::string_view name, const_pointer first,
                              index_t size, index_t increment);
 
+// Whether the drop-in wants no more than the checks, before it calls the system's BLAS.
+bool only_checks();
+
+template <class... Parameters>
+void run_views(void (*views)(Parameters...), const auto&... arguments) {
+  if (!only_checks()) views(arguments...);
+}
+
 class pointer_call {
  public:
   pointer_call(std::string_view name, storage_order order);

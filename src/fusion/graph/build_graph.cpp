@@ -9,6 +9,7 @@
 #include <range/v3/algorithm/max.hpp>
 
 #include <limits>
+#include <map>
 
 namespace gx::detail::fusion {
 namespace {
@@ -42,16 +43,35 @@ class builder {
 
  private:
   node_id lower(const ir::input& leaf, const ir::node& item) {
-    return graph_.read(graph_.add({leaf, item.type}), dag_.inputs[leaf.array].where);
+    const ir::array_facts& own = dag_.inputs[leaf.array];
+    if (!is_read_through_neighbour(leaf.array))
+      return graph_.read(graph_.add({leaf, item.type}), own.where);
+    return graph_.read(graph_.add({ir::input{own.first_neighbour}, item.type}),
+                       {own.where.extents, own.where.strides, own.distance});
   }
   node_id lower(const ir::scalar& leaf, const ir::node& item) {
     return graph_.add({leaf, item.type});
+  }
+  node_id lower(const ir::constant& leaf, const ir::node& item) {
+    return constant(leaf.number, item.extents);
   }
   node_id lower(const ir::iota& /*leaf*/, const ir::node& item) {
     return graph_.count(packed_layout(item.extents));
   }
   node_id lower(const ir::view& viewing, const ir::node& item) {
     return graph_.mapped(value_of_[item.operands[0]], dag_.maps[viewing.map]);
+  }
+
+  // Then equal windows of a stencil are one read, and kernels see how the others lie to each other.
+  bool is_read_through_neighbour(int input) const {
+    const ir::array_facts& own = dag_.inputs[input];
+    for (std::size_t store = 0; own.distance != 0 && store < dag_.stores.size(); ++store) {
+      const ir::overlap relation = dag_.overlap_of(input, store);
+      if (relation == ir::overlap::same_start ||
+          relation != dag_.overlap_of(own.first_neighbour, store))
+        return false;
+    }
+    return own.distance != 0;
   }
 
   node_id constant(index_t number, const shape& extents, dtype type = dtype::int64) {
@@ -156,9 +176,53 @@ class builder {
     if (!graph_.is_in_memory(value_of_[source]) &&
         !is_worth_gathering_in_parts(graph_, wanted(), options_.target))
       cut(source, reasons::taken);
-    const auto fault =
-        taking.is_checked ? std::optional(value_of_[item.operands[2]]) : std::nullopt;
-    return fitting(item, [&] { return gathered(graph_, wanted(), fault); });
+    return fitting(item, [&] { return gathered(graph_, wanted(), value_of_[item.operands[2]]); });
+  }
+
+  // Of a roll or a concat. Kernels also evaluate a formula with placeholders for its products and
+  // reductions.
+  void prepare_to_move(int operand, int axis) {
+    const node_id value = value_of_[operand];
+    if (graph_.has_costly_read(value) ||
+        (graph_.work_of(value).arrays == 0 && !is_constant_along(graph_, value, axis)))
+      cut(operand, reasons::taken);
+  }
+
+  node_id lower(const ir::roll& rolling, const ir::node& item) {
+    const int source = item.operands[0];
+    if (item.extents.size() == 0 || is_constant_along(graph_, value_of_[source], rolling.axis))
+      return value_of_[source];
+    if (!options_.fuse && !graph_.is_in_memory(value_of_[source])) cut(source, reasons::unfused);
+    prepare_to_move(source, rolling.axis);
+    const node_id indices =
+        rolled_indices(graph_, item.extents, rolling.axis, value_of_[item.operands[1]]);
+    return fitting(item, [&] {
+      return gathered(graph_,
+                      {value_of_[source], item.extents, rolling.axis, indices, item.extents},
+                      std::nullopt);
+    });
+  }
+
+  // A part that is itself joined along the same axis stands for its own parts.
+  node_id lower(const ir::concat& joining, const ir::node& item) {
+    if (item.extents.size() == 0) return constant(0, item.extents, item.type);
+    separate_operands(item);
+    for (const int operand : item.operands) prepare_to_move(operand, joining.axis);
+    std::vector<part> parts;
+    const node_id whole = fitting(item, [&] {
+      parts.clear();
+      for (const int operand : item.operands) {
+        const auto inner = parts_of_.find({value_of_[operand], joining.axis});
+        if (inner != parts_of_.end() && dag_[operand].type == item.type) {
+          parts.insert(parts.end(), inner->second.begin(), inner->second.end());
+        } else {
+          parts.push_back({graph_.convert(value_of_[operand], item.type), dag_[operand].extents});
+        }
+      }
+      return joined(graph_, parts, joining.axis, item.extents);
+    });
+    parts_of_[{whole, joining.axis}] = parts;
+    return whole;
   }
 
   // Each term goes a distance along the axis, which is negative if its index is out of range.
@@ -408,6 +472,7 @@ class builder {
   // For each node of the IR so far.
   std::vector<node_id> value_of_;
   std::vector<bool> is_widened_;
+  std::map<std::pair<node_id, int>, std::vector<part>> parts_of_;  // by a concat's value and axis
 };
 
 }  // namespace

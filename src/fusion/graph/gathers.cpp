@@ -5,6 +5,24 @@
 #include "cost/estimate.hpp"
 
 namespace gx::detail::fusion {
+namespace {
+
+// Each index's place along the axis, counted from `start`.
+node_id places(graph& values, const shape& extents, int axis, index_t start = 0) {
+  layout counting{extents, {}, -start};
+  counting.strides[axis] = 1;
+  return values.count(counting);
+}
+
+node_id choice_by_sign(graph& values, const shape& extents, node_id number, node_id if_negative,
+                       node_id otherwise) {
+  const node_id is_negative =
+      values.apply(operation::less, dtype::boolean, {number, values.count({extents})});
+  return values.apply(operation::where, values[otherwise].type,
+                      {is_negative, if_negative, otherwise});
+}
+
+}  // namespace
 
 bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
                                  const cost::machine& target) {
@@ -14,8 +32,7 @@ bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
   if (parts.arrays == 0 || values.has_costly_read(wanted.source)) return false;
   const auto whole = double(wanted.source_extents.size());
   const auto taken = double(wanted.extents.size());
-  // Indices that are computed from counters, as those of roll and concat are, keep neighbours
-  // together.
+  // Indices that are computed from counters keep neighbours together.
   const bool is_regular = values.work_of(wanted.indices).arrays == 0;
   const bool wastes_sectors = !is_regular && wanted.axis == wanted.source_extents.rank - 1;
   const auto gathering = [&](double arrays, double bytes, double instructions) {
@@ -79,6 +96,47 @@ node_id gathered(graph& values, const gather& wanted, std::optional<node_id> fau
     const node_id moved = on_integers(operation::add, {first, distance});
     return is_address(id) ? inside_only(first, moved) : moved;
   });
+}
+
+node_id rolled_indices(graph& values, const shape& extents, int axis, node_id shift) {
+  shift = values.mapped(shift, broadcast_map({}, extents));
+  const auto from = [&](index_t start) {
+    return values.apply(operation::subtract, dtype::int64,
+                        {places(values, extents, axis, start), shift});
+  };
+  return choice_by_sign(values, extents, from(0), from(-extents[axis]), from(0));
+}
+
+bool is_constant_along(const graph& values, node_id value, int axis) {
+  const std::vector<node_id> all = values.values_under({value});
+  return std::all_of(all.begin(), all.end(),
+                     [&](node_id id) { return values[id].where.strides[axis] == 0; });
+}
+
+node_id joined(graph& values, std::span<const part> parts, int axis, const shape& extents) {
+  const auto limited = [&](operation code, node_id number, index_t limit) {
+    return values.apply(code, dtype::int64, {number, values.count({extents, {}, limit})});
+  };
+  node_id whole = 0;
+  index_t start = 0;
+  for (const part& next : parts) {
+    const node_id place = places(values, extents, axis, start);
+    const index_t length = next.extents[axis];
+    node_id own = 0;
+    if (is_constant_along(values, next.value, axis)) {
+      own = *values.moved(next.value, [&](const layout& where) {
+        return layout{extents, where.strides, where.offset};
+      });
+    } else {
+      // Every index reads every part, so those outside one read its nearest slice.
+      node_id index = start > 0 ? limited(operation::maximum, place, 0) : place;
+      if (start + length < extents[axis]) index = limited(operation::minimum, index, length - 1);
+      own = gathered(values, {next.value, next.extents, axis, index, extents}, std::nullopt);
+    }
+    whole = start > 0 ? choice_by_sign(values, extents, place, whole, own) : own;
+    start += length;
+  }
+  return whole;
 }
 
 }  // namespace gx::detail::fusion

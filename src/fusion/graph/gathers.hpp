@@ -21,4 +21,18 @@ bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
 // With a `fault`, the indices are checked, and a bad one is reported at that address.
 node_id gathered(graph& values, const gather& wanted, std::optional<node_id> fault);
 
+// The place that each index of a roll comes from. The shift has rank 0.
+node_id rolled_indices(graph& values, const shape& extents, int axis, node_id shift);
+
+struct part {
+  node_id value;
+  shape extents;
+};
+
+// Whether it is the same all along the axis, and so needs no gathering.
+bool is_constant_along(const graph& values, node_id value, int axis);
+
+// The parts side by side. Each must be constant along the axis, or have an array to gather.
+node_id joined(graph& values, std::span<const part> parts, int axis, const shape& extents);
+
 }  // namespace gx::detail::fusion

@@ -1,6 +1,7 @@
 // Scans, sorts and scatters fill temporaries. Where one is then only copied to an output, they can
 // fill that instead.
 #include <range/v3/algorithm/any_of.hpp>
+#include <range/v3/algorithm/count_if.hpp>
 #include <range/v3/algorithm/find_if.hpp>
 
 #include "fusion/passes.hpp"
@@ -9,11 +10,11 @@ namespace gx::detail::fusion {
 namespace {
 
 // Whether it copies one run of elements from the start of a buffer to the start of another.
-bool is_flat_copy(const step& work) {
+bool is_flat_copy(const step& work, std::size_t conversions = 0) {
   const auto is_flat = [](const access& elements) {
     return elements.touches_memory() && elements.offset == 0 && elements.strides == per_axis{0, 1};
   };
-  return work.kind.is<map_term>() && !work.mask && work.program.size() == 1 &&
+  return work.kind.is<map_term>() && !work.mask && work.program.size() == 1 + conversions &&
          work.stores.size() == 1 && work.loads.size() == 1 &&
          work.extents.size() == work.columns() && is_flat(work.loads[0]) &&
          is_flat(work.stores[0].to);
@@ -62,12 +63,38 @@ void forward(plan& result, const ir::dag& source, std::size_t place) {
   if (is_in_place) result.steps.erase(result.steps.begin() + std::ptrdiff_t(needless));
 }
 
+// A GPU's scan can round its sums to a small float as it stores them. Then the step that would have
+// done so is a plain copy.
+void round_in_scan(plan& result, std::size_t place) {
+  step& rounding = result.steps[place];
+  const access from = rounding.loads[0];
+  const access to = rounding.stores[0].to;
+  step& scanning = *ranges::find_if(result.steps, [&](const step& work) {
+    return &work == &rounding || writes(work, from.buffer);
+  });
+  const auto uses_sums = [&](const step& work) {
+    return ranges::any_of(uses_of(work),
+                          [&](const buffer_use& use) { return use.buffer == from.buffer; });
+  };
+  if (!scanning.kind.is<ir::scan>() || rounding.program[1].code != operation::cast ||
+      compute_type(to.type) != from.type || ranges::count_if(result.steps, uses_sums) != 2)
+    return;
+  store& sums = scanning.stores[0];
+  sums.value = scanning.convert(sums.value, sums.to.type = to.type);
+  result.memory.buffers[from.buffer].bytes =
+      std::size_t(scanning.extents.size()) * size_of(to.type);
+  rounding =
+      copy_step(rounding.extents, {from.buffer, to.type, 0, from.strides}, to, rounding.reason);
+}
+
 }  // namespace
 
-void forward_results(plan& result, const ir::dag& source) {
+void forward_results(plan& result, const ir::dag& source, const options& chosen) {
   for (std::size_t place = result.steps.size(); place-- > 0;) {
-    if (place < result.steps.size() && is_flat_copy(result.steps[place]))
-      forward(result, source, place);
+    if (place >= result.steps.size()) continue;
+    if (chosen.target.is_gpu() && is_flat_copy(result.steps[place], 1))
+      round_in_scan(result, place);
+    if (is_flat_copy(result.steps[place])) forward(result, source, place);
   }
 }
 

@@ -73,6 +73,17 @@ void choose_row_axis(step& work) {
   }
   std::vector<int> order = axes_below(work.extents.rank);
   std::swap(order[best], order[work.row_axis()]);
+  // Sectors that two tiles share stay in the cache if those tiles run close together, whether they
+  // are neighbours in what is read or in what is written.
+  const auto shortest_stride = [&](int axis) {
+    index_t shortest = written_stride(work, axis);
+    for (const access& load : work.loads) {
+      if (load.touches_memory() && load.strides[axis] != 0)
+        shortest = std::min(shortest, std::abs(load.strides[axis]));
+    }
+    return shortest;
+  };
+  ranges::stable_sort(order.begin(), order.end() - 2, std::greater{}, shortest_stride);
   select_axes(work, order);
 }
 
@@ -174,6 +185,18 @@ void move_to_columns(step& work, int axis) {
   std::erase(order, axis);
   if (order.empty()) order.push_back(new_axis);
   order.push_back(axis);
+  select_axes(work, order);
+}
+
+void merge_lines(step& work) {
+  std::vector<int> order = axes_below(simplify_leading_axes(work, work.column_axis()) + 1);
+  if (order.size() == 1) order.insert(order.begin(), new_axis);
+  select_axes(work, order);
+}
+
+void swap_axes(step& work, int first, int second) {
+  std::vector<int> order = axes_below(work.extents.rank);
+  std::swap(order[first], order[second]);
   select_axes(work, order);
 }
 

@@ -20,6 +20,11 @@ void transpose_product(step& work);
 // Makes `axis` the columns, and the rank at least 2. A step of rank 0 takes `new_axis`.
 void move_to_columns(step& work, int axis);
 
+// Orders and merges all axes but the columns.
+void merge_lines(step& work);
+
+void swap_axes(step& work, int first, int second);
+
 // Orders a step's axes so that it writes contiguously, and merges those that all accesses allow.
 // Kernels then depend on far fewer layouts than users have.
 void order_axes(step& work);

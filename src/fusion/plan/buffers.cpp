@@ -10,15 +10,18 @@ namespace gx::detail::fusion {
 int buffer_table::add_temporary(dtype type, const layout& where) {
   const bool first = buffers.empty() || buffers.back().role != buffer_role::temporary;
   const auto bytes = std::size_t(span_of(where).last + 1) * size_of(type);
-  buffers.push_back(
-      {buffer_role::temporary, first ? 0 : buffers.back().index + 1, max_alignment, bytes});
+  buffers.push_back({buffer_role::temporary, first ? 0 : buffers.back().index + 1, 0, bytes});
   return int(buffers.size()) - 1;
 }
 
+int buffer_table::phase_of(const access& elements) const {
+  if (elements.buffer == counter_buffer) return 0;
+  return int((buffers[elements.buffer].phase + elements.offset * size_of(elements.type)) &
+             (max_alignment - 1));
+}
+
 int buffer_table::alignment_of(const access& elements) const {
-  if (elements.buffer == counter_buffer) return max_alignment;
-  return int(std::gcd<index_t>(buffers[elements.buffer].alignment,
-                               elements.offset * size_of(elements.type)));
+  return std::gcd(phase_of(elements), max_alignment);
 }
 
 bool buffer_table::are_same(access a, access b) const {

@@ -11,8 +11,8 @@ enum class buffer_role : std::uint8_t { input, output, temporary };
 
 struct buffer {
   buffer_role role{};
-  int index = 0;  // among the buffers of its role
-  int alignment = 0;
+  int index = 0;                  // among the buffers of its role
+  int phase = 0;                  // see ir::array_facts
   std::size_t bytes = 0;          // of a temporary
   std::size_t arena_offset = 0;   // where a temporary lies in the plan's one allocation
   std::optional<int> first_twin;  // of an input: see ir::array_facts
@@ -52,7 +52,8 @@ struct buffer_table {
 
   // Returns the new buffer's number.
   int add_temporary(dtype type, const layout& where);
-  // The alignment in bytes of the element at index 0.
+  // In bytes, of the element at index 0.
+  int phase_of(const access& elements) const;
   int alignment_of(const access& elements) const;
   // Whether they find the same elements, if only through different views.
   bool are_same(access a, access b) const;

@@ -8,6 +8,14 @@ namespace {
 
 constexpr int sector_bytes = 32;
 
+// Of distinct elements.
+double count_of(const access& elements, const shape& extents) {
+  double count = 1;
+  for (int axis = 0; axis < extents.rank; ++axis)
+    count *= elements.strides[axis] == 0 ? 1 : double(extents[axis]);
+  return count;
+}
+
 // For each array that is read, or written. The windows of one array count once.
 std::map<std::pair<int, bool>, double> traffic_of(const step& work, const buffer_table& memory) {
   std::map<std::pair<int, bool>, double> traffic;
@@ -45,15 +53,13 @@ int program_cost(const step& work) {
 
 double bytes_of(const access& elements, const shape& extents) {
   const int size = size_of(elements.type);
-  double count = 1;
   index_t spacing = 0;
-  for (int axis = 0; axis < extents.rank; ++axis) {
-    const index_t stride = std::abs(elements.strides[axis]);
-    if (stride == 0) continue;
-    count *= double(extents[axis]);
-    spacing = spacing == 0 ? stride : std::min(spacing, stride);
+  for (const index_t stride : elements.strides) {
+    if (stride != 0)
+      spacing = spacing == 0 ? std::abs(stride) : std::min(spacing, std::abs(stride));
   }
-  return count * double(std::clamp<index_t>(spacing * size, size, sector_bytes));
+  return count_of(elements, extents) *
+         double(std::clamp<index_t>(spacing * size, size, sector_bytes));
 }
 
 cost::demand demand_of(const step& work, const buffer_table& memory, const cost::machine& target,
@@ -71,12 +77,47 @@ cost::demand demand_of(const step& work, const buffer_table& memory, const cost:
     (is_cached ? asked.cached_bytes : asked.memory_bytes) += bytes;
   }
   for (const instruction& item : work.program) {
-    if (item.kind == instruction_kind::apply && item.code == operation::fetch)
-      asked.memory_bytes += elements * size_of(item.type);
+    if (item.kind != instruction_kind::apply || item.code != operation::fetch) continue;
+    asked.memory_bytes += elements * size_of(item.type);
+    asked.cached_bytes += elements * sector_bytes / 2;  // as no fetch is a pack
   }
   // At best everything is requested at once, which takes one latency.
   asked.bytes_in_flight = std::max(asked.memory_bytes + asked.cached_bytes, 1.0);
   return asked;
+}
+
+roofline roofline_of(const step& work, const buffer_table& memory, const cost::machine& target) {
+  const cost::demand program = demand_of(work, memory, target);
+  roofline least{program.memory_bytes};
+  double multiplying = 0;
+  const auto multiply = [&](double depth, dtype type, double faster_rate = 0) {
+    const cost::demand asked =
+        cost::product_of(double(work.extents.size()), 1, depth, type, target);
+    least.operations = 2 * asked.multiply_adds * asked.blocks;
+    multiplying = asked.multiply_adds / std::max(asked.multiply_add_rate, faster_rate);
+  };
+  if (const product_term* const term = work.product()) {
+    for (const factor* operand : {&term->left, &term->right})
+      least.bytes += count_of(operand->elements, work.extents) * double(term->depth) *
+                     size_of(operand->elements.type);
+    // Floats take six products of 16-bit pieces, or one of tf32 at half the rate.
+    const double in_pieces =
+        std::max(target.rate.mma, target.rate.wgmma) / (term->allowed == precision::full ? 6 : 2);
+    multiply(double(term->depth) / (work.mask || term->has_triangular() ? 2 : 1), term->type(),
+             real_type(term->type()) == dtype::float32 ? in_pieces : 0);
+  } else if (const sparse_term* const sparse = work.sparse()) {
+    const auto entries = double(sparse->blocks.count) * sparse->block * sparse->block;
+    least.bytes += entries * size_of(sparse->blocks.first.type) +
+                   double(sparse->columns.count) * size_of(sparse->columns.first.type) +
+                   double(work.extents.size()) * size_of(sparse->type());
+  } else if (const solve_term* const solve = work.solve()) {
+    const double depth = std::min(double(solve->bandwidth + 1), double(work.rows()) / 2);
+    least.bytes += least.bytes + depth * double(work.rows()) * size_of(solve->matrix.type);
+    multiply(depth, solve->matrix.type);
+  }
+  least.nanoseconds = std::max({least.bytes / target.rate.memory_bytes, multiplying,
+                                program.instructions / target.rate.instructions});
+  return least;
 }
 
 }  // namespace gx::detail::fusion

@@ -17,4 +17,13 @@ double bytes_of(const access& elements, const shape& extents);
 cost::demand demand_of(const step& work, const buffer_table& memory, const cost::machine& target,
                        const step* previous = nullptr);
 
+// What no kernel for a step can avoid.
+struct roofline {
+  double bytes = 0;
+  double operations = 0;  // of its product, counting a multiply-add as two
+  double nanoseconds = 0;
+};
+
+roofline roofline_of(const step& work, const buffer_table& memory, const cost::machine& target);
+
 }  // namespace gx::detail::fusion

@@ -47,14 +47,14 @@ step shared_program(dtype operand, dtype result, dtype type, coefficient_source 
 plan make_group_plan(std::span<const group_member> members, dtype type, coefficient_source alpha,
                      coefficient_source beta, precision allowed) {
   plan whole{.is_group = true};
-  const auto add_buffer = [&](buffer_role role, int alignment) {
-    whole.memory.buffers.push_back({role, 0, alignment});
+  const auto add_buffer = [&](buffer_role role, int phase) {
+    whole.memory.buffers.push_back({role, 0, phase});
   };
   for (int coefficient = 0; coefficient < 2; ++coefficient)
     add_buffer(buffer_role::input, size_of(real_type(type)));
   for (const group_member& member : members) {
-    add_buffer(buffer_role::input, member.left.alignment);
-    add_buffer(buffer_role::input, member.right.alignment);
+    add_buffer(buffer_role::input, member.left.phase);
+    add_buffer(buffer_role::input, member.right.phase);
   }
 
   const step shared =
@@ -73,7 +73,7 @@ plan make_group_plan(std::span<const group_member> members, dtype type, coeffici
                              allowed};
     work.stores[0].to = {int(whole.memory.buffers.size()), result.type, 0, c};
     if (beta != coefficient_source::none) work.loads[0] = work.stores[0].to;
-    add_buffer(buffer_role::output, result.alignment);
+    add_buffer(buffer_role::output, result.phase);
     column_major_lead += std::abs(c[0]) < std::abs(c[1]) ? 1 : -1;
   }
   if (column_major_lead > 0)

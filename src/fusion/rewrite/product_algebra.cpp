@@ -1,6 +1,8 @@
 // Products that need less work than they spell out, or that other kernels do better.
 #include "fusion/rewrite/rules.hpp"
 
+#include "cost/estimate.hpp"
+
 namespace gx::detail::fusion {
 namespace {
 
@@ -141,6 +143,37 @@ std::optional<ir::value> fold_batch_of_vectors(rewriting& state, const ir::node&
     return state.built.add_view(expand_map(folded.extents, unit_axis), state.built.add(folded));
   }
   return std::nullopt;
+}
+
+std::optional<ir::value> multiply_parts_apart(rewriting& state, const ir::node& item) {
+  if (!is_of_matrices(state, item) || !is_complex(item.type)) return std::nullopt;
+  const int side = int(is_complex(state[item.operands[1]].type));
+  if (is_complex(state[item.operands[1 - side]].type)) return std::nullopt;
+  const dtype part_type = real_type(item.type);
+  const shape whole = state[item.operands[side]].extents;
+  const index_t columns = item.extents[item.extents.rank - 1];
+  const auto time_in = [&](dtype type) {
+    const cost::demand multiplying =
+        cost::product_of(double(item.extents.size()) / double(columns), double(columns),
+                         double(whole[whole.rank - 1 - side]), type, state.target);
+    return time_for(multiplying, state.target);
+  };
+  const cost::demand parting =
+      cost::pass_over(2.0 * double(whole.size()) * size_of(item.type), 0, state.target);
+  if (item.extents.size() == 0 ||
+      time_in(item.type) < 2 * time_in(part_type) + time_for(parting, state.target))
+    return std::nullopt;
+
+  ir::operand_list parts;
+  for (const operation code : {operation::real, operation::imag}) {
+    ir::node half{ir::product{part_type, as_product(item)->allowed}, part_type, item.extents,
+                  item.operands};
+    half.operands[side] = state.built.add(
+        {ir::elementwise{code, item.type}, part_type, whole, {item.operands[side]}});
+    parts.push_back(state.built.add(half));
+  }
+  return state.built.add(
+      {ir::elementwise{operation::with_imag, item.type}, item.type, item.extents, parts});
 }
 
 }  // namespace gx::detail::fusion

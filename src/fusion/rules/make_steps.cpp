@@ -19,12 +19,12 @@ class step_maker {
     for (const auto& [index, input] : ranges::views::enumerate(source.inputs)) {
       plan_.memory.buffers.push_back({.role = buffer_role::input,
                                       .index = int(index),
-                                      .alignment = input.alignment,
+                                      .phase = input.phase,
                                       .first_twin = input.first_twin,
                                       .first_neighbour = input.first_neighbour});
     }
     for (const auto& [index, effect] : ranges::views::enumerate(source.stores))
-      plan_.memory.buffers.push_back({buffer_role::output, int(index), effect.array.alignment});
+      plan_.memory.buffers.push_back({buffer_role::output, int(index), effect.array.phase});
   }
 
   void add(const group& from) {

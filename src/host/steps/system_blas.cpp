@@ -1,11 +1,15 @@
 #include "host/steps/system_blas.hpp"
 
+#include <gx/detail/offload.hpp>
+
 #include <dlfcn.h>
+
+#include "core/fork_guard.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" gx::detail::host::gemm_function sgemm_, dgemm_, cgemm_, zgemm_;
 
-namespace gx::detail::host {
+namespace gx::detail {
 namespace {
 
 void* library_of(void* address) {
@@ -14,22 +18,33 @@ void* library_of(void* address) {
   return dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-// `linked` is what the name means globally. Referring to it keeps the BLAS among the dependencies.
-gemm_function* find(const char* name, gemm_function* linked) {
+void* find(const char* name, void* otherwise) {
+  const fork_guard no_fork;
   void* const self = library_of(reinterpret_cast<void*>(&library_of));
   void* address = self != nullptr ? dlsym(self, name) : nullptr;
-  if (address == nullptr) address = reinterpret_cast<void*>(linked);
+  if (address == nullptr) address = otherwise;
   void* const provider = library_of(address);
-  const bool is_drop_in = provider != nullptr && dlsym(provider, "gx_blas_marker") != nullptr;
-  return is_drop_in ? nullptr : reinterpret_cast<gemm_function*>(address);
+  return provider != nullptr && dlsym(provider, "gx_blas_marker") != nullptr ? nullptr : address;
+}
+
+// `linked` is what the name means globally. Referring to it keeps the BLAS among the dependencies.
+host::gemm_function* find_gemm(const char* name, host::gemm_function* linked) {
+  return reinterpret_cast<host::gemm_function*>(find(name, reinterpret_cast<void*>(linked)));
 }
 
 }  // namespace
 
-gemm_function* system_gemm(dtype type) {
-  static const std::array all{find("sgemm_", sgemm_), find("dgemm_", dgemm_),
-                              find("cgemm_", cgemm_), find("zgemm_", zgemm_)};
+void* system_routine(const char* name) { return find(name, nullptr); }
+
+void run_without_forks(void* body, void (*call)(void*)) {
+  const fork_guard no_fork;
+  call(body);
+}
+
+host::gemm_function* host::system_gemm(dtype type) {
+  static const std::array all{find_gemm("sgemm_", sgemm_), find_gemm("dgemm_", dgemm_),
+                              find_gemm("cgemm_", cgemm_), find_gemm("zgemm_", zgemm_)};
   return type < dtype::float32 ? nullptr : all.at(int(type) - int(dtype::float32));
 }
 
-}  // namespace gx::detail::host
+}  // namespace gx::detail

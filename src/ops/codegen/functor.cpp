@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/fingerprint.hpp"
 #include "ops/codegen/user_functions.hpp"
@@ -15,30 +14,51 @@ namespace {
 using fusion::instruction;
 using fusion::instruction_kind;
 
+bool moves_in_packs(const fusion::buffer_table& memory, const fusion::step& work,
+                    const fusion::access& elements, int axis, const pack_widths& widths) {
+  const int width = axis == work.row_axis() ? widths.rows : widths.columns;
+  if (width == 1) return false;
+  return widths.skewed_by ? relative_phase(memory, work, *widths.skewed_by, elements, width) == 0
+                          : is_packable(memory, elements, axis, width);
+}
+
 // What holds for each of the accesses.
-std::string_view stride_class(const fusion::buffer_table& memory,
-                              std::span<const fusion::access> all, int axis, int width) {
+std::string_view stride_class(const fusion::buffer_table& memory, const fusion::step& work,
+                              std::span<const fusion::access> all, int axis,
+                              const pack_widths& widths) {
   bool is_zero = true;
   bool is_unit = true;
-  bool is_packed = width > 1;
+  bool is_packed = true;
   for (const fusion::access& elements : all) {
     is_zero &= elements.strides[axis] == 0;
     is_unit &= elements.strides[axis] == 1;
-    is_packed &= is_packable(memory, elements, axis, width);
+    is_packed &= moves_in_packs(memory, work, elements, axis, widths);
   }
   return is_zero ? "zero" : is_packed ? "packed" : is_unit ? "unit" : "any";
 }
 
+// Every operand that moves in skewed packs has the same skew, so the first will do.
+int skewing_operand(const fusion::buffer_table& memory, const fusion::step& work,
+                    const pack_widths& widths) {
+  if (!widths.skewed_by) return -1;
+  std::vector<fusion::access> all = work.loads;
+  for (const fusion::store& result : work.stores) all.push_back(result.to);
+  const auto first = std::find_if(all.begin(), all.end(), [&](const fusion::access& elements) {
+    return moves_in_packs(memory, work, elements, work.column_axis(), widths);
+  });
+  return first == all.end() ? -1 : int(first - all.begin());
+}
+
 template <class Access>
 std::string operand_type(const fusion::buffer_table& memory, std::span<const fusion::step> steps,
-                         pack_widths widths, Access access_of) {
+                         const pack_widths& widths, Access access_of) {
   std::vector<fusion::access> all(steps.size());
   std::transform(steps.begin(), steps.end(), all.begin(), access_of);
   // Whether an address is 0 depends on both axes, whatever its strides.
   if (all[0].is_address) return "operand<int64, stride::any, stride::any, finds::address>";
   return fmt::format("operand<{}, stride::{}, stride::{}{}>", device_type_name(all[0].type),
-                     stride_class(memory, all, steps[0].row_axis(), widths.rows),
-                     stride_class(memory, all, steps[0].column_axis(), widths.columns),
+                     stride_class(memory, steps[0], all, steps[0].row_axis(), widths),
+                     stride_class(memory, steps[0], all, steps[0].column_axis(), widths),
                      all[0].buffer == fusion::counter_buffer ? ", finds::offset" : "");
 }
 
@@ -186,30 +206,9 @@ std::string constants(const std::vector<int>& values) {
   return fmt::format("tuple<constant<{}>>", fmt::join(values, ">, constant<"));
 }
 
-bool is_packable(const fusion::buffer_table& memory, const fusion::access& elements, int axis,
-                 int width) {
-  if (!elements.touches_memory() || elements.strides[axis] != 1) return false;
-  index_t alignment = memory.alignment_of(elements);
-  for (int other = 0; other < max_rank; ++other) {
-    if (other != axis)
-      alignment = std::gcd(alignment, elements.strides[other] * size_of(elements.type));
-  }
-  return alignment >= std::min(width * size_of(elements.type), fusion::max_alignment);
-}
-
 bool is_light(const fusion::step& work) {
   constexpr int max_light_cost = 40;
   return program_cost(work) <= max_light_cost;
-}
-
-int widest_pack(const fusion::step& work) {
-  int largest = 1;
-  fusion::for_each_access(work, [&](const fusion::access& elements) {
-    const bool varies = elements.strides[work.column_axis()] != 0;
-    if (varies && elements.touches_memory()) largest = std::max(largest, size_of(elements.type));
-  });
-  // A thread's fetches are single elements, which its neighbours' should continue.
-  return std::min(fusion::max_alignment / largest, work.is_indexed() ? 4 : 16);
 }
 
 int most_elements_per_thread(const fusion::step& work) {
@@ -236,7 +235,7 @@ bool fits_32_bits(const fusion::step& work) {
 }
 
 std::string functor_source(std::string_view name, const fusion::buffer_table& memory,
-                           std::span<const fusion::step> steps, pack_widths widths) {
+                           std::span<const fusion::step> steps, const pack_widths& widths) {
   const fusion::step& work = steps.front();
   std::vector<std::string> inputs(work.loads.size());
   std::vector<std::string> outputs(work.stores.size());
@@ -249,7 +248,7 @@ std::string functor_source(std::string_view name, const fusion::buffer_table& me
   const bool is_small = std::all_of(steps.begin(), steps.end(), fits_32_bits);
   return fmt::format(R"(struct {} {{
   using index = {};
-  static constexpr int rank = {}, input_count = {}, output_count = {}, scalar_count = {};
+  static constexpr int rank = {}, input_count = {}, output_count = {}, scalar_count = {}, skewed_by = {};
   static constexpr bool is_light = {}, has_mask = {};
   using inputs = tuple<{}>;
   using outputs = tuple<{}>;
@@ -257,7 +256,8 @@ std::string functor_source(std::string_view name, const fusion::buffer_table& me
 {}}};
 )",
                      name, is_small ? "int" : "int64", work.extents.rank, inputs.size(),
-                     outputs.size(), scalars_of(work).size(), is_light(work), work.mask.has_value(),
+                     outputs.size(), scalars_of(work).size(), skewing_operand(memory, work, widths),
+                     is_light(work), work.mask.has_value(),
                      fmt::join(inputs, ",\n                       "),
                      fmt::join(outputs, ",\n                        "), reduction_members(work),
                      apply_function(work));

@@ -3,14 +3,9 @@
 
 #include "fusion/plan/demand.hpp"
 #include "ops/codegen/command.hpp"
+#include "ops/codegen/packs.hpp"
 
 namespace gx::detail::ops {
-
-// How many neighbours a skeleton would move in one access, along each axis.
-struct pack_widths {
-  int rows = 1;
-  int columns = 1;
-};
 
 std::string_view device_type_name(dtype type);
 
@@ -20,15 +15,8 @@ std::vector<std::string_view> headers_for(dtype type, std::string_view skeleton)
 // As the device's tuple<constant<...>...>.
 std::string constants(const std::vector<int>& values);
 
-// Whether `width` neighbours along `axis` are always one aligned access.
-bool is_packable(const fusion::buffer_table& memory, const fusion::access& elements, int axis,
-                 int width);
-
 // Whether the program is short enough to be repeated for every element that a thread holds.
 bool is_light(const fusion::step& work);
-
-// The most elements for which no access is wider than 16 bytes.
-int widest_pack(const fusion::step& work);
 
 // Bounds a thread's registers and the kernel's code.
 int most_elements_per_thread(const fusion::step& work);
@@ -48,7 +36,7 @@ struct skeleton {
 
 // The definition of a struct of the given name, which serves steps that have one program.
 std::string functor_source(std::string_view name, const fusion::buffer_table& memory,
-                           std::span<const fusion::step> steps, pack_widths widths);
+                           std::span<const fusion::step> steps, const pack_widths& widths);
 
 // Appends the step's fused_arguments.
 void add_fused_arguments(argument_block& arguments, const fusion::step& work);

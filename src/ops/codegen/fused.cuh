@@ -7,6 +7,7 @@
 //   inputs, outputs              tuples of operand<...>
 //   input_count, output_count, scalar_count, reduction_count (see reducing.cuh)
 //   has_mask                     whether a last operand, a counter, forbids stores where negative
+//   skewed_by                    the operand whose address says where packs start, or -1
 //   is_light                     whether its code is small enough to repeat for a whole tile
 //   apply(scalars, inputs..., [product]), which returns a tuple with a value for each output
 #pragma once
@@ -24,6 +25,11 @@ enum class stride {
   packed,  // unit, and a patch's neighbours along this axis can move as one aligned access
   any,
 };
+
+// Rows that do not start at an aligned address still move in packs if those are skewed: a row's
+// first pack starts before its first column. Then a pack may lie partly outside the step.
+template <class Fused>
+inline constexpr bool is_skewed = Fused::skewed_by >= 0;
 
 // What a load gives at an index. Outside the step, an address is 0.
 enum class finds { element, offset, address };
@@ -102,7 +108,8 @@ struct position {
 };
 
 // `Rows` rows, each with `Runs` runs of `Width` neighbours, numbered in that order. Any of it may
-// lie outside the step, but a packed operand's access must be wholly inside or wholly outside.
+// lie outside the step, but a packed operand's access must be wholly inside or wholly outside
+// unless it is skewed.
 template <class Fused, int Rows, int Runs, int Width>
 struct patch {
   using index = typename Fused::index;
@@ -118,6 +125,10 @@ struct patch {
   GX_INLINE index rows_to(int element) const { return element / (Runs * Width) * row_step; }
   GX_INLINE index columns_to(int element) const {
     return element / Width % Runs * run_step + element % Width;
+  }
+  // Only a skewed patch's first run can start before its row does.
+  GX_INLINE bool has_begun(int element) const {
+    return !is_skewed<Fused> || element / Width % Runs > 0 || first.column + element % Width >= 0;
   }
 };
 
@@ -141,12 +152,27 @@ class locator {
         columns_left_(arguments.columns() - where.first.column) {}
 
   // An axis along which the operand is constant cannot lead outside it.
-  GX_INLINE bool contains(int element) const {
+  GX_INLINE bool is_before_the_end(int element) const {
     return (Operand::along_rows == stride::zero || where_.rows_to(element) < rows_left_) &&
            (Operand::along_columns == stride::zero || where_.columns_to(element) < columns_left_);
   }
+  GX_INLINE bool contains(int element) const {
+    return is_before_the_end(element) &&
+           (Operand::along_columns == stride::zero || where_.has_begun(element));
+  }
   GX_INLINE bool in_step(int element) const {
-    return where_.rows_to(element) < rows_left_ && where_.columns_to(element) < columns_left_;
+    return where_.rows_to(element) < rows_left_ && where_.columns_to(element) < columns_left_ &&
+           where_.has_begun(element);
+  }
+  // Whether the whole patch lies between the operand's first and last elements.
+  GX_INLINE bool is_within(const fused_arguments<Fused>& arguments, int number) const {
+    index last = 0;
+    GX_UNROLL
+    for (int axis = 0; axis < Fused::rank; ++axis)
+      last += index(arguments.extents[axis] - 1) * index(arguments.operands[number].strides[axis]);
+    return first_ >= 0 && first_ + where_.rows_to(Patch::size - 1) * row_stride_ +
+                                  where_.columns_to(Patch::size - 1) <=
+                              last;
   }
 
   // Constant distances are added to the pointer last, so that they become immediates.
@@ -170,13 +196,33 @@ class locator {
   index row_stride_, column_stride_, first_, rows_left_, columns_left_;
 };
 
-// Elements outside the step are zero.
-template <int Input, reuse Reuse = reuse::likely, class Fused, class Patch>
-GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where) {
-  using input = type_at<Input, typename Fused::inputs>;
+// How many columns the packs of a row can span.
+template <int Width, class Fused>
+GX_INLINE typename Fused::index spanned_columns(const fused_arguments<Fused>& arguments) {
+  return arguments.columns() + (is_skewed<Fused> ? Width - 1 : 0);
+}
+
+// Moves a patch back to where its row's packs start.
+template <class Fused, class Patch>
+GX_INLINE Patch skewed(const fused_arguments<Fused>& arguments, Patch where) {
+  if constexpr (is_skewed<Fused>) {
+    constexpr int number = Fused::skewed_by;
+    constexpr bool is_input = number < Fused::input_count;
+    using operands = type_at<!is_input, tuple<typename Fused::inputs, typename Fused::outputs>>;
+    using lead = type_at<is_input ? number : number - Fused::input_count, operands>;
+    const auto address =
+        reinterpret_cast<uint64>(locator<lead, Fused, Patch>(arguments, number, where).address(0));
+    where.first.column -= int(uint32(address) / sizeof(typename lead::type) % Patch::width);
+  }
+  return where;
+}
+
+template <class Operand, reuse Reuse, class Fused, class Patch>
+GX_INLINE auto load_as(const fused_arguments<Fused>& arguments, int number, const Patch& where) {
+  using input = Operand;
   using T = typename input::type;
   constexpr int per_row = Patch::runs * Patch::width;
-  const locator<input, Fused, Patch> at(arguments, Input, where);
+  const locator<input, Fused, Patch> at(arguments, number, where);
   array<T, Patch::size> values;
   GX_UNROLL
   for (int element = 0; element < Patch::size; ++element) {
@@ -189,7 +235,8 @@ GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where)
     } else if constexpr (input::along_columns == stride::packed && Patch::width > 1) {
       if (element % Patch::width > 0) continue;
       constexpr reuse own = input::along_rows == stride::zero ? reuse::likely : Reuse;
-      const auto pack = load_pack<Patch::width, own>(at.address(element), at.contains(element));
+      const auto pack =
+          load_pack<Patch::width, own>(at.address(element), at.is_before_the_end(element));
       GX_UNROLL
       for (int i = 0; i < Patch::width; ++i) values[element + i] = pack[i];
     } else if constexpr (input::along_rows == stride::packed && Patch::rows > 1) {
@@ -202,6 +249,18 @@ GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where)
     }
   }
   return values;
+}
+
+// Elements outside the step are zero, or in a skewed pack whatever lies beside the row.
+template <int Input, reuse Reuse = reuse::likely, class Fused, class Patch>
+GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where) {
+  using input = type_at<Input, typename Fused::inputs>;
+  if constexpr (is_skewed<Fused> && input::along_columns == stride::packed && Patch::width > 1) {
+    using by_element = operand<typename input::type, input::along_rows, stride::unit>;
+    if (!locator<input, Fused, Patch>(arguments, Input, where).is_within(arguments, Input))
+      return load_as<by_element, Reuse>(arguments, Input, where);
+  }
+  return load_as<input, Reuse>(arguments, Input, where);
 }
 
 template <class Fused, class Patch>
@@ -231,6 +290,14 @@ GX_INLINE void store(const fused_arguments<Fused>& arguments, const Patch& where
   const locator<output, Fused, Patch> at(arguments, Fused::input_count + Output, where);
   GX_UNROLL
   for (int element = 0; element < Patch::size; element += width) {
+    if (is_skewed<Fused> && width > 1 &&
+        !(at.in_step(element) && at.in_step(element + width - 1))) {
+      GX_UNROLL
+      for (int i = element; i < element + width; ++i) {
+        if (at.in_step(i)) *at.address(i) = values[i];
+      }
+      continue;
+    }
     if (!at.in_step(element)) continue;
     if constexpr (Fused::has_mask) {
       const auto mask = mask_of(arguments, where);
@@ -270,7 +337,7 @@ GX_INLINE array<To, Size> narrow(const array<From, Size>& values) {
 }
 
 // Returns a tuple with an array for each value that the functor returns.
-template <int Size, class Fused, class... Arrays>
+template <int Size, bool Narrows = true, class Fused, class... Arrays>
 GX_INLINE auto evaluate(const fused_arguments<Fused>& arguments, const Arrays&... inputs) {
   using results = decltype(Fused::apply(arguments.scalars, inputs[0]...));
   array<results, Size> all;
@@ -281,7 +348,7 @@ GX_INLINE auto evaluate(const fused_arguments<Fused>& arguments, const Arrays&..
     array<type_at<number, results>, Size> values;
     GX_UNROLL
     for (int i = 0; i < Size; ++i) values[i] = get<number>(all[i]);
-    if constexpr (number < Fused::output_count) {
+    if constexpr (Narrows && number < Fused::output_count) {
       return narrow<typename type_at<number, typename Fused::outputs>::type>(values);
     } else {
       return values;

@@ -5,6 +5,7 @@
 
 #include "ops/codegen/functor.hpp"
 #include "ops/families.hpp"
+#include "ops/map/windows.hpp"
 #include "ops/short_rows/short_rows.hpp"
 
 namespace gx::detail::ops {
@@ -79,13 +80,24 @@ bool is_bound_by_instructions(const fusion::step& work, int width) {
          2 * width * program_cost(work) <= max_instructions;
 }
 
-skeleton in_patches(const fusion::step& work, command& result, const std::array<int, 3>& patch,
-                    pack_widths widths) {
-  const auto [rows, runs, width] = patch;
+bool gathers_within_rows(const fusion::step& work) {
+  return std::any_of(work.loads.begin(), work.loads.end(), [&](const fusion::access& load) {
+    return load.is_address && load.strides[work.column_axis()] == 0 &&
+           load.strides[work.row_axis()] != 0;
+  });
+}
+
+skeleton in_patches(const fusion::step& work, command& result, int rows, int runs,
+                    const pack_widths& widths) {
+  const int width = widths.columns;
   const index_t lines = work.batches() * divide_up(work.rows(), rows);
-  result.shape.threads = 256;
-  result.shape.blocks = checked_block_count(
-      divide_up(lines * divide_up(work.columns(), index_t{runs} * width), result.shape.threads));
+  const index_t threads = lines * divide_up<index_t>(widths.packs_in(work), runs);
+  // A large block takes more of a row that it gathers from, which its cache then serves again.
+  result.shape.threads = gathers_within_rows(work) && threads >= (1 << 18) &&
+                                 runs * rows * width <= 16 && is_light(work)
+                             ? KNOB("GT", 1024)
+                             : 256;
+  result.shape.blocks = checked_block_count(divide_up(threads, result.shape.threads));
   result.summary = fmt::format("linear, {} elements a thread", rows * runs * width);
   return {"elementwise",
           {header},
@@ -99,30 +111,39 @@ skeleton in_patches(const fusion::step& work, command& result, const std::array<
 skeleton linear(const fusion::buffer_table& memory, const fusion::step& work, command& result) {
   int width = widest_pack(work);
   while (width > most_elements_per_thread(work)) width /= 2;
+  pack_widths widths{1, width};
   int runs = 1;
-  // Without packs, neighbouring threads take neighbouring elements, and several each, to keep as
-  // many bytes in flight.
   const bool skips = std::any_of(work.loads.begin(), work.loads.end(), [&](const auto& load) {
     return load.touches_memory() && std::abs(load.strides[work.column_axis()]) > 1 &&
            !is_transposed(work, load);
   });
-  if (width > 1 && (skips || !is_packable(memory, work.stores[0].to, work.column_axis(), width))) {
+  const bool is_aligned = is_packable(memory, work.stores[0].to, work.column_axis(), width);
+  if (!is_aligned && !skips) widths = skewed_packs(memory, work, width).value_or(widths);
+  if (width > 1 && (skips || !(is_aligned || widths.skewed_by))) {
+    // Without packs, neighbouring threads take neighbouring elements, and several each, to keep as
+    // many bytes in flight.
     runs = std::min(width, 8);
-    width = 1;
+    widths = {};
   } else if (is_bound_by_instructions(work, width)) {
     runs = 2;
   }
+  const int room = std::max(most_elements_per_thread(work) / (runs * widths.columns), 1);
+  int rows = 1;
   // Half of a triangle's blocks have nothing to do, so fewer and larger ones cost less.
-  const int rows =
-      work.mask ? std::clamp(most_elements_per_thread(work) / (runs * width), 1, 4) : 1;
-  return in_patches(work, result, {rows, runs, width}, {1, width});
+  if (work.mask) rows = std::min(room, 4);
+  // A gather waits for its index and then for its element, so it needs more of them in flight.
+  if (work.is_indexed() && !work.mask && work.extents.size() >= (1 << 20)) {
+    const int more = std::min(room, KNOB("GM", 4));
+    (work.rows() >= 16 && !widths.skewed_by ? rows : runs) *= more;
+  }
+  return in_patches(work, result, rows, runs, widths);
 }
 
 // For transposing many small matrices, which would leave most of a tile empty.
 skeleton linear_squares(const fusion::buffer_table& /*memory*/, const fusion::step& work,
                         command& result) {
   const int width = square_width(work);
-  return in_patches(work, result, {width, 1, width}, {width, width});
+  return in_patches(work, result, width, 1, {width, width});
 }
 
 }  // namespace
@@ -146,6 +167,8 @@ candidates offer(const fusion::map_term& /*kind*/, const request& wanted) {
       found.push_back(candidate_for(wanted.demand(), linear_squares));
     found.push_back(candidate_for(transposing_demand(wanted), transposing));
   }
+  if (const std::optional<candidate> sharing = shifted_windows(wanted))
+    found.insert(found.begin(), *sharing);
   if (const std::optional<candidate> in_one_thread = short_rows(wanted))
     found.insert(found.begin(), *in_one_thread);
   return found;

@@ -44,7 +44,8 @@ struct linear_kernel {
   static constexpr int shared_bytes = 0;
 
   static GX_INLINE void run(const arguments& fused) {
-    const index per_row = divide_up<index>(fused.columns(), Config::runs * Config::width);
+    const index per_row =
+        divide_up<index>(spanned_columns<Config::width>(fused), Config::runs * Config::width);
     const index thread = index(block_index()) * threads + thread_index();
     const index line = Config::single_row ? index(thread >= per_row) : thread / per_row;
     patch<Fused, Config::rows, Config::runs, Config::width> where{{}, 1, per_row * Config::width};
@@ -58,7 +59,12 @@ struct linear_kernel {
     const index outermost = Fused::rank > 2 ? where.first.batch[0] : where.first.row;
     let_next_kernel_start();
     wait_for_previous_kernel();
-    if (outermost < index(fused.extents[0])) run_ragged_patch(fused, where);
+    if (outermost >= index(fused.extents[0])) return;
+    if constexpr (is_skewed<Fused>) {
+      run_patch(fused, skewed(fused, where));
+    } else {
+      run_ragged_patch(fused, where);
+    }
   }
 };
 

@@ -10,9 +10,8 @@
 // reducer's state for the one element. The compiler drops whatever a caller does not use.
 #pragma once
 
-#include <gx/core/reducers.hpp>
-
 #include "ops/codegen/fused.cuh"
+#include "ops/reduce/combine_all.cuh"
 
 namespace gx::detail::device {
 
@@ -79,48 +78,14 @@ GX_INLINE void merge(states_of<Fused>& into, const states_of<Fused>& more) {
   });
 }
 
-// Adds to a state those of `more` that count. The first argument is 1 if those lie along one row.
-template <int IsOneRow, class Reducer, class State, int Size, class Counts>
-GX_INLINE State combine_all(constant<IsOneRow> /*in_one_row*/, Reducer reducer, State state,
-                            const array<State, Size>& more, Counts counts) {
-  GX_UNROLL
-  for (int i = 0; i < Size; ++i) {
-    if (counts(i)) state = reducer.combine(state, more[i]);
-  }
-  return state;
-}
-
-// Indices rise along a row. Finding the best value, and then where it first is, takes half the
-// instructions of combining.
-template <class T, class Index, bool Largest, class State, int Size, class Counts>
-GX_INLINE State combine_all(constant<1> /*in_one_row*/,
-                            math::position_reducer<T, Index, Largest> reducer, State state,
-                            const array<State, Size>& more, Counts counts) {
-  State best = reducer.identity();
-  GX_UNROLL
-  for (int i = 0; i < Size; ++i) {
-    const T value = more[i].value;
-    if (counts(i))
-      best.value = Largest ? math::maximum(best.value, value) : math::minimum(best.value, value);
-  }
-  const auto find_first = [&](auto matches) {
-    GX_UNROLL
-    for (int i = Size - 1; i >= 0; --i) {
-      if (counts(i) && matches(more[i].value)) best.index = more[i].index;
-    }
-  };
-  find_first([&](T value) { return value == best.value; });
-  if (math::isnan(best.value)) find_first([](T value) { return math::isnan(value); });
-  return reducer.combine(state, best);
-}
-
 // Adds the elements of a patch that lie in the step, each to states[state_of(element)].
 template <int States, int Phase = 0, class Fused, class Patch, class Evaluated, class StateOf>
 GX_INLINE void fold(const fused_arguments<Fused>& arguments, const Patch& where,
                     const Evaluated& evaluated, states_of<Fused>* states, StateOf state_of) {
   const auto is_inside = [&](int element) {
     return where.rows_to(element) < arguments.rows() - where.first.row &&
-           where.columns_to(element) < arguments.columns() - where.first.column;
+           where.columns_to(element) < arguments.columns() - where.first.column &&
+           where.has_begun(element);
   };
   const constant<reduces_columns<Fused> && States == Patch::rows> in_one_row;
   const auto add_all = [&](auto is_whole) {
@@ -137,7 +102,8 @@ GX_INLINE void fold(const fused_arguments<Fused>& arguments, const Patch& where,
     });
   };
   // A test for each element would cost as much as the reducing, so only edges have one.
-  is_inside(Patch::size - 1) ? add_all(constant<1>{}) : add_all(constant<0>{});
+  is_inside(Patch::size - 1) && where.has_begun(0) ? add_all(constant<1>{})
+                                                   : add_all(constant<0>{});
 }
 
 template <bool Reduced, class Fused, class Patch, class Evaluated>

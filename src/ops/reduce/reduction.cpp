@@ -70,7 +70,7 @@ double repeated_bytes(const fusion::step& work) {
 }
 
 struct streaming_shape {
-  int width;
+  pack_widths widths;
   int unroll;
   int team;
   index_t blocks;   // without splitting
@@ -81,8 +81,10 @@ struct streaming_shape {
 
 streaming_shape streaming_shape_of(const fusion::buffer_table& memory, const fusion::step& work) {
   const bool along_row = work.is_reduced(work.column_axis());
-  const int width = pack_width(memory, work);
-  const index_t packs = work.columns() / width;
+  const pack_widths widths =
+      along_row ? packs_along_rows(memory, work) : pack_widths{1, pack_width(memory, work)};
+  const int width = widths.columns;
+  const index_t packs = widths.packs_in(work);
   const index_t spread = along_row ? packs : work.rows();
   const index_t results = along_row ? work.kept_count() : work.kept_count() / width;
   // Blocks that are one line of the cache wide can fill the GPU without sharing their results. They
@@ -100,12 +102,12 @@ streaming_shape streaming_shape_of(const fusion::buffer_table& memory, const fus
   const int unroll =
       power_of_two(along_row ? spread / 4 : spread, int(std::bit_floor(unsigned(most))));
   const index_t patches =
-      work.extents.size() / width / results / spread * divide_up(spread, unroll);
+      work.batches() * work.rows() * packs / results / spread * divide_up(spread, unroll);
   const int team =
       along_row ? power_of_two(patches, threads)
                 : power_of_two(divide_up(patches, 4),
                                threads / power_of_two(results, is_narrow ? narrow_packs : 32));
-  return {width, unroll, team, divide_up(results, threads / team), patches, is_narrow, threads};
+  return {widths, unroll, team, divide_up(results, threads / team), patches, is_narrow, threads};
 }
 
 command streaming_command(const fusion::buffer_table& memory, const fusion::step& work,
@@ -125,10 +127,10 @@ command streaming_command(const fusion::buffer_table& memory, const fusion::step
                    fmt::format("  static constexpr int threads = {}, team = {}, width = {}, unroll "
                                "= {}, state_bytes = {};\n"
                                "  static constexpr bool is_split = {};\n",
-                               chosen.threads, chosen.team, chosen.width, chosen.unroll,
+                               chosen.threads, chosen.team, chosen.widths.columns, chosen.unroll,
                                state_bytes(work), partials.per_result > 0),
                    "streaming_reduction<config, fused>",
-                   {1, chosen.width}});
+                   chosen.widths});
   return result;
 }
 
@@ -165,10 +167,14 @@ candidate streaming_candidate(const request& wanted, const streaming_shape& chos
 command resident_command(const fusion::buffer_table& memory, const fusion::step& work) {
   constexpr int max_team = 512;  // so that several rows fit on a multiprocessor
   constexpr int elements_per_thread = 8;
-  const int width = pack_width(memory, work);
-  const index_t packs = work.columns() / width;
-  const auto team =
-      int(std::min<index_t>(team_for_row(packs, elements_per_thread / width), max_team));
+  const pack_widths widths = packs_along_rows(memory, work);
+  const int width = widths.columns;
+  const index_t packs = widths.packs_in(work);
+  // A team is a power of two, so a row just longer than one would leave half of it idle.
+  const int packs_per_thread = std::max(elements_per_thread / width, 1);
+  const index_t full_team = team_for_row(packs, packs_per_thread);
+  const bool is_sparse = 4 * packs < 3 * full_team * packs_per_thread && full_team > 4;
+  const auto team = int(std::min<index_t>(is_sparse ? full_team / 2 : full_team, max_team));
   const auto runs = int(divide_up(packs, team));
   const int threads = std::max(team, block_threads);
   command result{.shape = {checked_block_count(divide_up(work.kept_count(), threads / team)),
@@ -182,7 +188,7 @@ command resident_command(const fusion::buffer_table& memory, const fusion::step&
                                "{}, phases = {}, state_bytes = {};\n",
                                threads, team, width, runs, rounds_of(work), state_bytes(work)),
                    "resident_reduction<config, fused>",
-                   {1, width}});
+                   widths});
   return result;
 }
 
@@ -192,6 +198,13 @@ command resident_command(const fusion::buffer_table& memory, const fusion::step&
 int pack_width(const fusion::buffer_table& memory, const fusion::step& work) {
   const int width = std::min(widest_pack(work), 8);
   return pack_bytes(memory, work, width) > 0 && work.columns() % width == 0 ? width : 1;
+}
+
+pack_widths packs_along_rows(const fusion::buffer_table& memory, const fusion::step& work) {
+  const pack_widths plain{1, pack_width(memory, work)};
+  const int width = std::min(widest_pack(work), 8);
+  if (plain.columns == width) return plain;
+  return skewed_packs(memory, work, width).value_or(plain);
 }
 
 // Teams of four read whole sectors.

@@ -34,7 +34,8 @@ struct streaming_reduction {
     const fused_arguments<Fused>& fused = all.fused;
     // A patch's rows or runs are spread evenly over their axis.
     const index down = divide_up<index>(fused.rows(), share::rows);
-    const index across = divide_up<index>(fused.columns(), share::runs * share::width);
+    const index across =
+        divide_up<index>(spanned_columns<share::width>(fused), share::runs * share::width);
     const auto count = [&](int axis) {
       return axis == Fused::rank - 1   ? across
              : axis == Fused::rank - 2 ? down
@@ -66,7 +67,7 @@ struct streaming_reduction {
     for (index number = split * Config::team + member;
          has_results && set_coordinates<true>(next, number, count);
          number += splits * Config::team) {
-      const share where = patch_at(next);
+      const share where = skewed(fused, patch_at(next));
       const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
         return evaluate<share::size>(fused, no_results<Fused>(),
                                      load<input.value>(fused, where)...);
@@ -113,7 +114,9 @@ struct resident_reduction {
         [&](int axis) { return index(fused.extents[axis]); });
     // A team without a row still takes part in the barriers, with a patch outside the step.
     share where{has_row ? row : position<Fused>{}, 0, Config::team * Config::width};
-    where.first.column = has_row ? member * Config::width : fused.columns();
+    where.first.column = member * Config::width;
+    where = skewed(fused, where);
+    if (!has_row) where.first.column = fused.columns();
     let_next_kernel_start();
     wait_for_previous_kernel();
 

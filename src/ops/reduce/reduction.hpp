@@ -1,6 +1,7 @@
 // What the families share whose steps may reduce.
 #pragma once
 
+#include "ops/codegen/packs.hpp"
 #include "ops/family.hpp"
 
 namespace gx::detail::ops {
@@ -9,6 +10,9 @@ inline constexpr int block_threads = 256;
 
 // How many neighbours in a row a thread of a reduction takes in one access.
 int pack_width(const fusion::buffer_table& memory, const fusion::step& work);
+
+// The same or better, for a skeleton that can skew its packs.
+pack_widths packs_along_rows(const fusion::buffer_table& memory, const fusion::step& work);
 
 // How many threads hold a row between them: a power of two.
 index_t team_for_row(index_t packs, int packs_per_thread);

@@ -34,23 +34,33 @@ index_t bytes_in_a_row(const fusion::step& work) {
 
 // Of one thread.
 struct share_shape {
-  int width;
+  pack_widths first, second;
   int runs;
+  index_t parts;  // of a row
 };
 
 share_shape share_of(const fusion::buffer_table& memory, const fusion::step& first,
                      const fusion::step& second) {
-  constexpr int max_runs = 8;
-  const int width = std::min(pack_width(memory, first), pack_width(memory, second));
+  constexpr index_t max_runs = 8;
+  share_shape share{packs_along_rows(memory, first), packs_along_rows(memory, second)};
+  if (share.first.columns != share.second.columns) {
+    const int width = std::min(pack_width(memory, first), pack_width(memory, second));
+    share.first = share.second = {1, width};
+  }
+  const index_t packs = std::max(share.first.packs_in(first), share.second.packs_in(second));
   const int most = std::min(most_elements_per_thread(first), most_elements_per_thread(second));
-  return {width, std::min(most / width, max_runs)};
+  share.runs = int(std::clamp<index_t>(most / share.first.columns, 1, max_runs));
+  share.parts = divide_up(packs, index_t{block_threads} * share.runs);
+  // No more runs than the parts need.
+  share.runs = int(divide_up(packs, block_threads * share.parts));
+  return share;
 }
 
 // `counters` are zeros: one, and one for each row.
 command trailing_command(const fusion::buffer_table& memory, const fusion::step& first,
                          const fusion::step& second, const cost::machine& target,
                          const partial_states& partials, const fusion::access& counters) {
-  const auto [width, runs] = share_of(memory, first, second);
+  const share_shape share = share_of(memory, first, second);
   // A row, and as many parts as pass while its states are combined.
   const index_t lag =
       std::max<index_t>(partials.per_result, target.multiprocessors) + target.multiprocessors;
@@ -63,16 +73,15 @@ command trailing_command(const fusion::buffer_table& memory, const fusion::step&
   partials.add_to(result.arguments);
   result.arguments.add_operand(counters, 0, use::write);
   result.arguments.add(lag);
-  const pack_widths widths{1, width};
   generate_kernel(result, memory, first,
                   {"trail",
                    {"ops/reduce/trailing_pass.cuh"},
                    fmt::format("  static constexpr int threads = {}, width = {}, runs = {}, "
                                "state_bytes = {};\n",
-                               block_threads, width, runs, state_bytes(first)),
+                               block_threads, share.first.columns, share.runs, state_bytes(first)),
                    "trailing_pass<config, fused, second>",
-                   widths,
-                   functor_source("second", memory, {&second, 1}, widths)});
+                   share.first,
+                   functor_source("second", memory, {&second, 1}, share.second)});
   add_definitions(result.kernel, second);
   return result;
 }
@@ -90,10 +99,9 @@ std::optional<candidate> trailing_pass(const request& wanted) {
   if (6 * bytes_in_a_row(first) > target.cache_bytes) return {};
   // If it holds all the rows, and their results, a second kernel finds them there too.
   if (2 * first.rows() * bytes_in_a_row(first) <= target.cache_bytes) return {};
-  const auto [width, runs] = share_of(wanted.memory, first, second);
-  const int part = block_threads * runs * width;
+  const share_shape share = share_of(wanted.memory, first, second);
   // A block that moves little does not repay its signals.
-  if (width == 1 || runs < 4 || first.columns() < part) return {};
+  if (share.first.columns == 1 || share.runs < 4) return {};
   // Blocks that wait for a row's results request nothing.
   constexpr double waiting = 1.12;
   cost::demand asked = demand_of_pair(wanted);
@@ -102,10 +110,9 @@ std::optional<candidate> trailing_pass(const request& wanted) {
   return candidate{
       .time = time_for({}, target) + waiting * time_for(asked, target),
       .emit =
-          [&first, &second, part](emitter& out) {
+          [&first, &second, parts = share.parts](emitter& out) {
             const fusion::access counters = out.cleared_counters(1 + first.rows());
-            const auto partials =
-                partial_states::allocate(out.memory, first, divide_up(first.columns(), part));
+            const auto partials = partial_states::allocate(out.memory, first, parts);
             out.begin_next_step();
             out.add(trailing_command(out.memory, first, second, out.target, partials, counters));
           },

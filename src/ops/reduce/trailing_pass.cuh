@@ -34,15 +34,16 @@ struct trailing_pass {
 
   // Parts are numbered through all rows.
   template <class Fused>
-  static GX_INLINE patch<Fused, 1, Config::runs, Config::width> share_of(const arguments& all,
-                                                                         uint32 part) {
+  static GX_INLINE auto share_of(const arguments& all, const fused_arguments<Fused>& fused,
+                                 uint32 part) {
     using index = typename Fused::index;
     const index column = part % all.parts() * threads * size + thread_index() * Config::width;
-    return {{{}, index(part / all.parts()), column}, 0, threads * Config::width};
+    return skewed(fused, patch<Fused, 1, Config::runs, Config::width>{
+                             {{}, index(part / all.parts()), column}, 0, threads * Config::width});
   }
 
   static GX_INLINE void reduce_part(const arguments& all, uint32 part) {
-    const auto where = share_of<First>(all, part);
+    const auto where = share_of(all, all.first, part);
     auto states = empty_states<First>();
     const auto evaluated = with_indices<First::input_count>([&](auto... input) {
       return evaluate<size>(all.first, no_results<First>(), load<input.value>(all.first, where)...);
@@ -66,7 +67,7 @@ struct trailing_pass {
     if (place < lag) return;
     signals::wait_until_above(all.progress(place - lag), all.parts());
     // Otherwise L2 would keep these instead of the parts that are still to come.
-    run_patch<reuse::none>(all.second, share_of<Second>(all, place - lag));
+    run_patch<reuse::none>(all.second, share_of(all, all.second, place - lag));
   }
 };
 

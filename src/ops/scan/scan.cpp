@@ -2,7 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
+#include "fusion/plan/axes.hpp"
 #include "ops/codegen/functor.hpp"
 #include "ops/families.hpp"
 #include "ops/reduce/reduction.hpp"
@@ -11,70 +13,108 @@
 namespace gx::detail::ops {
 namespace {
 
-// A warp if it can write neighbours. Otherwise neighbouring threads take neighbouring rows.
-int team_size(const fusion::step& work) {
-  return work.stores[0].to.strides[work.column_axis()] == 1 && work.columns() >= 16 ? 32 : 1;
+// As in scan.cuh.
+struct scan_shape {
+  fusion::step work;
+  bool goes_down;
+  pack_widths widths;
+  int runs;
+  index_t packs;  // along a line
+  index_t teams;  // one for each line, or for each pack of lines
+  int spacing = 1;
+  int team = 1;
+  bool is_chained = false;
+
+  dtype sum_type() const { return compute_type(work.stores[0].to.type); }
+  int bytes_in_sums() const { return size_of(sum_type()) * (goes_down ? widths.columns : 1); }
+  index_t tiles() const { return divide_up(packs, index_t{team} * runs); }
+  index_t chains() const { return divide_up(teams, block_threads / team); }
+  index_t blocks() const { return chains() * (is_chained ? tiles() : 1); }
+};
+
+int power_of_two(index_t least, int limit) {
+  return int(std::bit_ceil(std::uint64_t(std::min<index_t>(least, limit))));
 }
 
-// Into how many segments rows can be cut, so that there are enough to fill the GPU.
-index_t useful_segments(const fusion::step& work, const cost::machine& target) {
-  // Each team adds up the totals before its own, so there must not be too many.
-  constexpr index_t max_totals_per_thread = 128;
-  constexpr index_t min_elements_per_thread = 32;
-  const int team = team_size(work);
-  const index_t lines = work.batches() * work.rows();
-  return std::min({1024 * target.multiprocessors / (lines * team), max_totals_per_thread * team,
-                   work.columns() / (min_elements_per_thread * team)});
+scan_shape shape_of(const fusion::buffer_table& memory, fusion::step work) {
+  const int bytes_per_thread = KNOB("SB", 128);
+  merge_lines(work);
+  const bool goes_down = work.rows() > 1 && work.stores[0].to.strides[work.column_axis()] != 1;
+  if (goes_down) swap_axes(work, work.row_axis(), work.column_axis());
+  const pack_widths widths =
+      goes_down ? pack_widths{1, pack_width(memory, work)} : packs_along_rows(memory, work);
+  const index_t packs = goes_down ? work.rows() : widths.packs_in(work);
+  const int most = std::min({most_elements_per_thread(work),
+                             bytes_per_thread / size_of(compute_type(work.stores[0].to.type)),
+                             16 * widths.columns}) /
+                   widths.columns;
+  const int runs =
+      power_of_two(goes_down ? packs : packs / 8, int(std::bit_floor(unsigned(std::max(most, 1)))));
+  const index_t teams = work.batches() * (goes_down ? widths.packs_in(work) : work.rows());
+  return {std::move(work), goes_down, widths, runs, packs, teams};
 }
 
-command scan_command(const fusion::buffer_table& memory, const fusion::step& work,
-                     const partial_states& totals, bool finds_totals) {
-  const int team = team_size(work);
-  const index_t teams = work.batches() * work.rows() * std::max<index_t>(totals.per_result, 1);
-  command result{
-      .shape = {checked_block_count(divide_up(teams, block_threads / team)), block_threads},
-      .summary = fmt::format("{}, teams of {}", finds_totals ? "totals" : "running sums", team)};
-  add_fused_arguments(result.arguments, work);
-  totals.add_to(result.arguments, finds_totals ? use::write : use::read);
+command scan_command(const fusion::buffer_table& memory, const scan_shape& chosen,
+                     const std::optional<fusion::access>& mail) {
+  const int in_warp = std::clamp(32 / chosen.spacing, 1, chosen.team);
+  command result{.shape = {checked_block_count(chosen.blocks()), block_threads,
+                           block_threads / in_warp * chosen.bytes_in_sums() + 16},
+                 .summary = fmt::format("running sums, teams of {}{}", chosen.team,
+                                        chosen.is_chained ? ", a block for each tile" : "")};
+  add_fused_arguments(result.arguments, chosen.work);
+  mail ? result.arguments.add_operand(*mail, 0, use::write) : result.arguments.add(0);
   generate_kernel(
-      result, memory, work,
+      result, memory, chosen.work,
       {"scan",
        {"ops/scan/scan.cuh"},
        fmt::format(
-           "  static constexpr int team = {};\n  static constexpr bool finds_totals = {};\n", team,
-           finds_totals),
-       "scan_kernel<config, fused>"});
+           "  using sum = {};\n"
+           "  static constexpr int threads = {}, team = {}, spacing = {}, runs = {}, width = {};\n"
+           "  static constexpr bool goes_down = {}, is_chained = {};\n",
+           device_type_name(chosen.sum_type()), block_threads, chosen.team, chosen.spacing,
+           chosen.runs, chosen.widths.columns, chosen.goes_down, chosen.is_chained),
+       "scan_kernel<config, fused>",
+       chosen.widths});
   return result;
 }
 
-// With several segments, a first pass finds the total of each.
-candidate in_segments(const request& wanted, index_t segments) {
-  constexpr int elements_per_round = 8;
-  const fusion::step& work = wanted.work();
+candidate scan_candidate(const request& wanted, const scan_shape& chosen) {
   cost::demand asked = wanted.demand();
-  asked.bytes_in_flight /=
-      2 * double(divide_up(work.columns(), segments * team_size(work) * elements_per_round));
-  return {(segments > 1 ? 1.5 : 1) * time_for(asked, wanted.target),
-          [&work, segments](emitter& out) {
-            partial_states totals;
-            if (segments > 1) {
-              const dtype type = work.stores[0].to.type;
-              const shape extents{1, {work.batches() * work.rows() * segments}};
-              totals = {{out.memory.add_temporary(type, packed_layout(extents)), type}, segments};
-              out.add(scan_command(out.memory, work, totals, true));
-            }
-            out.add(scan_command(out.memory, work, totals, false));
+  asked.spread_over(double(chosen.blocks()));
+  // A team loads a tile, and then works on it before it loads the next.
+  if (!chosen.is_chained) asked.bytes_in_flight /= 2 * double(chosen.tiles());
+  cost::estimate time = time_for(asked, wanted.target);
+  // A chain first clears its mail, and its blocks request nothing while they wait.
+  if (chosen.is_chained) time = 2 * time_for({}, wanted.target) + (KNOB("SC", 115) / 100.0) * time;
+  return {time, [chosen](emitter& out) {
+            std::optional<fusion::access> mail;
+            if (chosen.is_chained)
+              mail = out.cleared_counters(2 + chosen.blocks() * chosen.spacing *
+                                                  chosen.bytes_in_sums());
+            out.add(scan_command(out.memory, chosen, mail));
           }};
 }
 
 }  // namespace
 
 candidates offer(const ir::scan& /*kind*/, const request& wanted) {
-  candidates found{in_segments(wanted, 1)};
+  constexpr int cache_line_bytes = 128;
+  candidates found;
   if (const std::optional<candidate> in_one_thread = short_rows(wanted))
-    found.insert(found.begin(), *in_one_thread);
-  if (const index_t segments = useful_segments(wanted.work(), wanted.target); segments > 1)
-    found.push_back(in_segments(wanted, segments));
+    found.push_back(*in_one_thread);
+  scan_shape chosen = shape_of(wanted.memory, wanted.work());
+  const int pack_bytes = chosen.widths.columns * size_of(chosen.work.stores[0].to.type);
+  if (chosen.goes_down)
+    chosen.spacing = power_of_two(chosen.widths.packs_in(chosen.work),
+                                  std::min(cache_line_bytes / pack_bytes, 32));
+  // First the team that needs no barrier, and then a whole block.
+  const int least = chosen.spacing * pack_bytes == cache_line_bytes ? 1 : 32 / chosen.spacing;
+  for (const int most : {least, block_threads / chosen.spacing}) {
+    chosen.team = power_of_two(divide_up(chosen.packs, chosen.runs), most);
+    found.push_back(scan_candidate(wanted, chosen));
+  }
+  chosen.is_chained = chosen.tiles() > 1;
+  if (chosen.is_chained) found.push_back(scan_candidate(wanted, chosen));
   return found;
 }
 

@@ -1,9 +1,15 @@
-// Running sums along the columns. A team, which is a warp or a single thread, goes along one
-// segment of a row. If rows are cut into several segments, a first launch leaves the total of each.
+// Running sums in one pass. A team of threads takes a tile of a line at a time, and within a warp
+// neighbouring members take neighbouring packs. A scan goes along the columns, with a line for each
+// team, or down the rows, with a line for each element of a pack and `spacing` teams side by side.
 //
-// Config: team, finds_totals.
+// If the lines are too few to fill the GPU, each block takes a single tile and leaves its total for
+// the later ones. The last of every `team` tiles leaves their total too, and so on, so that a tile
+// finds what precedes it in a few steps, and in the same order on every run.
+//
+// Config: sum, threads, team, spacing, runs, width, goes_down, is_chained.
 #pragma once
 
+#include "ops/codegen/block_signals.cuh"
 #include "ops/codegen/fused.cuh"
 
 namespace gx::detail::device {
@@ -11,73 +17,202 @@ namespace gx::detail::device {
 template <class Config, class Fused>
 struct scan_kernel {
   using index = typename Fused::index;
-  using T = typename type_at<0, typename Fused::outputs>::type;
-  static constexpr int threads = 256;
+  using T = typename Config::sum;
+  static constexpr int threads = Config::threads;
   static constexpr int min_blocks = 1;
-  static constexpr int shared_bytes = 0;
-  static constexpr int team = Config::team;
-  using share = patch<Fused, 1, 8, 1>;
+  static constexpr int team = Config::team, spacing = Config::spacing, width = Config::width;
+  static constexpr bool goes_down = Config::goes_down;
+  static constexpr int lines = goes_down ? width : 1;  // of each thread
+  static constexpr int reach = goes_down ? 1 : width;  // of a pack, along a line
+  static constexpr int in_warp = smaller<team, larger<warp_size / spacing, 1>>;
+  static constexpr int warps = team / in_warp;
+  static constexpr int tile = team * Config::runs * reach;
+  using sums = array<T, lines>;
+  using share = patch<Fused, goes_down ? Config::runs : 1, goes_down ? 1 : Config::runs, width>;
+  static constexpr int shared_bytes = threads / in_warp * sizeof(sums) + 16;
+  static constexpr int words = sizeof(sums) / 4;
 
   struct arguments {
     fused_arguments<Fused> fused;
-    T* totals;
-    int64 segments;
+    // If chained, zeros at first: a count of the blocks that have started, and then the totals.
+    uint64* mail;
   };
 
-  // The sum over this member and those before it.
-  static GX_INLINE T scan_team(T value, int member) {
+  static GX_INLINE int member() { return uint32(thread_index()) / spacing % team; }
+  static GX_INLINE int lane() { return uint32(thread_index()) % warp_size; }
+
+  static GX_INLINE sums plus(sums a, const sums& b) {
     GX_UNROLL
-    for (int distance = 1; distance < team; distance *= 2) {
-      const T earlier = shuffle(value, member >= distance ? member - distance : member);
-      if (member >= distance) value = math::add(earlier, value);
-    }
-    return value;
+    for (int i = 0; i < lines; ++i) a[i] = math::add(a[i], b[i]);
+    return a;
   }
 
-  static GX_INLINE T of_last_member(T value) { return team > 1 ? shuffle(value, team - 1) : value; }
+  // From the member so many places before this one in the warp, or zeros.
+  static GX_INLINE sums of_earlier(const sums& own, int places) {
+    if constexpr (in_warp == 1) return {};
+    const bool exists = member() % in_warp >= places;
+    const sums other = shuffle(own, exists ? lane() - places * spacing : lane());
+    return exists ? other : sums{};
+  }
+
+  static GX_INLINE sums of_last(const sums& own) {
+    if constexpr (in_warp == 1) return own;
+    return shuffle(own, lane() | (in_warp - 1) * spacing);
+  }
+
+  // The sum over this member and those before it in the warp.
+  static GX_INLINE sums scan_warp(sums own) {
+    GX_UNROLL
+    for (int places = 1; places < in_warp; places *= 2) own = plus(of_earlier(own, places), own);
+    return own;
+  }
+
+  // Turns this warp's total into the team's, and returns that of the warps before it.
+  static GX_INLINE sums scan_across_warps(sums& total) {
+    sums before{};
+    if constexpr (warps > 1) {
+      const int warp = member() / in_warp;
+      sums* const slots = reinterpret_cast<sums*>(shared_memory()) +
+                          uint32(thread_index()) / (spacing * team) * spacing * warps +
+                          uint32(thread_index()) % spacing;
+      synchronize_block();
+      if (member() % in_warp == 0) slots[warp * spacing] = total;
+      synchronize_block();
+      total = {};
+      GX_UNROLL
+      for (int other = 0; other < warps; ++other) {
+        if (other == warp) before = total;
+        total = plus(total, slots[other * spacing]);
+      }
+    }
+    return before;
+  }
+
+  // Each word travels with its own flag, so that neither side needs a fence.
+  static GX_INLINE void post(volatile uint64* slot, const sums& total) {
+    const auto bits = bit_cast<array<uint32, words>>(total);
+    GX_UNROLL
+    for (int i = 0; i < words; ++i) slot[i] = uint64(1) << 32 | bits[i];
+  }
+
+  static GX_INLINE sums await(const volatile uint64* slot) {
+    array<uint32, words> bits;
+    for (uint64 flags = 0; flags >> 32 == 0;) {
+      flags = ~uint64(0);
+      GX_UNROLL
+      for (int i = 0; i < words; ++i) {
+        const uint64 word = slot[i];
+        flags &= word;
+        bits[i] = uint32(word);
+      }
+    }
+    return bit_cast<sums>(bits);
+  }
+
+  // The total of the tiles before this one. A line has twice as many slots as tiles.
+  static GX_INLINE sums look_back(uint64* slots, uint32 place, uint32 count, sums total) {
+    sums before{};
+    bool posts = true;
+    GX_NO_UNROLL
+    for (; count > 1; place /= team, count = divide_up<uint32>(count, team)) {
+      const auto slot = [&](uint32 number) {
+        return slots + (uint64(number) * spacing + uint32(thread_index()) % spacing) * words;
+      };
+      const int own = place % team;
+      if (posts && member() == 0) post(slot(place), total);
+      sums earlier =
+          of_last(scan_warp(member() < own ? await(slot(place - own + member())) : sums{}));
+      scan_across_warps(earlier);
+      before = plus(earlier, before);
+      total = plus(earlier, total);
+      posts &= own == team - 1;
+      slots += uint64(count) * spacing * words;
+    }
+    return before;
+  }
+
+  // The running sums within this warp's part of a tile. Returns their total.
+  static GX_INLINE sums scan_share(array<T, share::size>& values) {
+    sums before{};
+    GX_UNROLL
+    for (int first = 0; first < share::size; first += width) {
+      sums own;
+      GX_UNROLL
+      for (int i = 0; i < width; ++i) {
+        if (!goes_down && i > 0)
+          values[first + i] = math::add(values[first + i - 1], values[first + i]);
+        own[i % lines] = values[first + i];
+      }
+      own = scan_warp(own);
+      const sums start = plus(before, reach > 1 ? of_earlier(own, 1) : own);
+      GX_UNROLL
+      for (int i = 0; i < width; ++i)
+        values[first + i] = reach > 1 ? math::add(start[0], values[first + i]) : start[i % lines];
+      before = plus(before, of_last(own));
+    }
+    return before;
+  }
+
+  static GX_INLINE array<T, share::size> terms_of(const fused_arguments<Fused>& fused,
+                                                  const share& where) {
+    const locator<type_at<0, typename Fused::outputs>, Fused, share> at(fused, Fused::input_count,
+                                                                        where);
+    const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
+      return evaluate<share::size, false>(fused, load<input.value>(fused, where)...);
+    });
+    array<T, share::size> values;
+    GX_UNROLL
+    for (int i = 0; i < share::size; ++i) values[i] = at.in_step(i) ? get<0>(evaluated)[i] : T{};
+    return values;
+  }
 
   static GX_INLINE void run(const arguments& all) {
     const fused_arguments<Fused>& fused = all.fused;
-    const index lines = fused.batches() * fused.rows();
-    const index number = index(block_index()) * (threads / team) + thread_index() / team;
-    const int member = thread_index() % team;
-    const index line = number % lines;
-    const index segment = number / lines;
+    const index tiles =
+        divide_up<index>(goes_down ? fused.rows() : spanned_columns<width>(fused), tile);
+    const index beside = goes_down ? divide_up<index>(fused.columns(), width) : fused.rows();
     let_next_kernel_start();
     wait_for_previous_kernel();
-    if (segment >= all.segments) return;
+    uint32 block = block_index();
+    index first_tile = 0;
+    if constexpr (Config::is_chained) {
+      const uint32 place =
+          block_signals<shared_bytes - 16>::take_place(reinterpret_cast<uint32*>(all.mail));
+      const uint32 chains = block_count() / tiles;
+      block = place % chains;
+      first_tile = place / chains;
+    }
+    const index number =
+        (index(block) * (threads / team / spacing) + thread_index() / (team * spacing)) * spacing +
+        thread_index() % spacing;
+    // A team without a line still takes part in the barriers, with a patch outside the step.
+    const bool has_line = number / beside < fused.batches();
+    share where{{}, in_warp, in_warp * width};
+    if (Fused::rank > 2 && has_line) where.first.set_batch(fused, number / beside);
+    const index across = has_line ? number % beside : beside;
+    const index along = first_tile * tile +
+                        (member() / in_warp * in_warp * Config::runs + member() % in_warp) * reach;
+    where.first.row = goes_down ? along : across;
+    where.first.column = goes_down ? across * width : along;
+    where = skewed(fused, where);
 
-    T carried{};
-    if constexpr (!Config::finds_totals) {
-      for (index i = member; i < segment; i += team)
-        carried = math::add(carried, all.totals[i * lines + line]);
-      carried = of_last_member(scan_team(carried, member));
-    }
-    constexpr int step = share::runs * team;
-    const index length =
-        divide_up<index>(divide_up<index>(fused.columns(), step), all.segments) * step;
-    const index end = math::minimum(fused.columns(), (segment + 1) * length);
-    share where{{}, 0, team};
-    where.first.set_batch(fused, line / fused.rows());
-    where.first.row = line % fused.rows();
-    // Summed apart from what is carried in, which may be far larger.
-    T own{};
-    for (index column = segment * length; column < end; column += step) {
-      where.first.column = column + member;
-      const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
-        return evaluate<share::size>(fused, load<input.value>(fused, where)...);
-      });
-      array<T, share::size> sums = get<0>(evaluated);
+    sums carried{};
+    GX_NO_UNROLL
+    for (index round = 0; round < (Config::is_chained ? 1 : tiles); ++round) {
+      array<T, share::size> values = terms_of(fused, where);
+      sums total = scan_share(values);
+      const sums before = scan_across_warps(total);
+      if constexpr (Config::is_chained)
+        carried = look_back(all.mail + 1 + uint64(block) * 2 * tiles * spacing * words, first_tile,
+                            tiles, total);
+      // What is carried in may be far larger than the rest, so it is added last.
       GX_UNROLL
-      for (int run = 0; run < share::runs; ++run) {
-        const bool is_inside = column + run * team + member < end;
-        const T running = math::add(own, scan_team(is_inside ? sums[run] : T{}, member));
-        own = of_last_member(running);
-        sums[run] = math::add(carried, running);
-      }
-      if constexpr (!Config::finds_totals) store<0>(fused, where, sums);
+      for (int i = 0; i < share::size; ++i)
+        values[i] = math::add(carried[i % lines], math::add(before[i % lines], values[i]));
+      store<0>(fused, where, narrow<typename type_at<0, typename Fused::outputs>::type>(values));
+      carried = plus(carried, total);
+      (goes_down ? where.first.row : where.first.column) += tile;
     }
-    if (Config::finds_totals && member == 0) all.totals[segment * lines + line] = own;
   }
 };
 

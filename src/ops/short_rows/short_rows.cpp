@@ -94,12 +94,9 @@ command short_rows_command(const fusion::buffer_table& memory, const fusion::ste
 std::optional<candidate> short_rows(const request& wanted) {
   if (wanted.work().mask || wanted.work().extents.size() < min_elements) return {};
   fusion::step work = wanted.work();
-  if (work.kind.is<fusion::map_term>() && work.rows() < work.columns()) {
-    std::vector<int> order(work.extents.rank);
-    std::iota(order.begin(), order.end(), 0);
-    std::swap(order[work.row_axis()], order[work.column_axis()]);
-    select_axes(work, order);
-  }
+  if (work.kind.is<fusion::map_term>() && work.rows() < work.columns())
+    swap_axes(work, work.row_axis(), work.column_axis());
+  if (work.kind.is<ir::scan>()) merge_lines(work);
   if (work.reducing() && work.kept_count() != work.batches() * work.rows()) return {};
   const std::optional<share_shape> share = share_of(wanted.memory, work);
   if (!share || (work.reducing() && !work.is_reduced(work.column_axis())) ||

@@ -127,7 +127,7 @@ struct short_rows_kernel {
   static GX_INLINE auto compute(const arguments& fused, const share& where,
                                 const Arrays&... inputs) {
     if constexpr (Fused::reduction_count == 0) {
-      return evaluate<share::size>(fused, inputs...);
+      return evaluate<share::size, !Config::scans>(fused, inputs...);
     } else {
       array<states_of<Fused>, share::rows> states;
       GX_UNROLL
@@ -162,9 +162,11 @@ struct short_rows_kernel {
       for (int i = 0; i < share::size; ++i) {
         if (i % length > 0) sums[i] = math::add(sums[i - 1], sums[i]);
       }
+      store_rows<0>(fused, where, narrow<typename type_at<0, typename Fused::outputs>::type>(sums));
+    } else {
+      for_each_index<Fused::output_count>(
+          [&](auto output) { store_rows<output.value>(fused, where, get<output.value>(results)); });
     }
-    for_each_index<Fused::output_count>(
-        [&](auto output) { store_rows<output.value>(fused, where, get<output.value>(results)); });
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include <gx/detail/recording.hpp>
 
+#include "fusion/plan/demand.hpp"
 #include "fusion/plan/plan.hpp"
 #include "jit/gpu.hpp"
 #include "ops/lower.hpp"
@@ -15,6 +16,13 @@ using jit::stream;
 using jit::stream_work;
 using stream_pointer = std::shared_ptr<stream>;
 
+// What a profile says of a step.
+struct step_outline {
+  std::string formula;
+  fusion::roofline least;
+  std::vector<std::string> kernels;
+};
+
 // A plan in the form in which its backend runs it.
 class executable {
  public:
@@ -23,6 +31,10 @@ class executable {
 
   virtual void run(std::span<void* const> buffers, std::span<const host_value> scalars,
                    stream& queue) const = 0;
+  // Waits for each kernel, and returns the nanoseconds of each.
+  virtual std::vector<double> run_timed(std::span<void* const> buffers,
+                                        std::span<const host_value> scalars,
+                                        stream& queue) const = 0;
   // For a group, once before the runs on these buffers. It may not be recorded in a graph.
   virtual void send_tables(std::span<void* const> /*buffers*/,
                            std::span<const host_value> /*scalars*/, stream& /*queue*/) const {}
@@ -30,6 +42,7 @@ class executable {
   // Which buffers run() takes, and where the temporaries lie.
   fusion::buffer_table memory;
   std::int64_t estimated_nanoseconds = 0;  // on a GPU
+  std::vector<step_outline> outline;
 };
 
 struct backend_options {
@@ -79,6 +92,9 @@ class backend {
   backend_options options_;
   plan_cache plans_;
 };
+
+// Without its kernels. A group's members count as one step.
+std::vector<step_outline> outline_of(const fusion::plan& source, const cost::machine& target);
 
 std::unique_ptr<backend> make_host_backend(backend_options options);
 std::unique_ptr<backend> make_gpu_backend(int ordinal, backend_options options);

@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include "fusion/plan/describe.hpp"
 #include "jit/profiler.hpp"
 #include "ops/lower.hpp"
 #include "runtime/backends/backend.hpp"
@@ -12,19 +11,24 @@
 namespace gx::detail {
 namespace {
 
-// What explain says of the last step.
-std::string range_name(const fusion::plan& source) {
-  return "gx: " +
-         (source.steps.empty() ? "nothing" : fusion::describe(source, source.steps.back()));
+// Steps that share their kernels read one matrix between them.
+void join(step_outline& first, const step_outline& second) {
+  first.formula += "; with " + second.formula;
+  if (second.least.nanoseconds > first.least.nanoseconds) first.least = second.least;
 }
 
 class gpu_executable final : public executable {
  public:
   gpu_executable(jit::gpu& device, ops::gpu_plan lowered, const cost::machine& target,
-                 std::string name)
-      : executable(std::move(lowered.memory)), device_(device), name_(std::move(name)) {
-    for (ops::lowered_step& step : lowered.steps) {
+                 const std::vector<step_outline>& steps)
+      : executable(std::move(lowered.memory)),
+        device_(device),
+        name_("gx: " + (steps.empty() ? "nothing" : steps.back().formula)) {
+    for (std::size_t number = 0; number < lowered.steps.size(); ++number) {
+      ops::lowered_step& step = lowered.steps[number];
       estimated_nanoseconds += std::int64_t(step.time.nanoseconds);
+      step.time.nanoseconds > 0 ? outline.push_back(steps[number])
+                                : join(outline.back(), steps[number]);
       for (ops::command& next : step.commands) {
         const auto describe = [&] {
           return jit::compile_request{next.kernel.name, ops::assemble({&next.kernel, 1}),
@@ -32,6 +36,7 @@ class gpu_executable final : public executable {
         };
         const jit::kernel_handle kernel =
             device.kernel(target.compile_target() + next.kernel.body, describe);
+        outline.back().kernels.push_back(std::move(next.summary));
         launches_.push_back({kernel, next.shape, std::move(next.arguments)});
         if (next.table) tables_.push_back(std::move(*next.table));
       }
@@ -41,11 +46,17 @@ class gpu_executable final : public executable {
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& queue) const override {
     const jit::profiler_range range(name_);
-    std::array<std::int64_t, ops::argument_block::max_bytes / 8> words;  // filled below
-    for (const auto& [kernel, shape, arguments] : launches_) {
-      arguments.fill(words.data(), buffers, scalars, &device_);
-      device_.launch(kernel, shape, words.data(), queue);
-    }
+    for (const loaded_launch& next : launches_) launch(next, buffers, scalars, queue);
+  }
+
+  std::vector<double> run_timed(std::span<void* const> buffers, std::span<const host_value> scalars,
+                                stream& queue) const override {
+    std::vector<double> times;
+    times.reserve(launches_.size());
+    for (const loaded_launch& next : launches_)
+      times.push_back(
+          device_.nanoseconds_of(queue, [&] { launch(next, buffers, scalars, queue); }));
+    return times;
   }
 
   void send_tables(std::span<void* const> buffers, std::span<const host_value> scalars,
@@ -62,6 +73,13 @@ class gpu_executable final : public executable {
     jit::launch_shape shape;
     ops::argument_block arguments;
   };
+
+  void launch(const loaded_launch& next, std::span<void* const> buffers,
+              std::span<const host_value> scalars, stream& queue) const {
+    std::array<std::int64_t, ops::argument_block::max_bytes / 8> words;  // filled below
+    next.arguments.fill(words.data(), buffers, scalars, &device_);
+    device_.launch(next.kernel, next.shape, words.data(), queue);
+  }
 
   jit::gpu& device_;
   std::string name_;
@@ -90,7 +108,7 @@ class gpu_backend final : public backend {
                                       const ops::algorithm_choice& choice) override {
     try {
       return std::make_unique<gpu_executable>(device_, ops::lower(source, target_, choice), target_,
-                                              range_name(source));
+                                              outline_of(source, target_));
     } catch (const compile_error&) {
       blame_user_functions(source, target_);
       throw;

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 
@@ -20,10 +21,12 @@ namespace {
 
 class host_executable final : public executable {
  public:
-  explicit host_executable(fusion::plan source)
-      : executable(std::move(source.memory)), is_group_(source.is_group) {
+  explicit host_executable(const fusion::plan& source)
+      : executable(source.memory), is_group_(source.is_group) {
     for (const fusion::step& work : source.steps)
       runners_.emplace_back(work, int(memory.buffers.size()));
+    outline = outline_of(source, cost::host_machine());
+    for (step_outline& step : outline) step.kernels = {"loops on the host"};
   }
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
@@ -31,6 +34,20 @@ class host_executable final : public executable {
     for (const host::step_runner& runner : runners_)
       runner.run({buffers, scalars, offload_scope::current() != nullptr});
     counters.launches.add(is_group_ ? 1 : std::ssize(runners_));
+  }
+
+  std::vector<double> run_timed(std::span<void* const> buffers, std::span<const host_value> scalars,
+                                stream& /*queue*/) const override {
+    std::vector<double> times(outline.size());
+    for (std::size_t i = 0; i < runners_.size(); ++i) {
+      const auto start = std::chrono::steady_clock::now();
+      runners_[i].run({buffers, scalars, offload_scope::current() != nullptr});
+      times[is_group_ ? 0 : i] +=
+          std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
+              .count();
+    }
+    counters.launches.add(std::ssize(times));
+    return times;
   }
 
  private:
@@ -54,7 +71,7 @@ std::size_t memory_and_swap() {
 
 std::unique_ptr<executable> host_backend::prepare(fusion::plan source,
                                                   const ops::algorithm_choice& /*choice*/) {
-  return std::make_unique<host_executable>(std::move(source));
+  return std::make_unique<host_executable>(source);
 }
 
 void* host_backend::allocate(std::size_t bytes, stream& /*queue*/) {

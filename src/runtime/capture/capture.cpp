@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/counters.hpp"
+#include "runtime/execution/profile.hpp"
 
 namespace gx {
 namespace detail {
@@ -77,7 +78,10 @@ void captured_work::replay() {
   for (const auto& [memory, writes] : writes_to_)
     writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
   counters.estimated_nanoseconds.add(estimated_nanoseconds_);
-  graph_(*where.queue);
+  kernel_profile* const profile = kernel_profile::in_progress();
+  if (profile == nullptr) return graph_(*where.queue);
+  for (const assignment& item : assignments_)
+    profile->run(*item.program, item.buffers, item.scalars, *where.queue);
 }
 
 capture_pause::capture_pause() : paused_(std::exchange(recording_into, nullptr)) {}

@@ -7,12 +7,14 @@
 
 #include "core/counters.hpp"
 #include "runtime/capture/capture.hpp"
+#include "runtime/execution/profile.hpp"
 
 namespace gx::detail {
 
 ir::array_facts facts_of(const window& elements) {
-  const auto address = reinterpret_cast<std::uintptr_t>(elements.data()) | fusion::max_alignment;
-  return {elements.type, {elements.where.extents, elements.where.strides}, int(address & -address)};
+  return {elements.type,
+          {elements.where.extents, elements.where.strides},
+          int(reinterpret_cast<std::uintptr_t>(elements.data()) % fusion::max_alignment)};
 }
 
 void check_writable(const layout& where) {
@@ -75,6 +77,8 @@ void execute(backend& device, std::shared_ptr<const executable> program,
   program->send_tables(addresses, arguments.scalars, *where.queue);
   if (capture == nullptr) {
     counters.estimated_nanoseconds.add(program->estimated_nanoseconds);
+    if (kernel_profile* const profile = kernel_profile::in_progress())
+      return profile->run(*program, addresses, arguments.scalars, *where.queue);
     return program->run(addresses, arguments.scalars, *where.queue);
   }
   capture->add(device, std::move(program), {addresses.begin(), addresses.end()},

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "ir/shifts.hpp"
 #include "runtime/capture/capture.hpp"
 #include "runtime/execution/offload.hpp"
 #include "runtime/execution/prepared.hpp"
@@ -53,6 +54,16 @@ void find_first_equals(std::size_t count, Label label, Same same, labelled_items
   }
 }
 
+// See ir::array_facts. Each distance makes a plan of its own, which small windows would not repay.
+index_t shifted_distance(const window& first, const window& other) {
+  constexpr index_t min_elements = 1 << 14;
+  if (other.where.extents.size() < min_elements || first.type != other.type ||
+      first.base != other.base || first.where.strides != other.where.strides)
+    return 0;
+  const index_t distance = other.where.offset - first.where.offset;
+  return ir::small_shift(distance, other.where.strides) ? distance : 0;
+}
+
 }  // namespace
 
 statement::statement(std::span<const typed_formula> sources)
@@ -96,6 +107,9 @@ void statement::describe_operands() {
       neighbour = item;
     recorded.dag.inputs[item->second].first_twin = twin->second;
     recorded.dag.inputs[item->second].first_neighbour = neighbour->second;
+    if (item->first != neighbour->first)
+      recorded.dag.inputs[item->second].distance =
+          shifted_distance(input(neighbour->second), input(item->second));
   }
   find_first_equals(
       recorded.scalars.size(), [&](std::size_t i) { return recorded.scalars[i].identity; },
@@ -118,8 +132,7 @@ const ir::dag& statement::dag_for_new_tensors(std::span<const typed_formula> sou
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const value_id value = space_->values[i];
     recorded.dag.stores.push_back(
-        {{sources[i].type, packed_layout(recorded.dag[value].extents), fusion::max_alignment},
-         value});
+        {{sources[i].type, packed_layout(recorded.dag[value].extents)}, value});
   }
   recorded.dag.overlaps.assign(recorded.dag.inputs.size() * sources.size(), ir::overlap::none);
   return recorded.dag;

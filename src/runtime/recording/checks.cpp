@@ -79,11 +79,14 @@ shape taken_shape(std::string_view name, const shape& source, index_t along, ind
   return make_shape(name, std::span(result.extents).first(result.rank));
 }
 
-void check_concat(const shape& a, const shape& b, index_t along) {
+shape joined_shape(const shape& a, const shape& b, index_t along) {
   check_axis("concat", along, a.rank);
   shape other = b;
   other[int(along)] = a[int(along)];
-  if (a == other) return;
+  if (a == other) {
+    other[int(along)] += b[int(along)];
+    return make_shape("concat", std::span(other.extents).first(other.rank));
+  }
   throw shape_error(fmt::format("concat: {} and {} may differ only along axis {}", to_string(a),
                                 to_string(b), along));
 }

@@ -151,11 +151,28 @@ value_id record_reduction(recording& out, reduction kind, dtype type, axis_set a
   return out.dag.add({ir::reduce{kind, axes, type}, result, extents, {operand}});
 }
 
-value_id record_take(recording& out, int axis, bool is_checked, const shape& extents,
-                     value_id source, value_id indices) {
+value_id record_take(recording& out, int axis, const shape& extents, value_id source,
+                     value_id indices) {
   const value_id fault = out.add_scalar(fault_address);
-  return out.dag.add(
-      {ir::take{axis, is_checked}, out.dag[source].type, extents, {source, indices, fault}});
+  return out.dag.add({ir::take{axis}, out.dag[source].type, extents, {source, indices, fault}});
+}
+
+value_id record_roll(recording& out, int axis, index_t shift, value_id source) {
+  const shape extents = out.dag[source].extents;
+  const index_t length = extents[axis];
+  if (length == 0) return source;
+  const index_t places = (shift % length + length) % length;
+  // A plan for each shift pays only if the elements take longer than the planning.
+  constexpr index_t min_elements_for_a_plan = 1 << 16;
+  const value_id distance = extents.size() >= min_elements_for_a_plan
+                                ? out.dag.add({ir::constant{places}, dtype::int64})
+                                : out.add_scalar(make_host_value(dtype::int64, &places));
+  return out.dag.add({ir::roll{axis}, out.dag[source].type, extents, {source, distance}});
+}
+
+value_id record_concat(recording& out, dtype type, int axis, const shape& extents,
+                       std::initializer_list<value_id> parts) {
+  return out.dag.add({ir::concat{axis}, type, extents, parts});
 }
 
 value_id record_scan(recording& out, dtype type, int axis, value_id operand) {

@@ -83,7 +83,7 @@ term take(const term& source, const term& indices, int axis) {
   shape extents = source.extents();
   extents[axis] = indices.extents().size();
   return made_of(source.type(),
-                 {ir::take{axis, true}, {}, extents.rank == 1 ? indices.extents() : extents},
+                 {ir::take{axis}, {}, extents.rank == 1 ? indices.extents() : extents},
                  {source, indices, fault_address});
 }
 
