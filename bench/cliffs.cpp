@@ -34,15 +34,24 @@ double bytes_per_second(double bytes) {
   return 2 * bytes / seconds_of([&] { to = from; });
 }
 
-// Of FMAs in registers.
+// For each operation, in a chain that stays in registers.
+struct operation_times {
+  double plain, exponential, tangent;
+};
+
 template <class T>
-double operations_per_second(double bytes) {
-  constexpr int length = 400;
-  gx::vector<T> x = sin(gx::arange<T>(gx::index_t(bytes / 32)));
+operation_times times_of_operations(double bytes) {
+  const gx::vector<T> x = sin(gx::arange<T>(gx::index_t(bytes / 8)));
   gx::vector<T> y(x.size());
-  gx::expr<T, 1> chain = x;
-  for (int i = 0; i < length; ++i) chain = fma(chain, x, x);
-  return length * double(x.size()) / seconds_of([&] { y = chain; });
+  const auto each_of = [&](int length, auto next) {
+    gx::expr<T, 1> chain = x;
+    for (int i = 0; i < length; ++i) chain = next(chain);
+    return seconds_of([&] { y = chain; }) / length / double(x.size());
+  };
+  constexpr T tiny = 0.01;  // so that every link sees the same range of arguments
+  return {each_of(400, [&](const auto& last) { return fma(last, x, x); }),
+          each_of(24, [&](const auto& last) { return exp(fma(last, tiny, x)); }),
+          each_of(24, [&](const auto& last) { return tanh(fma(last, tiny, x)); })};
 }
 
 std::string kernels_of(const gx::plan_report& plan) {
@@ -72,13 +81,15 @@ int main(int argc, char** argv) try {
     return 0;
   }
   const double copy_rate = bytes_per_second(2 * bytes);
-  const std::array rates{operations_per_second<float>(bytes), operations_per_second<double>(bytes)};
+  const std::array times{times_of_operations<float>(bytes), times_of_operations<double>(bytes)};
   std::printf("%s, which copies %.0f GB/s\n", gx::current_context().name().c_str(),
               1e-9 * copy_rate);
   for (unsigned seed = first; seed < last; ++seed) {
     const bench::random_formula drawn = bench::draw_formula(seed, bytes);
-    const double least =
-        std::max(drawn.bytes / copy_rate, drawn.operations / rates[int(drawn.is_double)]);
+    const auto [plain, exponential, tangent] = times[int(drawn.is_double)];
+    const double least = std::max(
+        drawn.bytes / copy_rate,
+        drawn.operations * plain + drawn.exponentials * exponential + drawn.tangents * tangent);
     const double time = seconds_of(drawn.run);
     std::printf("%u\t%.3f\t%.0f\t%s\t%s\n", seed, least / time, 1e6 * time,
                 drawn.description.c_str(), kernels_of(drawn.explain()).c_str());

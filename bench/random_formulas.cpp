@@ -102,8 +102,8 @@ class drawer {
   formula function_of(const formula& x) {
     made_.operations += count_of(extents_);
     switch (below(6)) {
-      case 0: return say("exp"), exp(x);
-      case 1: return say("tanh"), tanh(x);
+      case 0: return made_.exponentials += count_of(extents_), say("exp"), exp(x);
+      case 1: return made_.tangents += count_of(extents_), say("tanh"), tanh(x);
       case 2: return say("square"), square(x);
       case 3: return say("relu"), relu(x);
       default: return 2 * x;
@@ -146,7 +146,9 @@ class drawer {
       case 0: return store(max(x, any_axis("max"), gx::keepdims));
       case 1: return store(argmax(x, any_axis("argmax"), gx::keepdims));
       case 2: return store(variance(x, any_axis("variance"), gx::keepdims));
-      case 3: return store(logsumexp(x, any_axis("logsumexp"), gx::keepdims));
+      case 3:
+        made_.exponentials += count_of(extents_);
+        return store(logsumexp(x, any_axis("logsumexp"), gx::keepdims));
       case 4: return say("sum"), store(reshape(sum(x), {1, 1, 1, 1}));
       default: return store(sum(x, any_axis("sum"), gx::keepdims));
     }
@@ -155,8 +157,14 @@ class drawer {
   void normalisation() {
     const formula x = mixture();
     made_.operations += 3 * count_of(extents_);
-    if (below(2) == 0) return store(softmax(x, any_axis("softmax")));
-    store(x - mean(x, any_axis("centre"), gx::keepdims));
+    const bool is_softmax = below(2) == 0;
+    const gx::axis along = any_axis(is_softmax ? "softmax" : "centre");
+    // No GPU can hold a longer line until its result is known.
+    constexpr double max_line_bytes = 1e8;
+    if (double(extents_[along.index]) * sizeof(T) > max_line_bytes)
+      made_.bytes += count_of(extents_) * sizeof(T);
+    made_.exponentials += is_softmax ? count_of(extents_) : 0;
+    is_softmax ? store(softmax(x, along)) : store(x - mean(x, along, gx::keepdims));
   }
 
   void running_sum() {

@@ -11,7 +11,9 @@ namespace bench {
 struct random_formula {
   std::string description;
   double bytes = 0;       // that must be read or written
-  double operations = 0;  // counting an exponential or a division as one
+  double operations = 0;  // that are one instruction each
+  double exponentials = 0;
+  double tangents = 0;
   bool is_double = false;
   std::function<void()> run;
   std::function<gx::plan_report()> explain;

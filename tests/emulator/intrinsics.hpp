@@ -137,6 +137,7 @@ static inline void atomic_add(long* target, long value) {
 static inline void atomic_maximum(long* target, long value) {
   *target = *target < value ? value : *target;
 }
+static inline void back_off() { __builtin_trap(); }  // Earlier blocks have finished.
 static inline unsigned increment(unsigned* counter) { return (*counter)++; }
 static inline unsigned increment_releasing_and_acquiring(unsigned* counter) { return (*counter)++; }
 static inline unsigned load_acquiring(const unsigned* counter) { return *counter; }

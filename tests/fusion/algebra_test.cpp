@@ -36,7 +36,7 @@ TEST(Algebra, ADiagonalOfAProductIsOnlyItsSums) {
 
   const auto element = [](index_t i, index_t j) { return (3 * i + j * j) % 7 - 3; };
   const matrix<float> large(1100, 1100, tabulate(1100, 1100, element));
-  EXPECT_TRUE(plan_mentions((large * large).diagonal(), "tiles of"));
+  EXPECT_TRUE(plan_mentions((large * large).diagonal(), "reduction of 1210000 elements"));
   EXPECT_TRUE(holds((large * large).diagonal(), tabulate(1, 1100, [&](index_t, index_t i) {
                       index_t total = 0;
                       for (index_t k = 0; k < 1100; ++k) total += element(i, k) * element(k, i);

@@ -75,7 +75,8 @@ TEST_F(Planner, ReductionsTakeTheWorkBeforeAndAfterThem) {
   EXPECT_EQ(steps(tanh((a + b) * (2 * c.row(0)) + c.col(0))), 1U);
   EXPECT_EQ(steps(exp(a * b) * c.row(0)), 1U);
   EXPECT_EQ(steps(a.t() * sigmoid(a * c.row(0))), 2U);
-  EXPECT_EQ(steps(softmax(a, axis(0))), 2U);
+  EXPECT_EQ(steps(softmax(a, axis(0))), 1U);
+  EXPECT_EQ(steps(softmax(matrix<float>(1000, 64), axis(0))), 2U);
   EXPECT_EQ(steps(softmax(a * b, axis(1))), 2U);
   EXPECT_EQ(steps(softmax(matrix<float>(2, 1 << 20, uninitialized), axis(1))), 2U);
 }

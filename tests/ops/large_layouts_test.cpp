@@ -138,6 +138,58 @@ TEST_P(LargeLayouts, AreJoinedAndRolled) {
   });
 }
 
+TEST_P(LargeLayouts, MeetOperandsWithOtherAxes) {
+  with_any_type([&]<class T>(T /*type*/) {
+    const place extents = any_extents(600000, 2);
+    field<T> x(extents, any_margin());
+    std::array order{0, 2, 1};
+    if (below(2) == 0) order = {2, 1, 0};
+    const tensor<T, 3> stored = permute(x.inner(), order[0], order[1], order[2]);
+    const auto twice = cast<float>(x.inner() + permute(stored, order[0], order[1], order[2]));
+    EXPECT_TRUE(holds(twice, at_each(extents, [](const place& at) { return 2 * element(at); })));
+    const place strides{extents[1] * extents[2], extents[2], 1};
+    for (const int along : {0, 1, 2}) {
+      std::vector<double> running = values(twice), totals, centred = running;
+      for (index_t i = 0; i < std::ssize(running); ++i) {
+        const index_t step = i / strides[along] % extents[along];
+        if (step > 0) running[i] += running[i - strides[along]];
+        if (step + 1 < extents[along]) continue;
+        totals.push_back(running[i]);
+        for (index_t back = 0; back <= step; ++back)
+          centred[i - back * strides[along]] -= running[i];
+      }
+      EXPECT_TRUE(holds(cumsum(twice, axis(along)), running)) << "along " << along;
+      EXPECT_TRUE(holds(sum(twice, axis(along)), totals)) << "along " << along;
+      EXPECT_TRUE(holds(twice - sum(twice, axis(along), keepdims), centred)) << "along " << along;
+    }
+  });
+}
+
+TEST_P(LargeLayouts, HaveShortAxes) {
+  with_any_type([&]<class T>(T /*type*/) {
+    place extents{0, 17 + below(40), 2 + below(21)};
+    extents[0] = (1 << 20) / extents[1] / extents[2] + 1;
+    field<T> x(extents, {0, 1, below(2)});
+    std::vector<double> sums(extents[0] * extents[1]);
+    at_each(extents, [&](const place& at) {
+      return sums[at[0] * extents[1] + at[1]] += double(element(at));
+    });
+    EXPECT_TRUE(holds(sum(x.inner(), axis(2)), sums));
+    const tensor<T, 3> turned = permute(x.inner(), 2, 0, 1);
+    x.inner() = permute(turned, 1, 2, 0) + arange<T>(extents[2]);
+    x.inner() = live(x.inner() + as_col(arange<T>(extents[1])));
+    EXPECT_TRUE(holds(
+        x.inner(), at_each(extents, [](const place& at) { return element(at) + at[1] + at[2]; })));
+    EXPECT_TRUE(x.has_its_margin());
+    for (const auto& [first, second, third] : {std::array{1, 0, 2}, std::array{2, 1, 0}}) {
+      const tensor<T, 3> there = permute(x.inner(), first, second, third);
+      const tensor<T, 3> back = permute(there, first, second, third);
+      EXPECT_TRUE(holds(there(1, 1, 1), {double(element({1, 1, 1}) + 2)}));
+      EXPECT_TRUE(holds(back, values(x.inner())));
+    }
+  });
+}
+
 TEST_P(LargeLayouts, AreSweptByStencils) {
   with_any_type([&]<class T>(T /*type*/) {
     const place inner = any_extents(1 << 21, 24);

@@ -111,7 +111,9 @@ void order_reduction_axes(step& work) {
   const per_axis strides = dominant_strides(work);
   std::vector<int> order = axes_below(work.extents.rank);
   ranges::stable_sort(order, std::greater{}, [&](int axis) {
-    if (work.reducing()->is_resident && work.is_reduced(axis)) return index_t{0};
+    const bool can_go_down =
+        runs_across(strides, axis) && work.extents[axis] <= max_resident_across;
+    if (work.reducing()->is_resident && work.is_reduced(axis) && !can_go_down) return index_t{0};
     return strides[axis] == 0 ? std::numeric_limits<index_t>::max() : std::abs(strides[axis]);
   });
   select_axes(work, order);

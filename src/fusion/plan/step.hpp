@@ -1,6 +1,7 @@
 // One fused piece of work, in the form in which any back end can run it.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -41,10 +42,18 @@ struct store {
 struct reduction_axes {
   // Numbers the results in row-major order, so its stride is 0 along the reduced axes.
   access kept;
-  // Whether results meet single elements again. Then only the columns are reduced, and a row is
-  // short enough to stay in registers.
+  // Whether results meet single elements again. Then only the columns or only the rows are reduced,
+  // and a line along those is short enough to stay in registers.
   bool is_resident = false;
 };
+
+// A line that is not contiguous is held together with its neighbours.
+inline constexpr index_t max_resident_across = 256;
+
+// Whether another axis is contiguous, and this one is not.
+inline bool runs_across(const per_axis& strides, int axis) {
+  return std::abs(strides[axis]) > 1 && std::count(strides.begin(), strides.end(), 1) > 0;
+}
 
 struct step;
 

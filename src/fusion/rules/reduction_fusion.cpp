@@ -8,7 +8,6 @@ namespace gx::detail::fusion {
 namespace {
 
 // What a block's registers hold of one row.
-constexpr index_t max_resident_elements = 16384;
 constexpr index_t max_resident_bytes = 64 << 10;
 
 axis_set constant_axes(const layout& where) {
@@ -92,23 +91,19 @@ std::optional<group> with_reduction(graph& values, group work, node_id read) {
 bool rows_fit_on_chip(const graph& values, const group& work) {
   if (!std::has_single_bit(*work.reduced_axes) || work.product_read) return false;
   const int along = std::countr_zero(*work.reduced_axes);
-  // Holding columns of a row-major matrix would waste most of each access.
-  const auto runs_across = [&](const layout& where) {
-    return std::abs(where.strides[along]) > 1 &&
-           std::count(where.strides.begin(), where.strides.end(), 1) > 0;
-  };
+  index_t most_bytes = max_resident_bytes;
   index_t bytes = 0;
   for (const node_id id : values.values_under(work.roots())) {
     const node& read = values[id];
     if (!read.is<read_value>() || values.array_of(id).is<ir::iota>()) continue;
-    if (runs_across(read.where)) return false;
+    if (runs_across(read.where.strides, along)) most_bytes = 4 * max_resident_across;
     // What is the same for every row is read again from the cache instead of being held.
     const bool is_held = read.where.strides[along] != 0 &&
                          (work.extents.rank == 1 ||
                           std::popcount(constant_axes(read.where)) < work.extents.rank - 1);
     if (is_held) bytes += work.extents[along] * std::max(size_of(read.type), 4);
   }
-  return work.extents[along] <= max_resident_elements && bytes <= max_resident_bytes;
+  return bytes <= most_bytes && 4 * work.extents[along] <= most_bytes;
 }
 
 }  // namespace

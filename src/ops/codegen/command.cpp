@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -69,6 +70,10 @@ std::vector<fusion::buffer_use> command::uses() const {
   }
   std::stable_partition(all.begin(), all.end(), [](const auto& each) { return each.writes; });
   return all;
+}
+
+int power_of_two(index_t value, int limit) {
+  return int(std::bit_ceil(std::uint64_t(std::min<index_t>(value, limit))));
 }
 
 index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns) {

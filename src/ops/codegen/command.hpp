@@ -76,6 +76,9 @@ struct command {
   std::vector<fusion::buffer_use> uses() const;
 };
 
+// The least that is at least `value`, up to `limit`.
+int power_of_two(index_t value, int limit);
+
 index_t tile_count(const fusion::step& work, int tile_rows, int tile_columns);
 
 // A kernel that starts early takes whichever places come free first, which can put several of its

@@ -47,6 +47,8 @@ GX_INLINE void atomic_maximum(int64* target, int64 value) {
 }
 
 // For counters in global memory by which blocks signal each other. This returns the old value.
+// Between two looks at what another block will write.
+GX_INLINE void back_off() { __nanosleep(300); }
 GX_INLINE uint32 increment(uint32* counter) { return atomicAdd(counter, 1U); }
 
 GX_INLINE uint32 increment_releasing_and_acquiring(uint32* counter) {

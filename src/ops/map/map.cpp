@@ -1,11 +1,14 @@
 // The family for steps that only store what their program computes.
+#include "ops/map/map.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
-#include "ops/codegen/functor.hpp"
+#include "fusion/plan/axes.hpp"
+#include "ops/crossings.hpp"
 #include "ops/families.hpp"
-#include "ops/map/windows.hpp"
 #include "ops/short_rows/short_rows.hpp"
 
 namespace gx::detail::ops {
@@ -13,63 +16,21 @@ namespace {
 
 constexpr std::string_view header = "ops/map/map.cuh";
 
-constexpr int warps_down = 8;
-constexpr int warps_across = 2;
-
-bool is_transposed(const fusion::step& work, const fusion::access& load) {
-  return load.touches_memory() && std::abs(load.strides[work.row_axis()]) == 1 &&
-         std::abs(load.strides[work.column_axis()]) > 1;
-}
-
-// Of the square that a thread of the transposing kernel takes.
-int square_width(const fusion::step& work) {
-  int width = std::min(widest_pack(work), 8);
-  while (width * width > most_elements_per_thread(work)) width /= 2;
-  return width;
-}
-
-// Threads past the edges of a tile load nothing.
-cost::demand transposing_demand(const request& wanted) {
-  constexpr double threads_on_a_multiprocessor = 2048;
-  const fusion::step& work = wanted.work();
-  const int width = square_width(work);
-  const index_t tiles = tile_count(work, 4 * warps_down * width, 8 * warps_across * width);
-  cost::demand asked = wanted.demand();
-  const double threads = double(tiles) * 32 * warps_down * warps_across;
-  asked.bytes_in_flight *=
-      std::min(1.0, threads_on_a_multiprocessor * wanted.target.multiprocessors / threads);
-  return asked;
-}
-
 // A warp reads a transposed input across many sectors, unless rows are so short that it has
 // several.
 cost::demand linear_demand(const request& wanted) {
   const fusion::step& work = wanted.work();
   cost::demand asked = wanted.demand();
+  add_short_runs(asked, work);
   for (const fusion::access& load : work.loads) {
     if (!is_transposed(work, load)) continue;
-    const index_t waste = std::min({work.columns() / 8, std::abs(load.strides[work.column_axis()]),
+    const index_t waste = std::min({work.columns() / 2, std::abs(load.strides[work.column_axis()]),
                                     index_t{32} / size_of(load.type)});
     const double extra = bytes_of(load, work.extents) * double(std::max<index_t>(waste - 1, 0));
     asked.cached_bytes += extra;
     asked.bytes_in_flight += extra;
   }
   return asked;
-}
-
-skeleton transposing(const fusion::buffer_table& /*memory*/, const fusion::step& work,
-                     command& result) {
-  const int width = square_width(work);
-  result.shape.threads = 32 * warps_down * warps_across;
-  result.shape.blocks =
-      checked_block_count(tile_count(work, 4 * warps_down * width, 8 * warps_across * width));
-  result.summary = fmt::format("transposing, {0}x{0} elements a thread", width);
-  return {"transpose",
-          {header},
-          fmt::format("  static constexpr int width = {}, warps_down = {}, warps_across = {};\n",
-                      width, warps_down, warps_across),
-          "transposing_kernel<config, fused>",
-          {width, width}};
 }
 
 // Then a second pack for each thread pays, by sharing the set-up and the constants with the first.
@@ -87,28 +48,41 @@ bool gathers_within_rows(const fusion::step& work) {
   });
 }
 
-skeleton in_patches(const fusion::step& work, command& result, int rows, int runs,
-                    const pack_widths& widths) {
-  const int width = widths.columns;
-  const index_t lines = work.batches() * divide_up(work.rows(), rows);
-  const index_t threads = lines * divide_up<index_t>(widths.packs_in(work), runs);
-  // A large block takes more of a row that it gathers from, which its cache then serves again.
-  result.shape.threads = gathers_within_rows(work) && threads >= (1 << 18) &&
-                                 runs * rows * width <= 16 && is_light(work)
-                             ? KNOB("GT", 1024)
-                             : 256;
-  result.shape.blocks = checked_block_count(divide_up(threads, result.shape.threads));
-  result.summary = fmt::format("linear, {} elements a thread", rows * runs * width);
-  return {"elementwise",
-          {header},
-          fmt::format("  static constexpr int threads = {}, rows = {}, runs = {}, width = {};\n"
-                      "  static constexpr bool single_row = {};\n",
-                      result.shape.threads, rows, runs, width, lines == 1),
-          "linear_kernel<config, fused>",
-          widths};
+// Along the outermost axis that is long enough, or else the longest.
+command spread_command(const fusion::buffer_table& memory, fusion::step work) {
+  constexpr int threads = 256;
+  const auto most = int(std::bit_floor(unsigned(std::min(most_elements_per_thread(work), 8))));
+  const auto* const first = work.extents.extents.begin();
+  const auto axis =
+      int(std::max_element(first, first + work.column_axis(),
+                           [&](index_t a, index_t b) {
+                             return std::min<index_t>(a, 8 * most) < std::min<index_t>(b, 8 * most);
+                           }) -
+          first);
+  index_t beside = 1;
+  for (int inner = axis; inner < work.row_axis(); ++inner) {
+    swap_axes(work, inner, inner + 1);
+    beside *= work.extents[inner];
+  }
+  const int rows = power_of_two(work.rows(), most);
+  command result{
+      .shape = {checked_block_count(divide_up(
+                    work.batches() * divide_up(work.rows(), rows) * work.columns(), threads)),
+                threads},
+      .summary = fmt::format("spread, {} elements a thread", rows)};
+  add_fused_arguments(result.arguments, work);
+  result.arguments.add(beside);
+  generate_kernel(result, memory, work,
+                  {"elementwise",
+                   {header},
+                   fmt::format("  static constexpr int threads = {}, rows = {};\n", threads, rows),
+                   "spread_kernel<config, fused>"});
+  return result;
 }
 
-skeleton linear(const fusion::buffer_table& memory, const fusion::step& work, command& result) {
+command plain_command(const fusion::buffer_table& memory, const fusion::step& work) {
+  constexpr index_t min_elements_to_specialise = 1 << 18;
+  const bool is_large = work.extents.size() >= min_elements_to_specialise && !work.mask;
   int width = widest_pack(work);
   while (width > most_elements_per_thread(work)) width /= 2;
   pack_widths widths{1, width};
@@ -117,9 +91,12 @@ skeleton linear(const fusion::buffer_table& memory, const fusion::step& work, co
     return load.touches_memory() && std::abs(load.strides[work.column_axis()]) > 1 &&
            !is_transposed(work, load);
   });
-  const bool is_aligned = is_packable(memory, work.stores[0].to, work.column_axis(), width);
+  const bool has_short_rows = is_large && work.columns() < index_t{32} * width;
+  const bool is_aligned = is_packable(memory, work.stores[0].to, work.column_axis(), width) &&
+                          !(has_short_rows && work.columns() % width != 0);
   if (!is_aligned && !skips) widths = skewed_packs(memory, work, width).value_or(widths);
   if (width > 1 && (skips || !(is_aligned || widths.skewed_by))) {
+    if (has_short_rows) return spread_command(memory, work);
     // Without packs, neighbouring threads take neighbouring elements, and several each, to keep as
     // many bytes in flight.
     runs = std::min(width, 8);
@@ -127,50 +104,68 @@ skeleton linear(const fusion::buffer_table& memory, const fusion::step& work, co
   } else if (is_bound_by_instructions(work, width)) {
     runs = 2;
   }
-  const int room = std::max(most_elements_per_thread(work) / (runs * widths.columns), 1);
-  int rows = 1;
+  const int room = std::clamp(most_elements_per_thread(work) / (runs * widths.columns), 1, 4);
   // Half of a triangle's blocks have nothing to do, so fewer and larger ones cost less.
-  if (work.mask) rows = std::min(room, 4);
+  int rows = work.mask ? room : 1;
   // A gather waits for its index and then for its element, so it needs more of them in flight.
-  if (work.is_indexed() && !work.mask && work.extents.size() >= (1 << 20)) {
-    const int more = std::min(room, KNOB("GM", 4));
-    (work.rows() >= 16 && !widths.skewed_by ? rows : runs) *= more;
+  if (is_large && work.is_indexed()) {
+    const bool keeps_to_its_row = gathers_within_rows(work) && !has_short_rows;
+    (work.rows() >= 16 && !widths.skewed_by && !keeps_to_its_row ? rows : runs) *=
+        keeps_to_its_row ? std::min(room, KNOB("GR", 2)) : room;
   }
-  return in_patches(work, result, rows, runs, widths);
-}
-
-// For transposing many small matrices, which would leave most of a tile empty.
-skeleton linear_squares(const fusion::buffer_table& /*memory*/, const fusion::step& work,
-                        command& result) {
-  const int width = square_width(work);
-  return in_patches(work, result, width, 1, {width, width});
+  return linear_command(memory, work, rows, runs, widths);
 }
 
 }  // namespace
 
+bool is_transposed(const fusion::step& work, const fusion::access& load) {
+  return load.touches_memory() && std::abs(load.strides[work.row_axis()]) == 1 &&
+         std::abs(load.strides[work.column_axis()]) > 1;
+}
+
+cost::demand demand_of_tiles(const request& wanted, index_t tiles, int threads) {
+  constexpr double threads_on_a_multiprocessor = 2048;
+  cost::demand asked = wanted.demand();
+  asked.bytes_in_flight *= std::min(
+      1.0, threads_on_a_multiprocessor * wanted.target.multiprocessors / (double(tiles) * threads));
+  return asked;
+}
+
+command linear_command(const fusion::buffer_table& memory, const fusion::step& work, int rows,
+                       int runs, const pack_widths& widths) {
+  const index_t lines = work.batches() * divide_up(work.rows(), rows);
+  const index_t threads = lines * divide_up<index_t>(widths.packs_in(work), runs);
+  // A large block takes more of a row that it gathers from, which its cache then serves again.
+  const int block =
+      gathers_within_rows(work) && threads >= (1 << 18) && work.columns() > 1024 && is_light(work)
+          ? 1024
+          : 256;
+  command result{
+      .shape = {checked_block_count(divide_up(threads, block)), block},
+      .summary = fmt::format("linear, {} elements a thread", rows * runs * widths.columns)};
+  add_fused_arguments(result.arguments, work);
+  generate_kernel(
+      result, memory, work,
+      {"elementwise",
+       {header},
+       fmt::format("  static constexpr int threads = {}, rows = {}, runs = {}, width = {};\n"
+                   "  static constexpr bool single_row = {};\n",
+                   block, rows, runs, widths.columns, lines == 1),
+       "linear_kernel<config, fused>",
+       widths});
+  return result;
+}
+
+// Of candidates that take equally long, the first is chosen.
 candidates offer(const fusion::map_term& /*kind*/, const request& wanted) {
   const fusion::step& work = wanted.work();
-  const auto candidate_for = [&](const cost::demand& asked, auto skeleton_of) {
-    return candidate{time_for(asked, wanted.target), [&work, skeleton_of](emitter& out) {
-                       command result;
-                       add_fused_arguments(result.arguments, work);
-                       generate_kernel(result, out.memory, work,
-                                       skeleton_of(out.memory, work, result));
-                       out.add(std::move(result));
-                     }};
-  };
-  candidates found{candidate_for(linear_demand(wanted), linear)};
-  if (std::any_of(work.loads.begin(), work.loads.end(),
-                  [&](const fusion::access& load) { return is_transposed(work, load); })) {
-    // A warp then has several rows of squares, and so reads whole sectors.
-    if (work.batches() > 1 && work.columns() <= index_t{8} * square_width(work))
-      found.push_back(candidate_for(wanted.demand(), linear_squares));
-    found.push_back(candidate_for(transposing_demand(wanted), transposing));
+  const candidate plain{time_for(linear_demand(wanted), wanted.target),
+                        [&work](emitter& out) { out.add(plain_command(out.memory, work)); }};
+  candidates found;
+  for (const auto& each : {short_rows(wanted), shifted_windows(wanted), std::optional(plain),
+                           transposing_map(wanted), dealt_map(wanted)}) {
+    if (each) found.push_back(*each);
   }
-  if (const std::optional<candidate> sharing = shifted_windows(wanted))
-    found.insert(found.begin(), *sharing);
-  if (const std::optional<candidate> in_one_thread = short_rows(wanted))
-    found.insert(found.begin(), *in_one_thread);
   return found;
 }
 

@@ -5,6 +5,13 @@
 
 namespace gx::detail::device {
 
+// Whether any operand moves in packs along the rows, and along the columns.
+template <class... Operands>
+GX_INLINE constexpr array<bool, 2> packed_axes(tuple<Operands...>* /*operands*/) {
+  return {((Operands::along_rows == stride::packed) || ...),
+          ((Operands::along_columns == stride::packed) || ...)};
+}
+
 // Runs a patch whose packs may cross the step's last row or column. Such a patch is rare, so it
 // takes a short loop over single elements.
 template <class Fused, class Patch>
@@ -13,12 +20,14 @@ GX_INLINE void run_ragged_patch(const fused_arguments<Fused>& arguments, const P
   if (is_masked_out(arguments, where.first, where.rows_to(Patch::size - 1) + 1,
                     where.columns_to(Patch::size - 1) + 1))
     return;
+  constexpr auto loads = packed_axes(static_cast<typename Fused::inputs*>(nullptr));
+  constexpr auto stores = packed_axes(static_cast<typename Fused::outputs*>(nullptr));
   const index rows_left = arguments.rows() - where.first.row;
-  bool splits_a_pack = rows_left > 0 && rows_left < Patch::rows;
+  bool splits_a_pack = loads.items[0] && rows_left > 0 && rows_left < Patch::rows;
   GX_UNROLL
   for (int run = 0; run < Patch::runs; ++run) {
     const index left = arguments.columns() - where.first.column - run * where.run_step;
-    splits_a_pack |= left > 0 && left < Patch::width;
+    splits_a_pack |= (loads.items[1] || stores.items[1]) && left > 0 && left < Patch::width;
   }
   if (!splits_a_pack) return run_patch(arguments, where);
   GX_NO_UNROLL
@@ -68,30 +77,35 @@ struct linear_kernel {
   }
 };
 
-// For steps in which some input is contiguous along the rows. Each thread takes a square and reads
-// every input along that input's own contiguous axis, so the transposition happens in registers. A
-// warp is 4 squares down and 8 across, which uses whole sectors in both directions.
+// For rows that are too short to fill a thread. Consecutive threads take consecutive elements of
+// the destination, and each repeats its work at even distances along one axis. That axis has been
+// made the rows, so the last `beside` batches lie within each of those.
 //
-// Config: width, warps_down, warps_across.
+// Config: threads, rows.
 template <class Config, class Fused>
-struct transposing_kernel {
-  using arguments = fused_arguments<Fused>;
-  static constexpr int threads = warp_size * Config::warps_down * Config::warps_across;
+struct spread_kernel {
+  using index = typename Fused::index;
+  static constexpr int threads = Config::threads;
   static constexpr int min_blocks = 1;
   static constexpr int shared_bytes = 0;
-  static constexpr int tile_rows = 4 * Config::warps_down * Config::width;
-  static constexpr int tile_columns = 8 * Config::warps_across * Config::width;
 
-  static GX_INLINE void run(const arguments& fused) {
-    const tile_schedule<Fused, tile_rows, tile_columns> schedule(fused, 1);
-    const int warp = thread_index() / warp_size;
-    const int lane = thread_index() % warp_size;
-    patch<Fused, Config::width, 1, Config::width> where{schedule.origin(block_index()), 1, 0};
-    where.first.row += (warp / Config::warps_across * 4 + lane / 8) * Config::width;
-    where.first.column += (warp % Config::warps_across * 8 + lane % 8) * Config::width;
+  struct arguments {
+    fused_arguments<Fused> fused;
+    int64 beside;
+  };
+
+  static GX_INLINE void run(const arguments& all) {
+    const index thread = index(block_index()) * threads + thread_index();
+    const index down = divide_up<index>(all.fused.rows(), Config::rows);
+    const index beside = Fused::rank > 2 ? index(all.beside) : 1;
+    const index line = thread / all.fused.columns();
+    const index batch = line / beside / down * beside + line % beside;
+    patch<Fused, Config::rows, 1, 1> where{{{}, line / beside % down, thread % all.fused.columns()},
+                                           down};
+    if constexpr (Fused::rank > 2) where.first.set_batch(all.fused, batch);
     let_next_kernel_start();
     wait_for_previous_kernel();
-    run_ragged_patch(fused, where);
+    if (batch < all.fused.batches()) run_patch(all.fused, where);
   }
 };
 

@@ -1,7 +1,7 @@
-#include "ops/map/windows.hpp"
-
+// Maps whose loads are shifted against each other or against the stores.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <range/v3/algorithm/minmax.hpp>
 
 #include <algorithm>
 #include <set>
@@ -9,6 +9,7 @@
 #include "fusion/plan/axes.hpp"
 #include "ir/shifts.hpp"
 #include "ops/codegen/functor.hpp"
+#include "ops/map/map.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -121,15 +122,24 @@ std::optional<windows_shape> shape_of(const fusion::buffer_table& memory,
   }
   if (!shares && !(is_misaligned && width == widest_pack(work))) return std::nullopt;
 
-  const int max_words = KNOB("WW", 128);  // that wait in registers
+  constexpr int max_words = 512;  // that a thread loads
   const int words_in_pack = std::max(4 * width / widest_pack(work), 1);
-  const int most_rows = has_shifts_along(work, work.row_axis()) || words_in_pack < 4
-                            ? KNOB("WR", 16) / words_in_pack
-                            : 1;
-  while (2 * chosen.rows <= std::min(most_rows, 8) && 16 * chosen.rows <= work.rows() &&
-         distinct_packs(chosen, 2 * chosen.rows) * words_in_pack <= max_words &&
-         2 * chosen.rows * width * program_cost(work) <= 2048)
-    chosen.rows *= 2;
+  // The further the windows reach, the more rows it takes to share them.
+  const auto [top, bottom] = ranges::minmax(chosen.windows, {}, &window::down);
+  const index_t reach = bottom.down - top.down;
+  const int most_rows = (reach > 4                        ? KNOB("WR", 32)
+                         : reach > 0 || words_in_pack < 4 ? 16
+                                                          : 4) /
+                        words_in_pack;
+  // Rows that are left over take the corners' slower way.
+  const auto suits = [&](int rows) {
+    return rows <= std::min(most_rows, 8) &&
+           (work.rows() % rows == 0 || index_t{6} * rows <= work.rows()) &&
+           distinct_packs(chosen, rows) * words_in_pack <= max_words &&
+           rows * width * program_cost(work) <= 2048;
+  };
+  while (suits(2 * chosen.rows)) chosen.rows *= 2;
+  if (chosen.rows * words_in_pack < 4) return std::nullopt;
   chosen.across = threads_across(work, chosen.widths.packs_in(work));
   chosen.has_shifted_batches = work.extents.rank > 2 && has_shifts_along(work, work.row_axis() - 1);
   return chosen;
@@ -154,11 +164,11 @@ command windows_command(const fusion::buffer_table& memory, const fusion::step& 
       result, memory, work,
       {"windows",
        {"ops/map/windows.cuh"},
-       fmt::format(
-           "  static constexpr int threads = {}, across = {}, rows = {}, width = {};\n"
-           "  static constexpr bool has_shifted_batches = {}; static constexpr int min_blocks = {};\n  using windows = tuple<{}>;\n",
-           threads, chosen.across, chosen.rows, chosen.widths.columns, chosen.has_shifted_batches, KNOB("WM", 1),
-           fmt::join(windows, ", ")),
+       fmt::format("  static constexpr int threads = {}, across = {}, rows = {}, width = {};\n"
+                   "  static constexpr bool has_shifted_batches = {}; static constexpr int "
+                   "min_blocks = {};\n  using windows = tuple<{}>;\n",
+                   threads, chosen.across, chosen.rows, chosen.widths.columns,
+                   chosen.has_shifted_batches, KNOB("WM", 2), fmt::join(windows, ", ")),
        "windows_kernel<config, fused>",
        chosen.widths});
   return result;
@@ -169,12 +179,14 @@ command windows_command(const fusion::buffer_table& memory, const fusion::step& 
 std::optional<candidate> shifted_windows(const request& wanted) {
   // The shifts are compiled in, and the corners take a few rounds of their own.
   constexpr index_t min_elements = 1 << 21;
-  if (wanted.work().extents.size() < min_elements || wanted.work().is_indexed() || KNOB("WN", 0))
+  if (wanted.work().extents.size() < min_elements || wanted.work().is_indexed())
     return std::nullopt;
   // Registers share along the outer of two shifted axes, whose neighbours would miss the cache.
   fusion::step work = wanted.work();
   const int outer = work.row_axis() - 1;
-  if (outer >= 0 && has_shifts_along(work, outer)) swap_axes(work, outer, work.row_axis());
+  if (outer >= 0 &&
+      (work.rows() < 12 || (has_shifts_along(work, outer) && work.extents[outer] >= 24)))
+    swap_axes(work, outer, work.row_axis());
   const std::optional<windows_shape> chosen = shape_of(wanted.memory, work);
   if (!chosen) return std::nullopt;
   return candidate{time_for(wanted.demand(), wanted.target), [work, chosen](emitter& out) {

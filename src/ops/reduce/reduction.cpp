@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
+#include "fusion/plan/axes.hpp"
 #include "ops/codegen/functor.hpp"
+#include "ops/crossings.hpp"
 #include "ops/families.hpp"
 #include "ops/short_rows/short_rows.hpp"
 
@@ -17,11 +20,6 @@ constexpr int cache_line_bytes = 128;
 constexpr int narrow_packs = 8;  // side by side in a narrow block
 constexpr index_t min_narrow_results = 1024;
 constexpr int max_narrow_state_bytes = 16;
-
-// The least power of two that is at least `value`, up to `limit`.
-int power_of_two(index_t value, int limit) {
-  return int(std::bit_ceil(std::uint64_t(std::min<index_t>(value, limit))));
-}
 
 // The bytes in one pack of the widest input that moves in packs, or 0 if none does.
 int pack_bytes(const fusion::buffer_table& memory, const fusion::step& work, int width) {
@@ -44,78 +42,132 @@ int states_rounded_to(int multiple, const fusion::step& work) {
   return bytes;
 }
 
-// What streaming asks of the caches beyond the inputs' own bytes. If all of those are broadcast,
-// each is read again at each index, mostly from the nearest cache. One that lies across the columns
-// uses one element of each sector.
+// What streaming asks of the caches if all inputs are broadcast. Each is then read again at each
+// index, mostly from the nearest cache.
 double repeated_bytes(const fusion::step& work) {
   constexpr index_t min_elements = 1 << 20;  // fewer are not worth the longer compile of tiles
   constexpr double missing_share = 0.5;
-  constexpr int sector_bytes = 32;
   if (work.extents.size() < min_elements) return 0;
-  const auto elements = double(work.extents.size());
-  double broadcast = 0;
-  double across = 0;
-  bool are_all_broadcast = true;
+  double repeated = 0;
   for (const fusion::access& load : work.loads) {
     if (!load.touches_memory()) continue;
-    const double bytes = elements * size_of(load.type);
-    if (load.strides[work.column_axis()] != 0) broadcast += missing_share * bytes;
-    if (8 * bytes_of(load, work.extents) <= bytes) continue;
-    are_all_broadcast = false;
-    if (std::abs(load.strides[work.column_axis()]) * size_of(load.type) >= sector_bytes &&
-        std::count(load.strides.begin(), load.strides.end(), 1) > 0)
-      across += elements * sector_bytes - bytes;
+    const double bytes = double(work.extents.size()) * size_of(load.type);
+    if (8 * bytes_of(load, work.extents) > bytes) return 0;
+    if (load.strides[work.column_axis()] != 0) repeated += missing_share * bytes;
   }
-  return are_all_broadcast ? broadcast : across;
+  return repeated;
 }
 
 struct streaming_shape {
   pack_widths widths;
-  int unroll;
-  int team;
-  index_t blocks;   // without splitting
-  index_t patches;  // for each result
-  bool is_narrow;
-  int threads;
+  int unroll = 1;
+  int lines = 1;  // of each team, if the columns are reduced
+  int team = 1;
+  int threads = block_threads;
+  index_t results = 0;  // counting those of one thread as one
+  index_t patches = 0;  // for each result
+  bool is_narrow = false;
+
+  // Without splitting.
+  index_t blocks() const { return divide_up(results, threads / team); }
 };
 
-streaming_shape streaming_shape_of(const fusion::buffer_table& memory, const fusion::step& work) {
-  const bool along_row = work.is_reduced(work.column_axis());
-  const pack_widths widths =
-      along_row ? packs_along_rows(memory, work) : pack_widths{1, pack_width(memory, work)};
-  const int width = widths.columns;
-  const index_t packs = widths.packs_in(work);
-  const index_t spread = along_row ? packs : work.rows();
-  const index_t results = along_row ? work.kept_count() : work.kept_count() / width;
+int most_packs_per_thread(const fusion::step& work, int width, int limit) {
+  const int for_single_elements = widest_pack(work) > 4 ? 16 : 8;
+  return int(std::bit_floor(unsigned(std::clamp(most_elements_per_thread(work) / width, 1,
+                                                width == 1 ? for_single_elements : limit))));
+}
+
+streaming_shape along_rows(const fusion::buffer_table& memory, const fusion::step& work,
+                           const cost::machine& target) {
+  constexpr index_t min_elements_to_specialise = 1 << 20;
+  constexpr index_t sector_bytes = 32;
+  const bool is_large = work.extents.size() >= min_elements_to_specialise;
+  streaming_shape chosen{.widths = packs_along_rows(memory, work), .results = work.kept_count()};
+  const int width = chosen.widths.columns;
+  const index_t packs = chosen.widths.packs_in(work);
+  const int most = most_packs_per_thread(work, width, 4);
+  // Teams of four read whole sectors, and a row of one or two sectors needs fewer.
+  const index_t row_bytes = work.columns() * fusion::max_alignment / widest_pack(work);
+  chosen.unroll =
+      is_large && width == 1
+          ? power_of_two(
+                divide_up<index_t>(packs, power_of_two(divide_up(row_bytes, sector_bytes), 4)),
+                most)
+          : power_of_two(packs / 4, most);
+  chosen.patches = work.batches() * work.rows() / chosen.results * divide_up(packs, chosen.unroll);
+  chosen.team = power_of_two(chosen.patches, block_threads);
+  if (!is_large) return chosen;
+
+  // Combining a large state costs as much as dozens of elements, so each thread should have more.
+  const index_t enough_threads = index_t{1024} * target.multiprocessors;
+  while (bytes_in_states(work) > 16 / widest_pack(work) && bytes_in_states(work) > 4 &&
+         chosen.team > 8 && chosen.patches * chosen.unroll * width < index_t{128} * chosen.team &&
+         chosen.results * chosen.team >= 2 * enough_threads)
+    chosen.team /= 2;
+  // Several short rows keep as many loads in flight as a long one.
+  if (chosen.patches <= chosen.team && !chosen.widths.skewed_by &&
+      !work.is_reduced(work.row_axis()) && work.rows() >= 16 && width == 1) {
+    chosen.lines = std::min(most / chosen.unroll, 4);
+    chosen.results = chosen.results / work.rows() * divide_up(work.rows(), chosen.lines);
+  }
+  return chosen;
+}
+
+streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::step& work) {
+  const int width = pack_width(memory, work);
+  streaming_shape chosen{.widths = {1, width}, .results = work.kept_count() / width};
   // Blocks that are one line of the cache wide can fill the GPU without sharing their results. They
   // need twice the threads to keep enough loads in flight, which leaves registers for small states.
-  const bool is_narrow = !along_row && width > 1 && results >= min_narrow_results &&
-                         pack_bytes(memory, work, width) * narrow_packs == cache_line_bytes &&
-                         state_bytes(work) <= max_narrow_state_bytes;
-  const int threads = is_narrow ? 2 * block_threads : block_threads;
-  const int for_single_elements = widest_pack(work) > 4 ? 16 : 8;
-  const int most = std::clamp(most_elements_per_thread(work) / width, 1,
-                              width == 1  ? for_single_elements
-                              : is_narrow ? 8
-                                          : 4);
-  // Teams of four read whole sectors, so short rows are not unrolled below that.
-  const int unroll =
-      power_of_two(along_row ? spread / 4 : spread, int(std::bit_floor(unsigned(most))));
-  const index_t patches =
-      work.batches() * work.rows() * packs / results / spread * divide_up(spread, unroll);
-  const int team =
-      along_row ? power_of_two(patches, threads)
-                : power_of_two(divide_up(patches, 4),
-                               threads / power_of_two(results, is_narrow ? narrow_packs : 32));
-  return {widths, unroll, team, divide_up(results, threads / team), patches, is_narrow, threads};
+  chosen.is_narrow = width > 1 && chosen.results >= min_narrow_results &&
+                     pack_bytes(memory, work, width) * narrow_packs == cache_line_bytes &&
+                     state_bytes(work) <= max_narrow_state_bytes;
+  chosen.threads = chosen.is_narrow ? 2 * block_threads : block_threads;
+  chosen.unroll =
+      power_of_two(work.rows(), most_packs_per_thread(work, width, chosen.is_narrow ? 8 : 4));
+  chosen.patches =
+      work.extents.size() / work.kept_count() / work.rows() * divide_up(work.rows(), chosen.unroll);
+  // Where rows are shorter than a line of the cache, a warp should take several that follow each
+  // other.
+  const index_t packs = work.columns() / width;
+  const bool has_short_rows =
+      work.columns() * fusion::max_alignment < index_t{cache_line_bytes} * widest_pack(work);
+  const int across =
+      power_of_two(has_short_rows ? packs : chosen.results, chosen.is_narrow ? narrow_packs : 32);
+  chosen.team = power_of_two(divide_up(chosen.patches, 4), chosen.threads / across);
+  return chosen;
+}
+
+// A warp is then four packs wide, and reads whole sectors of an operand that crosses.
+streaming_shape for_crossings(streaming_shape chosen, const fusion::step& work) {
+  const int across = chosen.widths.columns == 1 ? 8 : 4;
+  chosen.is_narrow = false;
+  chosen.threads = block_threads;
+  chosen.team = work.is_reduced(work.column_axis())
+                    ? std::min(chosen.team, across)
+                    : power_of_two(chosen.patches, block_threads / across);
+  return chosen;
+}
+
+// Along the axis that follows the columns.
+int neighbours_in_warp(const streaming_shape& chosen, const fusion::step& work) {
+  return 32 /
+         std::min(work.is_reduced(work.column_axis()) ? chosen.team : chosen.threads / chosen.team,
+                  32);
+}
+
+// Threads take the columns first, and then this axis.
+int next_axis(const fusion::step& work) {
+  int axis = work.row_axis();
+  while (axis > 0 && work.is_reduced(work.column_axis()) && work.is_reduced(axis)) --axis;
+  return axis;
 }
 
 command streaming_command(const fusion::buffer_table& memory, const fusion::step& work,
-                          const partial_states& partials) {
-  const streaming_shape chosen = streaming_shape_of(memory, work);
+                          const streaming_shape& chosen, const partial_states& partials) {
   const bool is_spaced = !work.is_reduced(work.column_axis()) && chosen.team < chosen.threads;
   command result{
-      .shape = {checked_block_count(chosen.blocks * std::max<index_t>(partials.per_result, 1)),
+      .shape = {checked_block_count(chosen.blocks() * std::max<index_t>(partials.per_result, 1)),
                 chosen.threads,
                 (is_spaced ? chosen.threads : chosen.threads / 32) * state_bytes(work)},
       .summary = fmt::format("streaming, teams of {}", chosen.team)};
@@ -125,10 +177,10 @@ command streaming_command(const fusion::buffer_table& memory, const fusion::step
                   {"reduce",
                    {header},
                    fmt::format("  static constexpr int threads = {}, team = {}, width = {}, unroll "
-                               "= {}, state_bytes = {};\n"
+                               "= {}, lines = {}, state_bytes = {};\n"
                                "  static constexpr bool is_split = {};\n",
                                chosen.threads, chosen.team, chosen.widths.columns, chosen.unroll,
-                               state_bytes(work), partials.per_result > 0),
+                               chosen.lines, state_bytes(work), partials.per_result > 0),
                    "streaming_reduction<config, fused>",
                    chosen.widths});
   return result;
@@ -140,56 +192,33 @@ index_t useful_splits(const fusion::step& work, const streaming_shape& chosen,
   const int blocks_per_multiprocessor = work.is_reduced(work.column_axis()) ? 16 : 8;
   const int min_patches_per_thread = is_light(work) ? 4 : 1;
   if (chosen.is_narrow) return 1;
-  return std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks,
+  return std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks(),
                   chosen.patches / (min_patches_per_thread * chosen.team));
 }
 
-candidate streaming_candidate(const request& wanted, const streaming_shape& chosen,
-                              index_t splits) {
-  const fusion::step& work = wanted.work();
-  cost::demand asked = wanted.demand();
-  asked.spread_over(double(chosen.blocks * splits));
-  asked.cached_bytes += repeated_bytes(work);
-  asked.bytes_in_flight += repeated_bytes(work);
-  // A thread loads a patch, and then works on it before it loads the next.
-  const auto rounds = double(divide_up(chosen.patches, chosen.team * splits));
-  asked.bytes_in_flight /= rounds * (chosen.is_narrow ? 1 : 2);
-  cost::estimate time = time_for(asked, wanted.target);
-  if (splits > 1) time += finishing_time(work, splits, wanted.target);
-  return {time, [&work, splits](emitter& out) {
-            const partial_states partials =
-                splits > 1 ? partial_states::allocate(out.memory, work, splits) : partial_states{};
-            out.add(streaming_command(out.memory, work, partials));
-            finish(out, work, partials);
-          }};
-}
-
-command resident_command(const fusion::buffer_table& memory, const fusion::step& work) {
-  constexpr int max_team = 512;  // so that several rows fit on a multiprocessor
-  constexpr int elements_per_thread = 8;
-  const pack_widths widths = packs_along_rows(memory, work);
-  const int width = widths.columns;
-  const index_t packs = widths.packs_in(work);
-  // A team is a power of two, so a row just longer than one would leave half of it idle.
-  const int packs_per_thread = std::max(elements_per_thread / width, 1);
-  const index_t full_team = team_for_row(packs, packs_per_thread);
-  const bool is_sparse = 4 * packs < 3 * full_team * packs_per_thread && full_team > 4;
-  const auto team = int(std::min<index_t>(is_sparse ? full_team / 2 : full_team, max_team));
-  const auto runs = int(divide_up(packs, team));
-  const int threads = std::max(team, block_threads);
-  command result{.shape = {checked_block_count(divide_up(work.kept_count(), threads / team)),
-                           threads, threads / 32 * state_bytes(work)},
-                 .summary = fmt::format("rows on chip, teams of {}", team)};
-  add_fused_arguments(result.arguments, work);
-  generate_kernel(result, memory, work,
-                  {"rows",
-                   {header},
-                   fmt::format("  static constexpr int threads = {}, team = {}, width = {}, runs = "
-                               "{}, phases = {}, state_bytes = {};\n",
-                               threads, team, width, runs, rounds_of(work), state_bytes(work)),
-                   "resident_reduction<config, fused>",
-                   widths});
-  return result;
+// Unsplit, and split if that may help.
+void add_streaming(candidates& found, const request& wanted, const fusion::step& work,
+                   const streaming_shape& chosen) {
+  for (const index_t splits :
+       std::set<index_t>{1, std::max<index_t>(useful_splits(work, chosen, wanted.target), 1)}) {
+    cost::demand asked = wanted.demand();
+    asked.spread_over(double(chosen.blocks() * splits));
+    asked.cached_bytes += repeated_bytes(work);
+    asked.bytes_in_flight += repeated_bytes(work);
+    add_crossings(asked, work, next_axis(work), neighbours_in_warp(chosen, work));
+    // A thread loads a patch, and then works on it before it loads the next.
+    const auto rounds = double(divide_up(chosen.patches, chosen.team * splits));
+    asked.bytes_in_flight /= rounds * (chosen.is_narrow ? 1 : 2);
+    cost::estimate time = time_for(asked, wanted.target);
+    if (splits > 1) time += finishing_time(work, splits, wanted.target);
+    found.push_back({time, [work, chosen, splits](emitter& out) {
+                       const partial_states partials =
+                           splits > 1 ? partial_states::allocate(out.memory, work, splits)
+                                      : partial_states{};
+                       out.add(streaming_command(out.memory, work, chosen, partials));
+                       finish(out, work, partials);
+                     }});
+  }
 }
 
 }  // namespace
@@ -246,18 +275,26 @@ candidates offer(const fusion::reduce_term& kind, const request& wanted) {
   candidates found;
   if (const std::optional<candidate> in_one_thread = short_rows(wanted))
     found.push_back(*in_one_thread);
+  if (const std::optional<candidate> copying = without_crossings(wanted, work.column_axis()))
+    found.push_back(*copying);
   if (kind.reducing.is_resident) {
-    found.push_back({time_for(wanted.demand(), wanted.target),
-                     [&work](emitter& out) { out.add(resident_command(out.memory, work)); }});
+    found.push_back(resident_reduction(wanted));
     return found;
   }
-  const streaming_shape chosen = streaming_shape_of(wanted.memory, work);
-  found.push_back(streaming_candidate(wanted, chosen, 1));
+  const auto shape_of = [&](const fusion::step& each) {
+    return each.is_reduced(each.column_axis()) ? along_rows(wanted.memory, each, wanted.target)
+                                               : down_columns(wanted.memory, each);
+  };
+  add_streaming(found, wanted, work, shape_of(work));
+  if (const std::optional<int> axis = crossing_axis(work);
+      axis && work.is_reduced(*axis) != work.is_reduced(work.column_axis())) {
+    fusion::step turned = work;
+    swap_axes(turned, *axis, next_axis(work));
+    add_streaming(found, wanted, turned, for_crossings(shape_of(turned), turned));
+  }
   if (repeated_bytes(work) > 0) {
     for (const candidate& tiled : tiled_reductions(wanted)) found.push_back(tiled);
   }
-  if (const index_t splits = useful_splits(work, chosen, wanted.target); splits > 1)
-    found.push_back(streaming_candidate(wanted, chosen, splits));
   if (wanted.steps.size() == 1) return found;
   for (const auto& pair : {chained_reduction(wanted), trailing_pass(wanted)}) {
     if (pair) found.push_back(*pair);

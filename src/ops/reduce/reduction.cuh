@@ -1,4 +1,5 @@
-// Kernels for steps with reductions and no product. A team of threads works for each result.
+// The kernel for most steps with reductions and no product. A team of threads works for each
+// result.
 #pragma once
 
 #include "ops/reduce/reducing.cuh"
@@ -9,7 +10,8 @@ namespace gx::detail::device {
 // neighbouring packs of a row: they are one team if the columns are reduced, and if the columns are
 // kept, each works for the results of its pack.
 //
-// Config: threads, team, width, unroll (loads in flight for each input), is_split, state_bytes.
+// Config: threads, team, width, unroll (loads in flight for each input and line), lines (rows for
+// each team, if the columns are reduced), is_split, state_bytes.
 template <class Config, class Fused>
 struct streaming_reduction {
   using index = typename Fused::index;
@@ -18,12 +20,12 @@ struct streaming_reduction {
   static constexpr bool along_row = reduces_columns<Fused>;
   static constexpr int teams = threads / Config::team;
   static constexpr int spacing = along_row ? 1 : teams;
-  static constexpr int own_results = along_row ? 1 : Config::width;
+  static constexpr int own_results = along_row ? Config::lines : Config::width;
   static constexpr int shared_bytes =
       (spacing == 1 ? threads / warp_size : threads) * Config::state_bytes;
   static_assert(sizeof(states_of<Fused>) <= Config::state_bytes);
-  using share =
-      patch<Fused, along_row ? 1 : Config::unroll, along_row ? Config::unroll : 1, Config::width>;
+  using share = patch<Fused, along_row ? Config::lines : Config::unroll,
+                      along_row ? Config::unroll : 1, Config::width>;
 
   struct arguments {
     fused_arguments<Fused> fused;
@@ -72,8 +74,9 @@ struct streaming_reduction {
         return evaluate<share::size>(fused, no_results<Fused>(),
                                      load<input.value>(fused, where)...);
       });
-      fold<own_results>(fused, where, evaluated, states.items,
-                        [](int element) { return element % own_results; });
+      fold<own_results>(fused, where, evaluated, states.items, [](int element) {
+        return along_row ? element / (share::size / own_results) : element % own_results;
+      });
       store_outputs<false>(fused, where, evaluated);
     }
 
@@ -81,70 +84,14 @@ struct streaming_reduction {
     for (int i = 0; i < own_results; ++i) {
       combine_team<Fused, Config::team, spacing>(states[i]);
       position<Fused> at = patch_at(kept).first;
-      at.column += i;
-      if (!has_results || member != 0) continue;
+      along_row ? at.row += i* down : at.column += i;
+      if (!has_results || member != 0 || (Config::lines > 1 && at.row >= fused.rows())) continue;
       if constexpr (Config::is_split) {
         all.partials.of(fused, at)[split] = states[i];
       } else {
         write_results(fused, at, states[i]);
       }
     }
-  }
-};
-
-// Holds each row in the registers of its team, so that any number of rounds of reducing and
-// broadcasting read the inputs once.
-//
-// Config: threads, team, width, runs, phases, state_bytes.
-template <class Config, class Fused>
-struct resident_reduction {
-  using index = typename Fused::index;
-  using arguments = fused_arguments<Fused>;
-  static constexpr int threads = Config::threads;
-  static constexpr int min_blocks = 1;
-  static constexpr int shared_bytes = threads / warp_size * Config::state_bytes;
-  static_assert(sizeof(states_of<Fused>) <= Config::state_bytes);
-  using share = patch<Fused, 1, Config::runs, Config::width>;
-
-  static GX_INLINE void run(const arguments& fused) {
-    const int member = uint32(thread_index()) % Config::team;
-    position<Fused> row{};
-    const bool has_row = set_coordinates<false>(
-        row, index(block_index()) * (threads / Config::team) + thread_index() / Config::team,
-        [&](int axis) { return index(fused.extents[axis]); });
-    // A team without a row still takes part in the barriers, with a patch outside the step.
-    share where{has_row ? row : position<Fused>{}, 0, Config::team * Config::width};
-    where.first.column = member * Config::width;
-    where = skewed(fused, where);
-    if (!has_row) where.first.column = fused.columns();
-    let_next_kernel_start();
-    wait_for_previous_kernel();
-
-    const auto held = with_indices<Fused::input_count>(
-        [&](auto... input) { return tuple_of(load<input.value>(fused, where)...); });
-    // What all rows share comes from the cache when it is needed, which leaves registers for more
-    // rows in flight.
-    const auto fetch = [&](auto input) {
-      if constexpr (Fused::rank == 2 && Fused::reduced_axes == 2 &&
-                    type_at<input.value, typename Fused::inputs>::along_rows == stride::zero) {
-        return load<input.value>(fused, where);
-      } else {
-        return get<input.value>(held);
-      }
-    };
-    auto states = empty_states<Fused>();
-    const auto evaluate_now = [&] {
-      return with_indices<Fused::input_count>([&](auto... input) {
-        return evaluate<share::size>(fused, results_of<Fused>(states), fetch(input)...);
-      });
-    };
-    for_each_index<Config::phases>([&](auto phase) {
-      fold<1, phase.value>(fused, where, evaluate_now(), &states,
-                           [](int /*element*/) { return 0; });
-      combine_team<Fused, Config::team, 1, phase.value>(states);
-    });
-    store_outputs<false>(fused, where, evaluate_now());
-    if (Fused::reduced_outputs != 0 && has_row && member == 0) write_results(fused, row, states);
   }
 };
 

@@ -42,6 +42,7 @@ void finish(emitter& out, const fusion::step& work, const partial_states& partia
 cost::estimate finishing_time(const fusion::step& work, index_t per_result,
                               const cost::machine& target);
 
+candidate resident_reduction(const request& wanted);
 candidates tiled_reductions(const request& wanted);
 
 // Candidates that cover the next step too. It reduces the columns of the same matrix, or uses the

@@ -64,6 +64,9 @@ command trailing_command(const fusion::buffer_table& memory, const fusion::step&
   // A row, and as many parts as pass while its states are combined.
   const index_t lag =
       std::max<index_t>(partials.per_result, target.multiprocessors) + target.multiprocessors;
+  // Blocks that wait request nothing, so there should be as many as the registers allow.
+  const int min_blocks =
+      bytes_in_a_row(second) / second.columns() * share.runs * share.first.columns <= 64 ? 4 : 1;
   command result{.shape = {checked_block_count(first.rows() * partials.per_result + lag),
                            block_threads, block_threads / 32 * state_bytes(first) + 16},
                  .summary = fmt::format("one pass for this step and the last, {} parts in a row",
@@ -73,15 +76,16 @@ command trailing_command(const fusion::buffer_table& memory, const fusion::step&
   partials.add_to(result.arguments);
   result.arguments.add_operand(counters, 0, use::write);
   result.arguments.add(lag);
-  generate_kernel(result, memory, first,
-                  {"trail",
-                   {"ops/reduce/trailing_pass.cuh"},
-                   fmt::format("  static constexpr int threads = {}, width = {}, runs = {}, "
-                               "state_bytes = {};\n",
-                               block_threads, share.first.columns, share.runs, state_bytes(first)),
-                   "trailing_pass<config, fused, second>",
-                   share.first,
-                   functor_source("second", memory, {&second, 1}, share.second)});
+  generate_kernel(
+      result, memory, first,
+      {"trail",
+       {"ops/reduce/trailing_pass.cuh"},
+       fmt::format("  static constexpr int min_blocks = {}, threads = {}, width = {}, runs = {}, "
+                   "state_bytes = {};\n",
+                   min_blocks, block_threads, share.first.columns, share.runs, state_bytes(first)),
+       "trailing_pass<config, fused, second>",
+       share.first,
+       functor_source("second", memory, {&second, 1}, share.second)});
   add_definitions(result.kernel, second);
   return result;
 }

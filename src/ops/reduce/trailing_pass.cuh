@@ -2,7 +2,7 @@
 // each row, and the second is elementwise, as in a softmax. A block reduces one part of a row, and
 // then runs the second step on a part some way behind, whose row is finished and still lies in L2.
 //
-// Config: threads, runs, width, state_bytes.
+// Config: threads, min_blocks, runs, width, state_bytes.
 #pragma once
 
 #include "ops/codegen/block_signals.cuh"
@@ -13,7 +13,7 @@ namespace gx::detail::device {
 template <class Config, class First, class Second>
 struct trailing_pass {
   static constexpr int threads = Config::threads;
-  static constexpr int min_blocks = 1;
+  static constexpr int min_blocks = Config::min_blocks;
   static constexpr int shared_bytes = threads / warp_size * Config::state_bytes + 16;
   static constexpr int size = Config::runs * Config::width;
   static_assert(sizeof(states_of<First>) <= Config::state_bytes);

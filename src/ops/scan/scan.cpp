@@ -6,6 +6,7 @@
 
 #include "fusion/plan/axes.hpp"
 #include "ops/codegen/functor.hpp"
+#include "ops/crossings.hpp"
 #include "ops/families.hpp"
 #include "ops/reduce/reduction.hpp"
 #include "ops/short_rows/short_rows.hpp"
@@ -19,6 +20,7 @@ struct scan_shape {
   bool goes_down;
   pack_widths widths;
   int runs;
+  int most_runs;  // for a chain, whose blocks hold their tiles while they wait
   index_t packs;  // along a line
   index_t teams;  // one for each line, or for each pack of lines
   int spacing = 1;
@@ -32,12 +34,8 @@ struct scan_shape {
   index_t blocks() const { return chains() * (is_chained ? tiles() : 1); }
 };
 
-int power_of_two(index_t least, int limit) {
-  return int(std::bit_ceil(std::uint64_t(std::min<index_t>(least, limit))));
-}
-
 scan_shape shape_of(const fusion::buffer_table& memory, fusion::step work) {
-  const int bytes_per_thread = KNOB("SB", 128);
+  constexpr int bytes_per_thread = 128;
   merge_lines(work);
   const bool goes_down = work.rows() > 1 && work.stores[0].to.strides[work.column_axis()] != 1;
   if (goes_down) swap_axes(work, work.row_axis(), work.column_axis());
@@ -48,44 +46,51 @@ scan_shape shape_of(const fusion::buffer_table& memory, fusion::step work) {
                              bytes_per_thread / size_of(compute_type(work.stores[0].to.type)),
                              16 * widths.columns}) /
                    widths.columns;
-  const int runs =
-      power_of_two(goes_down ? packs : packs / 8, int(std::bit_floor(unsigned(std::max(most, 1)))));
+  const auto most_runs = int(std::bit_floor(unsigned(std::max(most, 1))));
+  const int runs = power_of_two(goes_down ? packs : packs / 8, std::max(most_runs / 2, 1));
   const index_t teams = work.batches() * (goes_down ? widths.packs_in(work) : work.rows());
-  return {std::move(work), goes_down, widths, runs, packs, teams};
+  return {std::move(work), goes_down, widths, runs, most_runs, packs, teams};
 }
 
 command scan_command(const fusion::buffer_table& memory, const scan_shape& chosen,
                      const std::optional<fusion::access>& mail) {
   const int in_warp = std::clamp(32 / chosen.spacing, 1, chosen.team);
+  // A chain's blocks spend most of their time waiting, so there should be many.
+  const int min_blocks = !chosen.is_chained                                       ? 1
+                         : chosen.work.loads.size() <= 1 && is_light(chosen.work) ? 4
+                                                                                  : 2;
   command result{.shape = {checked_block_count(chosen.blocks()), block_threads,
                            block_threads / in_warp * chosen.bytes_in_sums() + 16},
                  .summary = fmt::format("running sums, teams of {}{}", chosen.team,
                                         chosen.is_chained ? ", a block for each tile" : "")};
   add_fused_arguments(result.arguments, chosen.work);
   mail ? result.arguments.add_operand(*mail, 0, use::write) : result.arguments.add(0);
-  generate_kernel(
-      result, memory, chosen.work,
-      {"scan",
-       {"ops/scan/scan.cuh"},
-       fmt::format(
-           "  using sum = {};\n"
-           "  static constexpr int threads = {}, team = {}, spacing = {}, runs = {}, width = {};\n"
-           "  static constexpr bool goes_down = {}, is_chained = {};\n",
-           device_type_name(chosen.sum_type()), block_threads, chosen.team, chosen.spacing,
-           chosen.runs, chosen.widths.columns, chosen.goes_down, chosen.is_chained),
-       "scan_kernel<config, fused>",
-       chosen.widths});
+  generate_kernel(result, memory, chosen.work,
+                  {"scan",
+                   {"ops/scan/scan.cuh"},
+                   fmt::format("  using sum = {};\n"
+                               "  static constexpr int min_blocks = {}, threads = {}, team = {}, "
+                               "spacing = {}, runs = {}, width = {};\n"
+                               "  static constexpr bool goes_down = {}, is_chained = {};\n",
+                               device_type_name(chosen.sum_type()), min_blocks, block_threads,
+                               chosen.team, chosen.spacing, chosen.runs, chosen.widths.columns,
+                               chosen.goes_down, chosen.is_chained),
+                   "scan_kernel<config, fused>",
+                   chosen.widths});
   return result;
 }
 
 candidate scan_candidate(const request& wanted, const scan_shape& chosen) {
   cost::demand asked = wanted.demand();
   asked.spread_over(double(chosen.blocks()));
+  add_crossings(asked, chosen.work, chosen.work.row_axis(),
+                chosen.goes_down ? std::min(32 / chosen.spacing, chosen.team) * chosen.runs / 2
+                                 : 32 / std::min(chosen.team, 32));
   // A team loads a tile, and then works on it before it loads the next.
   if (!chosen.is_chained) asked.bytes_in_flight /= 2 * double(chosen.tiles());
   cost::estimate time = time_for(asked, wanted.target);
   // A chain first clears its mail, and its blocks request nothing while they wait.
-  if (chosen.is_chained) time = 2 * time_for({}, wanted.target) + (KNOB("SC", 115) / 100.0) * time;
+  if (chosen.is_chained) time = 2 * time_for({}, wanted.target) + 1.4 * time;
   return {time, [chosen](emitter& out) {
             std::optional<fusion::access> mail;
             if (chosen.is_chained)
@@ -107,12 +112,24 @@ candidates offer(const ir::scan& /*kind*/, const request& wanted) {
   if (chosen.goes_down)
     chosen.spacing = power_of_two(chosen.widths.packs_in(chosen.work),
                                   std::min(cache_line_bytes / pack_bytes, 32));
-  // First the team that needs no barrier, and then a whole block.
-  const int least = chosen.spacing * pack_bytes == cache_line_bytes ? 1 : 32 / chosen.spacing;
+  // First the team that needs no barrier, and then a whole block. Four read whole sectors of what
+  // crosses.
+  const int least = !chosen.goes_down && crossing_axis(chosen.work)   ? 4
+                    : chosen.spacing * pack_bytes == cache_line_bytes ? 1
+                                                                      : 32 / chosen.spacing;
   for (const int most : {least, block_threads / chosen.spacing}) {
     chosen.team = power_of_two(divide_up(chosen.packs, chosen.runs), most);
     found.push_back(scan_candidate(wanted, chosen));
   }
+  const per_axis& written = wanted.work().stores[0].to.strides;
+  if (const auto* const axis = std::find(written.begin(), written.end(), 1);
+      axis != written.end()) {
+    if (const std::optional<candidate> copying =
+            without_crossings(wanted, int(axis - written.begin())))
+      found.push_back(*copying);
+  }
+  chosen.runs = chosen.most_runs;
+  chosen.team = block_threads / chosen.spacing;
   chosen.is_chained = chosen.tiles() > 1;
   if (chosen.is_chained) found.push_back(scan_candidate(wanted, chosen));
   return found;

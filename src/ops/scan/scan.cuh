@@ -6,7 +6,7 @@
 // the later ones. The last of every `team` tiles leaves their total too, and so on, so that a tile
 // finds what precedes it in a few steps, and in the same order on every run.
 //
-// Config: sum, threads, team, spacing, runs, width, goes_down, is_chained.
+// Config: sum, threads, min_blocks, team, spacing, runs, width, goes_down, is_chained.
 #pragma once
 
 #include "ops/codegen/block_signals.cuh"
@@ -19,7 +19,7 @@ struct scan_kernel {
   using index = typename Fused::index;
   using T = typename Config::sum;
   static constexpr int threads = Config::threads;
-  static constexpr int min_blocks = 1;
+  static constexpr int min_blocks = Config::min_blocks;
   static constexpr int team = Config::team, spacing = Config::spacing, width = Config::width;
   static constexpr bool goes_down = Config::goes_down;
   static constexpr int lines = goes_down ? width : 1;  // of each thread
@@ -105,6 +105,7 @@ struct scan_kernel {
         flags &= word;
         bits[i] = uint32(word);
       }
+      if (flags >> 32 == 0) back_off();
     }
     return bit_cast<sums>(bits);
   }

@@ -7,6 +7,7 @@
 
 #include "fusion/plan/axes.hpp"
 #include "ops/codegen/functor.hpp"
+#include "ops/crossings.hpp"
 #include "ops/reduce/reduction.hpp"
 
 namespace gx::detail::ops {
@@ -102,7 +103,10 @@ std::optional<candidate> short_rows(const request& wanted) {
   if (!share || (work.reducing() && !work.is_reduced(work.column_axis())) ||
       has_better_skeleton(wanted.memory, work))
     return {};
-  return candidate{time_for(wanted.demand(), wanted.target), [work, share](emitter& out) {
+  cost::demand asked = wanted.demand();
+  add_short_runs(asked, work);
+  add_crossings(asked, work, work.row_axis(), 32);
+  return candidate{time_for(asked, wanted.target), [work, share](emitter& out) {
                      out.add(short_rows_command(out.memory, work, *share));
                    }};
 }

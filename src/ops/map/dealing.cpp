@@ -1,0 +1,147 @@
+// Maps whose operands have their axes in different orders, whatever their lengths and alignment.
+#include <fmt/format.h>
+#include <range/v3/algorithm/stable_sort.hpp>
+
+#include <algorithm>
+#include <bit>
+
+#include "fusion/plan/axes.hpp"
+#include "fusion/plan/demand.hpp"
+#include "ops/map/map.hpp"
+
+namespace gx::detail::ops {
+namespace {
+
+constexpr int max_threads = 384;
+
+// Those along which it varies, from the shortest stride.
+std::vector<int> axes_of(const fusion::step& work, const fusion::access& elements) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < work.extents.rank && elements.touches_memory(); ++axis) {
+    if (elements.strides[axis] != 0) axes.push_back(axis);
+  }
+  ranges::stable_sort(axes, {}, [&](int axis) { return std::abs(elements.strides[axis]); });
+  return axes;
+}
+
+// As in dealing.cuh, with the step's axes in its order.
+struct dealing_shape {
+  fusion::step work;
+  int layers = 1;
+  bool reads_layers_first = false;
+  bool writes_layers_first = false;
+  std::uint64_t dealt = 0;
+  int bytes = 0;  // of the widest element that is dealt
+  int tile_rows = 0;
+  int tile_columns = 0;
+  int threads_in_layer = 0;
+
+  index_t tiles() const { return tile_count(work, tile_rows, tile_columns) / layers; }
+};
+
+// The last axes of a step whose tiles suit both its store and this load. Empty if it needs none.
+std::vector<int> tile_axes(const fusion::step& work, const fusion::access& load) {
+  const std::vector<int> read = axes_of(work, load);
+  const std::vector<int> written = axes_of(work, work.stores[0].to);
+  if (read.size() < 2 || written.size() < 2 ||
+      8 * bytes_of(load, work.extents) <= double(work.extents.size()) * size_of(load.type))
+    return {};
+  const auto is_short = [&](int axis) { return work.extents[axis] <= KNOB("DL", 16); };
+  if (const int rows = read[read[0] == written[0] ? 1 : 0];
+      is_short(written[0]) && rows != written[1])
+    return {written[0], rows, written[1]};
+  if (read[0] == written[0]) return {};
+  if (is_short(read[0]) && read[1] != written[0]) return {read[0], read[1], written[0]};
+  return {read[0], written[0]};
+}
+
+std::optional<dealing_shape> arranged(const fusion::step& work) {
+  const auto first =
+      std::find_if(work.loads.begin(), work.loads.end(),
+                   [&](const fusion::access& load) { return !tile_axes(work, load).empty(); });
+  if (first == work.loads.end()) return std::nullopt;
+  const std::vector<int> inner = tile_axes(work, *first);
+  dealing_shape chosen{work};
+  if (inner.size() == 3) {
+    chosen.layers = int(work.extents[inner[0]]);
+    chosen.reads_layers_first = axes_of(work, *first)[0] == inner[0];
+    chosen.writes_layers_first = axes_of(work, work.stores[0].to)[0] == inner[0];
+  }
+  for (std::size_t i = 0; i < work.loads.size(); ++i) {
+    if (tile_axes(work, work.loads[i]) != inner) continue;
+    chosen.dealt |= std::uint64_t{1} << i;
+    chosen.bytes = std::max(chosen.bytes, size_of(work.loads[i].type));
+  }
+  std::vector<int> order;
+  for (int axis = 0; axis < work.extents.rank; ++axis) {
+    if (std::count(inner.begin(), inner.end(), axis) == 0) order.push_back(axis);
+  }
+  order.insert(order.end(), inner.begin(), inner.end());
+  select_axes(chosen.work, order);
+  return chosen;
+}
+
+// Makes the runs that are read about as long as those that are written.
+void choose_tile(dealing_shape& chosen) {
+  const auto at_most = [](int limit) { return int(std::bit_floor(unsigned(std::max(limit, 1)))); };
+  const int threads = at_most(max_threads / chosen.layers);
+  const int elements =
+      threads *
+      at_most(std::min({most_elements_per_thread(chosen.work), 64 / chosen.bytes, KNOB("DE", 32)}));
+  chosen.tile_rows = chosen.tile_columns = 1;
+  while (chosen.tile_rows * chosen.tile_columns < elements) {
+    const bool has_all_rows = chosen.tile_rows >= chosen.work.rows();
+    const bool has_all_columns = chosen.tile_columns >= chosen.work.columns();
+    if (has_all_rows && has_all_columns) break;
+    const bool reads_less = chosen.tile_rows * (chosen.reads_layers_first ? chosen.layers : 1) <
+                            chosen.tile_columns * (chosen.writes_layers_first ? chosen.layers : 1);
+    (has_all_columns || (reads_less && !has_all_rows) ? chosen.tile_rows : chosen.tile_columns) *=
+        2;
+  }
+  chosen.threads_in_layer = std::min(threads, chosen.tile_rows * chosen.tile_columns);
+}
+
+command dealing_command(const fusion::buffer_table& memory, const dealing_shape& chosen) {
+  const int per_bank = std::max(4 / chosen.bytes, 1);
+  const int pitch = (divide_up(chosen.tile_columns * chosen.layers, per_bank) | 1) * per_bank;
+  command result{
+      .shape = {checked_block_count(chosen.tiles()), chosen.threads_in_layer * chosen.layers,
+                chosen.tile_rows * pitch * chosen.bytes},
+      .summary = fmt::format("transposing, {}x{}x{} elements a block", chosen.tile_rows,
+                             chosen.tile_columns, chosen.layers)};
+  add_fused_arguments(result.arguments, chosen.work);
+  generate_kernel(
+      result, memory, chosen.work,
+      {"transpose",
+       {"ops/map/dealing.cuh"},
+       fmt::format("  static constexpr int tile_rows = {}, tile_columns = {}, layers = {}, "
+                   "threads_in_layer = {};\n"
+                   "  static constexpr int pitch = {}, shared_bytes = {};\n  static constexpr "
+                   "uint64 dealt = {:#b};\n"
+                   "  static constexpr bool reads_layers_first = {}, writes_layers_first = {};\n",
+                   chosen.tile_rows, chosen.tile_columns, chosen.layers, chosen.threads_in_layer,
+                   pitch, result.shape.shared_bytes, chosen.dealt, chosen.reads_layers_first,
+                   chosen.writes_layers_first),
+       "dealing_kernel<config, fused>"});
+  return result;
+}
+
+}  // namespace
+
+std::optional<candidate> dealt_map(const request& wanted) {
+  constexpr index_t min_elements = 1 << 19;  // fewer are not worth a kernel for their shape of tile
+  if (wanted.work().mask || wanted.work().extents.size() < min_elements) return std::nullopt;
+  std::optional<dealing_shape> chosen = arranged(wanted.work());
+  if (!chosen) return std::nullopt;
+  choose_tile(*chosen);
+  const int threads = chosen->threads_in_layer * chosen->layers;
+  // Each element passes through shared memory, whether or not it lies in the step.
+  cost::demand asked = demand_of_tiles(wanted, chosen->tiles(), threads);
+  const double passed =
+      double(chosen->tiles()) * chosen->tile_rows * chosen->tile_columns * chosen->layers;
+  asked.instructions += 12 * passed / asked.blocks;
+  return candidate{time_for(asked, wanted.target),
+                   [chosen](emitter& out) { out.add(dealing_command(out.memory, *chosen)); }};
+}
+
+}  // namespace gx::detail::ops

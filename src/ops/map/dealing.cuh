@@ -1,0 +1,92 @@
+// Maps of any layouts. A block reads a tile of some inputs with its threads down the rows, and
+// deals it out along the columns through shared memory. If an operand is contiguous along a short
+// axis, that axis is the last of the batches, and a tile has all of its `layers`.
+//
+// Config: tile_rows, tile_columns, layers, threads_in_layer, pitch, shared_bytes, dealt (a bit for
+// each input), and reads_layers_first and writes_layers_first.
+#pragma once
+
+#include "ops/codegen/fused.cuh"
+
+namespace gx::detail::device {
+
+template <class Config, class Fused>
+struct dealing_kernel {
+  using arguments = fused_arguments<Fused>;
+  using index = typename Fused::index;
+  static constexpr int in_layer = Config::threads_in_layer;
+  static constexpr int threads = in_layer * Config::layers;
+  static constexpr int min_blocks = 1;
+  static constexpr int shared_bytes = Config::shared_bytes;
+
+  // Where a thread works within a tile, as it reads or as it writes.
+  template <bool Reads>
+  struct seat {
+    static constexpr int down = Reads ? smaller<Config::tile_rows, in_layer>
+                                      : in_layer / smaller<Config::tile_columns, in_layer>;
+    static constexpr int across = in_layer / down;
+    static constexpr bool layers_first =
+        Reads ? Config::reads_layers_first : Config::writes_layers_first;
+    using share = patch<Fused, Config::tile_rows / down, Config::tile_columns / across, 1>;
+
+    uint32 thread = thread_index();
+    uint32 layer = layers_first ? thread % Config::layers : thread / in_layer;
+    uint32 number = layers_first ? thread / Config::layers : thread % in_layer;
+    uint32 row = Reads ? number % down : number / across;
+    uint32 column = Reads ? number / down : number % across;
+
+    GX_INLINE share in(position<Fused> tile) const {
+      if constexpr (Config::layers > 1) tile.batch[Fused::rank - 3] = layer;
+      tile.row += row;
+      tile.column += column;
+      return {tile, down, across};
+    }
+
+    template <class T>
+    GX_INLINE T& slot(int element) const {
+      const share within{{}, down, across};
+      const uint32 own_column = column + within.columns_to(element);
+      const uint32 place = Config::writes_layers_first ? own_column * Config::layers + layer
+                                                       : layer * Config::tile_columns + own_column;
+      return reinterpret_cast<T*>(
+          shared_memory())[(row + within.rows_to(element)) * Config::pitch + place];
+    }
+  };
+
+  template <class T, int Size>
+  static GX_INLINE void deal(array<T, Size>& values) {
+    synchronize_block();
+    GX_UNROLL
+    for (int i = 0; i < Size; ++i) seat<true>().template slot<T>(i) = values[i];
+    synchronize_block();
+    GX_UNROLL
+    for (int i = 0; i < Size; ++i) values[i] = seat<false>().template slot<T>(i);
+  }
+
+  static GX_INLINE void run(const arguments& fused) {
+    const index across = divide_up<index>(fused.columns(), Config::tile_columns);
+    const index down = divide_up<index>(fused.rows(), Config::tile_rows);
+    const index line = index(block_index()) / across;
+    position<Fused> tile{
+        {}, line % down * Config::tile_rows, index(block_index()) % across * Config::tile_columns};
+    if constexpr (Fused::rank > 2) tile.set_batch(fused, line / down * Config::layers);
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+
+    auto inputs = with_indices<Fused::input_count>([&](auto... input) {
+      return tuple_of(
+          load<input.value>(fused, seat<(Config::dealt >> input.value & 1) != 0>().in(tile))...);
+    });
+    for_each_index<Fused::input_count>([&](auto input) {
+      if constexpr ((Config::dealt >> input.value & 1) != 0) deal(get<input.value>(inputs));
+    });
+    const auto results = with_indices<Fused::input_count>([&](auto... input) {
+      return evaluate<seat<false>::share::size>(fused, get<input.value>(inputs)...);
+    });
+    for_each_index<Fused::output_count>([&](auto output) {
+      store<output.value>(fused, seat<false>().in(tile), get<output.value>(results));
+    });
+  }
+};
+
+}  // namespace gx::detail::device

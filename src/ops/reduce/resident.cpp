@@ -1,0 +1,88 @@
+// Reductions whose results meet the elements again, as in a softmax.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ops/codegen/functor.hpp"
+#include "ops/crossings.hpp"
+#include "ops/reduce/reduction.hpp"
+
+namespace gx::detail::ops {
+namespace {
+
+constexpr int max_threads = 512;  // so that several blocks fit on a multiprocessor
+
+struct resident_shape {
+  pack_widths widths;
+  int team;
+  int runs;
+  int threads;
+  index_t teams;
+};
+
+resident_shape along_rows(const fusion::buffer_table& memory, const fusion::step& work) {
+  constexpr int elements_per_thread = 8;
+  const pack_widths widths = packs_along_rows(memory, work);
+  const index_t packs = widths.packs_in(work);
+  const int packs_per_thread = std::max(elements_per_thread / widths.columns, 1);
+  // A team is a power of two, so a row just longer than one would leave half of it idle.
+  const index_t full_team = team_for_row(packs, packs_per_thread);
+  const bool is_sparse = 4 * packs < 3 * full_team * packs_per_thread && full_team > 4;
+  const auto team = int(std::min<index_t>(is_sparse ? full_team / 2 : full_team, max_threads));
+  return {widths, team, int(divide_up(packs, team)), std::max(team, block_threads),
+          work.kept_count()};
+}
+
+resident_shape down_columns(const fusion::buffer_table& memory, const fusion::step& work) {
+  constexpr int min_lines_in_block = 32;
+  const int width = std::min(pack_width(memory, work), 4);
+  const int elements_per_thread = std::max(std::min(most_elements_per_thread(work), 32), width);
+  const int most_threads = state_bytes(work) <= 64 ? max_threads : block_threads;
+  const int team = power_of_two(divide_up(work.rows() * width, elements_per_thread),
+                                most_threads * width / min_lines_in_block);
+  const auto runs = int(divide_up(work.rows(), team));
+  // Few classes of length, so that few kernels are compiled.
+  return {{1, width},
+          team,
+          round_up(runs, runs > 8   ? 4
+                         : runs > 4 ? 2
+                                    : 1),
+          std::max(team * min_lines_in_block / width, block_threads),
+          work.kept_count() / width};
+}
+
+command resident_command(const fusion::buffer_table& memory, const fusion::step& work,
+                         const resident_shape& chosen) {
+  const bool is_along_rows = work.is_reduced(work.column_axis());
+  command result{
+      .shape = {checked_block_count(divide_up(chosen.teams, chosen.threads / chosen.team)),
+                chosen.threads, chosen.threads / (is_along_rows ? 32 : 1) * state_bytes(work)},
+      .summary =
+          fmt::format("{} on chip, teams of {}", is_along_rows ? "rows" : "columns", chosen.team)};
+  add_fused_arguments(result.arguments, work);
+  generate_kernel(result, memory, work,
+                  {"rows",
+                   {"ops/reduce/resident.cuh"},
+                   fmt::format("  static constexpr int threads = {}, team = {}, width = {}, runs = "
+                               "{}, phases = {}, state_bytes = {};\n",
+                               chosen.threads, chosen.team, chosen.widths.columns, chosen.runs,
+                               rounds_of(work), state_bytes(work)),
+                   "resident_reduction<config, fused>",
+                   chosen.widths});
+  return result;
+}
+
+}  // namespace
+
+candidate resident_reduction(const request& wanted) {
+  const fusion::step& work = wanted.work();
+  const bool is_along_rows = work.is_reduced(work.column_axis());
+  const resident_shape chosen = (is_along_rows ? along_rows : down_columns)(wanted.memory, work);
+  cost::demand asked = wanted.demand();
+  // Down the columns, a block's members complete each other's sectors while the cache has them.
+  add_crossings(asked, work, work.row_axis(), is_along_rows ? 32 / std::min(chosen.team, 32) : 4);
+  return {time_for(asked, wanted.target),
+          [&work, chosen](emitter& out) { out.add(resident_command(out.memory, work, chosen)); }};
+}
+
+}  // namespace gx::detail::ops

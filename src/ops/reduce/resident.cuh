@@ -1,0 +1,91 @@
+// Holds each line in the registers of its team, so that any number of rounds of reducing and
+// broadcasting read the inputs once. If the lines are columns, neighbouring threads belong to
+// neighbouring teams, and each has the lines of one pack.
+//
+// Config: threads, team, width, runs, phases, state_bytes.
+#pragma once
+
+#include "ops/reduce/reducing.cuh"
+
+namespace gx::detail::device {
+
+template <class Config, class Fused>
+struct resident_reduction {
+  using index = typename Fused::index;
+  using arguments = fused_arguments<Fused>;
+  static constexpr int threads = Config::threads;
+  static constexpr int min_blocks = 1;
+  static constexpr bool along_row = reduces_columns<Fused>;
+  static constexpr int teams = threads / Config::team;
+  static constexpr int spacing = along_row ? 1 : teams;
+  static constexpr int lines = along_row ? 1 : Config::width;
+  static constexpr int shared_bytes =
+      (along_row ? threads / warp_size : threads) * Config::state_bytes;
+  static_assert(sizeof(states_of<Fused>) <= Config::state_bytes);
+  using share =
+      patch<Fused, along_row ? 1 : Config::runs, along_row ? Config::runs : 1, Config::width>;
+
+  // Each element's results are those of its line.
+  struct line_results {
+    array<decltype(no_results<Fused>()), lines> of_line;
+
+    GX_INLINE const auto& operator[](int element) const { return of_line[element % lines].value; }
+  };
+
+  static GX_INLINE void run(const arguments& fused) {
+    const uint32 thread = thread_index();
+    const int member = thread / spacing % Config::team;
+    position<Fused> line{};
+    const bool has_line = set_coordinates<false>(
+        line, index(block_index()) * teams + (along_row ? thread / Config::team : thread % teams),
+        [&](int axis) {
+          return index(fused.extents[axis]) / (axis == Fused::rank - 1 ? lines : 1);
+        });
+    line.column *= lines;
+    // A team without a line still takes part in the barriers, with a patch outside the step.
+    share where{has_line ? line : position<Fused>{}, Config::team, Config::team * Config::width};
+    (along_row ? where.first.column : where.first.row) =
+        along_row ? member * Config::width : member;
+    where = skewed(fused, where);
+    if (!has_line) where.first.column = fused.columns();
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+
+    const auto held = with_indices<Fused::input_count>(
+        [&](auto... input) { return tuple_of(load<input.value>(fused, where)...); });
+    // What all lines share comes from the cache when it is needed, which leaves registers for more
+    // lines in flight.
+    const auto fetch = [&](auto input) {
+      using own = type_at<input.value, typename Fused::inputs>;
+      if constexpr (Fused::rank == 2 &&
+                    (along_row ? own::along_rows : own::along_columns) == stride::zero) {
+        return load<input.value>(fused, where);
+      } else {
+        return get<input.value>(held);
+      }
+    };
+    array<states_of<Fused>, lines> states;
+    GX_UNROLL
+    for (auto& state : states.items) state = empty_states<Fused>();
+    const auto evaluate_now = [&] {
+      line_results results;
+      GX_UNROLL
+      for (int i = 0; i < lines; ++i) results.of_line[i] = results_of<Fused>(states[i]);
+      return with_indices<Fused::input_count>(
+          [&](auto... input) { return evaluate<share::size>(fused, results, fetch(input)...); });
+    };
+    for_each_index<Config::phases>([&](auto phase) {
+      fold<lines, phase.value>(fused, where, evaluate_now(), states.items,
+                               [](int element) { return element % lines; });
+      GX_UNROLL
+      for (auto& state : states.items)
+        combine_team<Fused, Config::team, spacing, phase.value>(state);
+    });
+    store_outputs<false>(fused, where, evaluate_now());
+    if (Fused::reduced_outputs == 0 || !has_line || member != 0) return;
+    GX_UNROLL
+    for (int i = 0; i < lines; ++i, ++line.column) write_results(fused, line, states[i]);
+  }
+};
+
+}  // namespace gx::detail::device
