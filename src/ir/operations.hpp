@@ -112,13 +112,13 @@ struct solve {
   GX_OPERATION(solve, form, bandwidth)
 };
 
-// Zeros, each combined with the slices of terms whose indices name it. The operands are as take's.
+// Zeros, each plus the slices of terms whose indices name it. The operands are as take's.
 // A fourth, which is an input, takes the place of the zeros.
 struct scatter {
   int axis;
-  // Add or maximum, in any order. With neither, any one of an element's terms replaces it.
-  std::optional<operation> combine;
-  GX_OPERATION(scatter, axis, combine)
+  bool is_binned;  // Then the terms of an element make a math::binned_sum, and otherwise come in
+                   // any order.
+  GX_OPERATION(scatter, axis, is_binned)
 };
 
 // ---- Line operations. Each turns its operands' lines along an axis into lines of as many results.

@@ -14,6 +14,7 @@
 #include <deque>
 #include <memory>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #define GX_INLINE inline
@@ -114,6 +115,14 @@ static inline unsigned shuffle_word(unsigned word, int lane) {
   return result;
 }
 
+static inline int previous_lane_with(unsigned long word) {
+  int lane = thread_index() % 32;
+  exchange(word, [&](auto of_lane) {
+    for (lane = (lane + 31) % 32; of_lane(lane) != word;) lane = (lane + 31) % 32;
+  });
+  return lane;
+}
+
 static inline bool in_any_lane(bool condition) {
   bool any = false;
   exchange(condition, [&](auto of_lane) {
@@ -134,8 +143,8 @@ static inline void atomic_add(T* target, T value) {
 static inline void atomic_add(long* target, long value) {
   __builtin_add_overflow(*target, value, target);
 }
-static inline void atomic_maximum(long* target, long value) {
-  *target = *target < value ? value : *target;
+static inline unsigned atomic_exchange(unsigned* target, unsigned value) {
+  return std::exchange(*target, value);
 }
 static inline void back_off() { __builtin_trap(); }  // Earlier blocks have finished.
 static inline unsigned increment(unsigned* counter) { return (*counter)++; }

@@ -1,4 +1,7 @@
 // The ways in which scatter_add avoids passes over its whole destination.
+#include <numeric>
+#include <random>
+
 #include "support/support.hpp"
 
 namespace gx::testing {
@@ -23,6 +26,60 @@ TEST(ScatterAdd, OfFormulasIntoFewBinsOrMany) {
     check_counts<float>(bins, any_order);
     check_counts<double>(bins, any_order);
   }
+}
+
+// Half of the rows go to one target, so its list has nodes of every level.
+template <class T>
+void check_long_lists(index_t rows, index_t targets, index_t cols) {
+  const auto target_of = [&](index_t i) { return i % 2 == 1 ? 1 : i * i / 4 % targets; };
+  std::vector<double> expected(targets * cols, 1);
+  for (index_t i = 0; i < rows * cols; ++i)
+    expected[target_of(i / cols) * cols + i % cols] += double(i % 5 - 2);
+  const auto i = arange<index_t>(rows);
+  const vector<index_t> places =
+      where(mod(i, 2) == 1, 1, mod(cast<index_t>(square(i) / 4), targets));
+  const matrix<T> terms = mod(counting<int>(rows, cols), 5) - 2;
+  matrix<T> sums = ones<T>({targets, cols}), turned = ones<T>({cols, targets});
+  scatter_add(sums, places, terms, axis(0));
+  scatter_add(turned, places, terms.t(), axis(1));
+  EXPECT_TRUE(holds(real(sums), expected));
+  EXPECT_TRUE(holds(real(turned.t()), expected));
+}
+
+TEST(ScatterAdd, WithLongLists) {
+  check_long_lists<float>(5001, 40, 8);
+  check_long_lists<std::complex<double>>(140003, 200000, 1);
+}
+
+template <class T>
+void check_any_order_of_terms(int widest_exponent) {
+  constexpr index_t count = 3000;
+  std::mt19937 random(5);
+  std::vector<T> terms(count);
+  for (T& term : terms)
+    term = std::ldexp(T(int(random() % 2001) - 1000),
+                      int(random() % (2 * widest_exponent)) - widest_exponent);
+  const auto sum_of = [](const std::vector<T>& given) {
+    vector<T> total(1);
+    scatter_add(total, zeros<int>({std::ssize(given)}), vector<T>(std::ssize(given), given),
+                axis(0));
+    return values(total);
+  };
+  const std::vector<double> first = sum_of(terms);
+  EXPECT_TRUE(near(first, {double(std::accumulate(terms.begin(), terms.end(), 0.0L))},
+                   4 * std::numeric_limits<T>::epsilon()));
+  std::shuffle(terms.begin(), terms.end(), random);
+  EXPECT_TRUE(same(sum_of(terms), first));
+  using limits = std::numeric_limits<T>;
+  EXPECT_TRUE(same(sum_of({T(0x1p40), T(-0x1p-20), T(-0x1p40)}), {-0x1p-20}));
+  EXPECT_TRUE(same(sum_of({limits::denorm_min(), -limits::min(), 2 * limits::denorm_min()}),
+                   {3 * limits::denorm_min() - limits::min()}));
+  EXPECT_TRUE(same(sum_of({limits::max(), limits::max(), -limits::max()}), {limits::max()}));
+}
+
+TEST(ScatterAdd, HasTheSameBitsForAnyOrderOfTerms) {
+  check_any_order_of_terms<float>(100);
+  check_any_order_of_terms<double>(900);
 }
 
 TEST(ScatterAdd, InAnyOrderSeesTheOldValuesOfItsDestination) {

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include "jit/compiler.hpp"
@@ -117,6 +118,22 @@ TEST(Stats, ASweepOfSizesAndScalarsCompilesAHandful) {
   for (index_t m = 1; m <= 2000; ++m) d = double(m) * a.block(0, 0, m, 64) * b;
   EXPECT_LE(stats().compiles + stats().disk_cache_hits, 5);
   EXPECT_TRUE(is_filled_with(d, 2000 * 64));
+}
+
+TEST(Stats, AttentionOverAGrowingCacheNeedsFewKernels) {
+  const context_scope scope(context::host());
+  const tensor<float, 3> keys(12, 1024, 64), values(12, 1024, 64), query(12, 1, 64);
+  std::set<std::string> kernels;
+  for (index_t length = 1; length <= 1024; length += 1 + length / 64) {
+    const auto scores = query * keys(all, range(0, length), all).t();
+    const std::string source =
+        explain(softmax(scores, axis(2)) * values(all, range(0, length), all), target("sm_90"))
+            .source();
+    for (std::size_t at = 0; (at = source.find("\nGX_KERNEL(", at + 1)) != std::string::npos;)
+      kernels.insert(source.substr(at, source.find(',', at) - at));
+  }
+  EXPECT_GE(kernels.size(), 3U);
+  EXPECT_LE(kernels.size(), 10U);
 }
 
 TEST(Streams, UsesOfOneTensorAreOrdered) {

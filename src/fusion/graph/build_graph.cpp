@@ -231,20 +231,22 @@ class builder {
     if (extents.size() == 0) return constant(0, item.extents);
     separate_operands(item);
     layout starts{extents, packed_layout(item.extents).strides};
-    const node_id stride = constant(std::exchange(starts.strides[scattering.axis], 0), extents);
+    const scatter_array array{scattering.axis, item.extents[scattering.axis],
+                              std::exchange(starts.strides[scattering.axis], 0),
+                              item.extents.size(), scattering.is_binned};
+    const node_id stride = constant(array.stride, extents);
     std::vector<node_id> operands = all_fitting(item, [&]() -> std::vector<node_id> {
       const node_id wanted = spread_indices(item, scattering.axis, extents);
       const node_id index = on_integers(
           operation::checked_index,
           {wanted, constant(item.extents[scattering.axis], extents), value_of_[item.operands[2]]});
-      return {graph_.convert(value_of_[item.operands[0]], item.type),
+      return {graph_.convert(value_of_[item.operands[0]], compute_type(item.type)),
               on_integers(operation::where,
                           {on_integers(operation::equal, {index, wanted}),
                            on_integers(operation::mul, {index, stride}), constant(-1, extents)})};
     });
     if (item.operands.size() > 3) operands.push_back(value_of_[item.operands[3]]);
-    return graph_.read(graph_.add({scatter_array{scattering.combine, item.extents.size()},
-                                   item.type, operands, normalized(starts)}),
+    return graph_.read(graph_.add({array, item.type, operands, normalized(starts)}),
                        packed_layout(item.extents));
   }
 

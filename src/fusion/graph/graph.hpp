@@ -37,9 +37,11 @@ struct reduction_array {
 // Of a value and a distance over `where`, whose strides lead to where that distance starts, and
 // perhaps a read of what it starts from.
 struct scatter_array {
-  std::optional<operation> combine;
+  int axis;
+  index_t length, stride;  // of the array, along the axis
   index_t size;
-  GX_OPERATION(scatter_array, combine, size)
+  bool is_binned;
+  GX_OPERATION(scatter_array, axis, length, stride, size, is_binned)
 };
 
 // A value, written to a temporary with the layout `where`. So is each of a line operation's values.

@@ -190,6 +190,14 @@ void move_to_columns(step& work, int axis) {
   select_axes(work, order);
 }
 
+void move_to_rows(step& work, int axis) {
+  std::vector<int> order = axes_below(work.extents.rank);
+  std::erase(order, axis);
+  if (order.empty()) order.push_back(new_axis);
+  order.insert(order.end() - 1, axis);
+  select_axes(work, order);
+}
+
 void merge_lines(step& work) {
   std::vector<int> order = axes_below(simplify_leading_axes(work, work.column_axis()) + 1);
   if (order.size() == 1) order.insert(order.begin(), new_axis);

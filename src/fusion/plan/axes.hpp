@@ -20,6 +20,9 @@ void transpose_product(step& work);
 // Makes `axis` the columns, and the rank at least 2. A step of rank 0 takes `new_axis`.
 void move_to_columns(step& work, int axis);
 
+// The same for the rows. The others keep their order.
+void move_to_rows(step& work, int axis);
+
 // Orders and merges all axes but the columns.
 void merge_lines(step& work);
 

@@ -141,11 +141,12 @@ struct solve_term {
   index_t bandwidth = 0;  // the diagonals beside the main one that count
 };
 
-// Combines the step's first store with its elements, each at the distance that the second gives.
-// That one has no buffer, and a negative distance drops its term.
+// Adds the value of the step's first store to its elements, each at the distance that the second
+// gives. That one has no buffer, and a negative distance drops its term.
 struct scatter_term {
-  std::optional<operation> combine;  // see ir::scatter
-  index_t size = 0;                  // of the buffer
+  bool is_binned = false;  // see ir::scatter. Then the distance varies along the rows alone.
+  index_t length = 0, stride = 0;  // of the buffer, along the axis of the distances
+  index_t size = 0;                // of the buffer
 };
 
 // A line operation runs along the columns, on the values of the stores.

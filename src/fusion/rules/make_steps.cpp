@@ -69,9 +69,11 @@ class step_maker {
   // The results of one array have neighbouring buffers.
   int buffer_for(const result& written) {
     if (!written.array) return int(dag_.inputs.size() + written.number);
-    if (written.number > 0 && graph_[*written.array].is<scatter_array>()) return counter_buffer;
-    const int buffer = plan_.memory.add_temporary(graph_[written.value].type,
-                                                  graph_.storage_layout(*written.array));
+    const node& array = graph_[*written.array];
+    if (written.number > 0 && array.is<scatter_array>()) return counter_buffer;
+    const int buffer = plan_.memory.add_temporary(
+        array.is<scatter_array>() ? array.type : graph_[written.value].type,
+        graph_.storage_layout(*written.array));
     if (written.number == 0) buffer_of_[*written.array] = buffer;
     return buffer;
   }
@@ -113,19 +115,30 @@ class step_maker {
                      {buffer, scatter.type, 0, whole.strides}, {});
   }
 
+  // A step lacks the array's axes of extent 1.
+  static int squeezed_axis(const node& array, int axis) {
+    const per_axis& extents = array.where.extents.extents;
+    return axis - int(std::count(extents.begin(), extents.begin() + axis, 1));
+  }
+
   void give_own_kind(step& work, const node& array) {
     array.does.visit(
         [&](ir::line_operation auto along) {
-          const per_axis& extents = array.where.extents.extents;
-          move_to_columns(
-              work, along.axis - int(std::count(extents.begin(), extents.begin() + along.axis, 1)));
+          move_to_columns(work, squeezed_axis(array, along.axis));
           along.axis = work.column_axis();
           work.kind = along;
         },
         [&](scatter_array scattered) {
           plan_.steps.push_back(starting_step(array, work.stores[0].to.buffer));
-          move_to_columns(work, work.extents.rank - 1);
-          work.kind = scatter_term{scattered.combine, scattered.size};
+          work.stores[0].to.type = array.type;
+          if (scattered.is_binned) {
+            const bool is_single = array.where.extents[scattered.axis] == 1;
+            move_to_rows(work, is_single ? new_axis : squeezed_axis(array, scattered.axis));
+          } else {
+            move_to_columns(work, work.extents.rank - 1);
+          }
+          work.kind =
+              scatter_term{scattered.is_binned, scattered.length, scattered.stride, scattered.size};
         },
         [](auto /*other*/) {});
   }

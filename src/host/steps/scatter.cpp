@@ -1,55 +1,92 @@
+// On one thread, which is faster than several with atomics.
 #include "host/steps/scatter.hpp"
 
-#include <gx/core/scalar_functions.hpp>
+#include <gx/core/binned_sum.hpp>
 
-#include <cstring>
+#include "host/loops/loop_template.hpp"
 
 namespace gx::detail::host {
 namespace {
 
+// Calls add(block, terms, distances) for each block.
 template <class T>
-void add_to(void* target, const void* term) {
-  *static_cast<T*>(target) = math::add(*static_cast<T*>(target), *static_cast<const T*>(term));
+void for_each_block(const interpreter& program, const bindings& bound, auto add) {
+  const fusion::step& work = program.step();
+  const block_grid grid =
+      program.grid_for({.rows = work.rows(), .columns = work.columns()}, work.batches());
+  interpreter::worker values(program, bound, grid);
+  for (index_t number = 0; number < grid.count(); ++number) {
+    const region block = grid.block(number);
+    values.compute(block, {});
+    add(block, static_cast<const T*>(values.of(work.stores[0].value)),
+        static_cast<const int64*>(values.of(work.stores[1].value)));
+  }
 }
 
-void combine(std::optional<operation> how, dtype type, void* target, const void* term) {
-  if (!how) {
-    std::memcpy(target, term, size_of(type));
-  } else if (how == operation::maximum) {
-    int64& largest = *static_cast<int64*>(target);
-    largest = math::maximum(largest, *static_cast<const int64*>(term));
-  } else if (is_floating(type)) {
-    type == dtype::float32 ? add_to<float>(target, term) : add_to<double>(target, term);
-  } else {
-    type == dtype::int32 ? add_to<int32>(target, term) : add_to<int64>(target, term);
+template <class T>
+void add_in_order(const interpreter& program, const bindings& bound) {
+  const fusion::step& work = program.step();
+  for_each_block<T>(
+      program, bound, [&](const region& block, const T* terms, const int64* distances) {
+        const strided_matrix starts = locate(work, work.stores[0].to, block, bound.buffers);
+        for (index_t row = 0, i = 0; row < block.rows; ++row) {
+          for (index_t column = 0; column < block.columns; ++column, ++i) {
+            if (distances[i] < 0) continue;
+            T& target = reinterpret_cast<T*>(starts.from(row, column).data)[distances[i]];
+            target = math::add(target, terms[i]);
+          }
+        }
+      });
+}
+
+// Only the slices that are named have sums.
+template <class Element, class T>
+void add_binned(const fusion::scatter_term& kind, const interpreter& program,
+                const bindings& bound) {
+  const fusion::step& work = program.step();
+  const index_t slice = work.batches() * work.columns();
+  std::vector<std::uint32_t> number_of(kind.length);  // counting from 1
+  std::vector<index_t> named;
+  std::vector<math::binned_sum<T>> sums;
+  sums.reserve(std::min(kind.length, work.rows()) * slice);
+  for_each_block<T>(
+      program, bound, [&](const region& block, const T* terms, const int64* distances) {
+        for (index_t first = 0; first < block.size(); first += block.columns) {
+          if (distances[first] < 0) continue;
+          std::uint32_t& number = number_of[distances[first] / kind.stride];
+          if (number == 0) {
+            named.push_back(distances[first]);
+            number = named.size();
+            sums.resize(number * slice);
+          }
+          math::binned_sum<T>* const own =
+              &sums[(number - 1) * slice + block.batch * work.columns() + block.column];
+          for (index_t i = 0; i < block.columns; ++i)
+            own[i].add(math::binned_sum<T>::of(terms[first + i]));
+        }
+      });
+  for (index_t batch = 0; batch < work.batches(); ++batch) {
+    const strided_matrix start = locate(work, work.stores[0].to, {batch}, bound.buffers);
+    for (index_t number = 0; number < std::ssize(named); ++number) {
+      for (index_t i = 0; i < work.columns(); ++i)
+        accumulate(reinterpret_cast<Element*>(start.from(0, i).data)[named[number]],
+                   sums[number * slice + batch * work.columns() + i]);
+    }
   }
 }
 
 }  // namespace
 
-// On one thread, which is faster than several with atomics.
 void run_scatter(const fusion::scatter_term& kind, const interpreter& program,
                  const bindings& bound) {
-  const fusion::step& work = program.step();
-  const block_grid grid =
-      program.grid_for({.rows = work.rows(), .columns = work.columns()}, work.batches());
-  const dtype type = work.stores[0].to.type;
-  const index_t size = size_of(type);
-  interpreter::worker values(program, bound, grid);
-  for (index_t number = 0; number < grid.count(); ++number) {
-    const region block = grid.block(number);
-    values.compute(block, {});
-    const auto* const terms = static_cast<const char*>(values.of(work.stores[0].value));
-    const auto* const distances = static_cast<const int64*>(values.of(work.stores[1].value));
-    const strided_matrix starts = locate(work, work.stores[0].to, block, bound.buffers);
-    for (index_t row = 0, i = 0; row < block.rows; ++row) {
-      for (index_t column = 0; column < block.columns; ++column, ++i) {
-        if (distances[i] < 0) continue;
-        combine(kind.combine, type, starts.from(row, column).data + distances[i] * size,
-                terms + i * size);
-      }
+  visit_dtype(program.step().stores[0].to.type, [&]<class Element>(std::type_identity<Element>) {
+    using T = math_t<type_of<compute_type(dtype_of<Element>)>>;
+    if constexpr (is_floating(dtype_of<Element>)) {
+      if (kind.is_binned) return add_binned<math_t<Element>, T>(kind, program, bound);
     }
-  }
+    if constexpr (std::is_arithmetic_v<Element> && sizeof(Element) >= 4)
+      add_in_order<Element>(program, bound);
+  });
 }
 
 }  // namespace gx::detail::host

@@ -30,6 +30,12 @@ GX_INLINE void synchronize_warp() { __syncwarp(); }
 
 GX_INLINE uint32 shuffle_word(uint32 word, int lane) { return __shfl_sync(~0U, word, lane); }
 
+// The nearest lower lane with the same word, or else the highest with it. All lanes take part.
+GX_INLINE int previous_lane_with(uint64 word) {
+  const uint32 peers = __match_any_sync(~0U, word);
+  const uint32 lower = peers & ((1U << threadIdx.x % 32) - 1);
+  return 31 - __clz(int(lower != 0 ? lower : peers));
+}
 GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) != 0; }
 
 template <class T>
@@ -42,9 +48,7 @@ GX_INLINE void atomic_add(int64* target, int64 value) {
   atomicAdd(reinterpret_cast<word*>(target), word(value));
 }
 
-GX_INLINE void atomic_maximum(int64* target, int64 value) {
-  atomicMax(reinterpret_cast<long long*>(target), value);
-}
+GX_INLINE uint32 atomic_exchange(uint32* target, uint32 value) { return atomicExch(target, value); }
 
 // For counters in global memory by which blocks signal each other. This returns the old value.
 // Between two looks at what another block will write.

@@ -97,7 +97,12 @@ streaming_shape along_rows(const fusion::buffer_table& memory, const fusion::ste
           : power_of_two(packs / 4, most);
   chosen.patches = work.batches() * work.rows() / chosen.results * divide_up(packs, chosen.unroll);
   chosen.team = power_of_two(chosen.patches, block_threads);
-  if (!is_large) return chosen;
+  if (!is_large) {
+    const index_t patches = work.batches() * work.rows() / chosen.results * divide_up(packs, most);
+    const int team = patches <= 4 ? 4 : patches <= 32 ? 32 : block_threads;
+    if (team > roomy_team(chosen.results, block_threads, target)) return chosen;
+    return {chosen.widths, most, 1, team, block_threads, chosen.results, patches};
+  }
 
   // Combining a large state costs as much as dozens of elements, so each thread should have more.
   const index_t enough_threads = index_t{1024} * target.multiprocessors;
@@ -114,7 +119,8 @@ streaming_shape along_rows(const fusion::buffer_table& memory, const fusion::ste
   return chosen;
 }
 
-streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::step& work) {
+streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::step& work,
+                             const cost::machine& target) {
   const int width = pack_width(memory, work);
   streaming_shape chosen{.widths = {1, width}, .results = work.kept_count() / width};
   // Blocks that are one line of the cache wide can fill the GPU without sharing their results. They
@@ -123,10 +129,6 @@ streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::s
                      pack_bytes(memory, work, width) * narrow_packs == cache_line_bytes &&
                      state_bytes(work) <= max_narrow_state_bytes;
   chosen.threads = chosen.is_narrow ? 2 * block_threads : block_threads;
-  chosen.unroll =
-      power_of_two(work.rows(), most_packs_per_thread(work, width, chosen.is_narrow ? 8 : 4));
-  chosen.patches =
-      work.extents.size() / work.kept_count() / work.rows() * divide_up(work.rows(), chosen.unroll);
   // Where rows are shorter than a line of the cache, a warp should take several that follow each
   // other.
   const index_t packs = work.columns() / width;
@@ -134,7 +136,13 @@ streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::s
       work.columns() * fusion::max_alignment < index_t{cache_line_bytes} * widest_pack(work);
   const int across =
       power_of_two(has_short_rows ? packs : chosen.results, chosen.is_narrow ? narrow_packs : 32);
-  chosen.team = power_of_two(divide_up(chosen.patches, 4), chosen.threads / across);
+  const int most_members = chosen.threads / across;
+  const bool is_roomy = roomy_team(chosen.results, most_members, target) == most_members;
+  const int most = most_packs_per_thread(work, width, chosen.is_narrow ? 8 : 4);
+  chosen.unroll = is_roomy ? most : power_of_two(work.rows(), most);
+  chosen.patches =
+      work.extents.size() / work.kept_count() / work.rows() * divide_up(work.rows(), chosen.unroll);
+  chosen.team = is_roomy ? most_members : power_of_two(divide_up(chosen.patches, 4), most_members);
   return chosen;
 }
 
@@ -242,6 +250,13 @@ index_t team_for_row(index_t packs, int packs_per_thread) {
       std::uint64_t(std::max(divide_up(packs, packs_per_thread), std::min<index_t>(packs, 4)))));
 }
 
+int roomy_team(index_t teams, int limit, const cost::machine& target) {
+  constexpr index_t threads_on_a_multiprocessor = 1024;
+  while (limit > 0 && teams * limit > threads_on_a_multiprocessor * target.multiprocessors)
+    limit /= 8;
+  return limit;
+}
+
 int rounds_of(const fusion::step& work) {
   const std::vector<int> phases = fusion::phases_of(work);
   int rounds = 0;
@@ -283,7 +298,7 @@ candidates offer(const fusion::reduce_term& kind, const request& wanted) {
   }
   const auto shape_of = [&](const fusion::step& each) {
     return each.is_reduced(each.column_axis()) ? along_rows(wanted.memory, each, wanted.target)
-                                               : down_columns(wanted.memory, each);
+                                               : down_columns(wanted.memory, each, wanted.target);
   };
   add_streaming(found, wanted, work, shape_of(work));
   if (const std::optional<int> axis = crossing_axis(work);

@@ -17,6 +17,11 @@ pack_widths packs_along_rows(const fusion::buffer_table& memory, const fusion::s
 // How many threads hold a row between them: a power of two.
 index_t team_for_row(index_t packs, int packs_per_thread);
 
+// While one wave of threads can do a step, it takes no longer with some of them idle. Teams then
+// come in a few sizes, so that lengths that change from call to call need few kernels. This is the
+// largest such team, of at most `limit`, or 0.
+int roomy_team(index_t teams, int limit, const cost::machine& target);
+
 // How many rounds of reductions the step has.
 int rounds_of(const fusion::step& work);
 

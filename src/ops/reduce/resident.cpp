@@ -20,8 +20,13 @@ struct resident_shape {
   index_t teams;
 };
 
-resident_shape along_rows(const fusion::buffer_table& memory, const fusion::step& work) {
+resident_shape along_rows(const fusion::buffer_table& memory, const fusion::step& work,
+                          const cost::machine& target) {
   constexpr int elements_per_thread = 8;
+  if (const int team = roomy_team(work.kept_count(), block_threads, target);
+      work.columns() <= index_t{elements_per_thread} * team &&
+      most_elements_per_thread(work) >= elements_per_thread)
+    return {{}, team, elements_per_thread, block_threads, work.kept_count()};
   const pack_widths widths = packs_along_rows(memory, work);
   const index_t packs = widths.packs_in(work);
   const int packs_per_thread = std::max(elements_per_thread / widths.columns, 1);
@@ -77,7 +82,8 @@ command resident_command(const fusion::buffer_table& memory, const fusion::step&
 candidate resident_reduction(const request& wanted) {
   const fusion::step& work = wanted.work();
   const bool is_along_rows = work.is_reduced(work.column_axis());
-  const resident_shape chosen = (is_along_rows ? along_rows : down_columns)(wanted.memory, work);
+  const resident_shape chosen = is_along_rows ? along_rows(wanted.memory, work, wanted.target)
+                                              : down_columns(wanted.memory, work);
   cost::demand asked = wanted.demand();
   // Down the columns, a block's members complete each other's sectors while the cache has them.
   add_crossings(asked, work, work.row_axis(), is_along_rows ? 32 / std::min(chosen.team, 32) : 4);

@@ -119,6 +119,10 @@ candidates offer(const ir::scan& /*kind*/, const request& wanted) {
                                                                       : 32 / chosen.spacing;
   for (const int most : {least, block_threads / chosen.spacing}) {
     chosen.team = power_of_two(divide_up(chosen.packs, chosen.runs), most);
+    if (roomy_team(chosen.teams, most, wanted.target) == most) {
+      chosen.team = most;
+      chosen.runs = std::max(chosen.most_runs / 2, 1);
+    }
     found.push_back(scan_candidate(wanted, chosen));
   }
   const per_axis& written = wanted.work().stores[0].to.strides;

@@ -1,14 +1,13 @@
-// Combines the functor's first value with the element that its second leads to. If the elements are
-// few, they would all be contended, so each block collects its terms in shared memory first.
+// Adds the functor's first value atomically to the element that its second leads to. If the
+// elements are few, they would all be contended, so each block collects its terms in shared memory
+// first.
 //
-// Config: threads, rule, shared_bytes (0 if blocks do not collect).
+// Config: threads, shared_bytes (0 if blocks do not collect).
 #pragma once
 
 #include "ops/codegen/fused.cuh"
 
 namespace gx::detail::device {
-
-enum class scatter_rule { add, maximum, replace };
 
 template <class Config, class Fused>
 struct scatter_kernel {
@@ -23,16 +22,6 @@ struct scatter_kernel {
     fused_arguments<Fused> fused;
     int64 targets;
   };
-
-  static GX_INLINE void combine(T* target, T value) {
-    if constexpr (Config::rule == scatter_rule::add) {
-      atomic_add(target, value);
-    } else if constexpr (Config::rule == scatter_rule::maximum) {
-      atomic_maximum(target, value);
-    } else {
-      *target = value;
-    }
-  }
 
   // A thread outside the step must not even check its index.
   static GX_INLINE void scatter_terms(const fused_arguments<Fused>& fused, T* targets) {
@@ -49,7 +38,7 @@ struct scatter_kernel {
       const int64 distance = get<1>(values)[0];
       const locator<output, Fused, decltype(where)> start(fused, Fused::input_count, where);
       if (distance >= 0)
-        combine(targets + (start.address(0) - origin(fused)) + distance, get<0>(values)[0]);
+        atomic_add(targets + (start.address(0) - origin(fused)) + distance, get<0>(values)[0]);
     }
   }
 
@@ -69,7 +58,7 @@ struct scatter_kernel {
       scatter_terms(all.fused, own);
       synchronize_block();
       for (int i = thread_index(); i < all.targets; i += threads) {
-        if (own[i] != 0) combine(origin(all.fused) + i, own[i]);
+        if (own[i] != 0) atomic_add(origin(all.fused) + i, own[i]);
       }
     }
   }

@@ -59,6 +59,7 @@ std::optional<share_shape> share_of(const fusion::buffer_table& memory, const fu
 // busy enough with a line of the cache.
 bool has_better_skeleton(const fusion::buffer_table& memory, const fusion::step& work) {
   const int width = widest_pack(work);
+  if (work.kind.is<fusion::map_term>() && work.columns() > 16) return true;
   if (work.kind.is<ir::scan>() || work.columns() % width != 0) return false;
   if (work.reducing()) return work.columns() / width >= 8;
   return is_packable(memory, work.stores[0].to, work.column_axis(), width) &&

@@ -87,15 +87,14 @@ term take(const term& source, const term& indices, int axis) {
                  {source, indices, fault_address});
 }
 
-term scatter(operation combine, const term& slices, const term& indices, int axis,
-             const shape& extents) {
-  return made_of(dtype::int64, {ir::scatter{axis, combine}, dtype::int64, extents},
+term scatter(const term& slices, const term& indices, int axis, const shape& extents) {
+  return made_of(dtype::int64, {ir::scatter{axis, false}, dtype::int64, extents},
                  {slices, indices, fault_address});
 }
 
-term scatter(std::optional<operation> combine, const term& slices, const term& indices, int axis,
-             const window& start) {
-  return made_of(start.type, {ir::scatter{axis, combine}, start.type, start.where.extents},
+term scatter(const term& slices, const term& indices, int axis, const window& start,
+             bool is_binned) {
+  return made_of(start.type, {ir::scatter{axis, is_binned}, start.type, start.where.extents},
                  {slices, indices, fault_address, start});
 }
 

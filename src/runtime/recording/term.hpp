@@ -73,12 +73,11 @@ term iota(const shape& extents);
 inline term arange(index_t count) { return iota({1, {count}}); }
 // The slices at the indices. A vector takes indices of any rank.
 term take(const term& source, const term& indices, int axis = 0);
-// Zeros of the given extents, each combined with the slices of integers whose indices name it.
-term scatter(operation combine, const term& slices, const term& indices, int axis,
-             const shape& extents);
-// The same for the elements of an array. See ir::scatter for `combine`.
-term scatter(std::optional<operation> combine, const term& slices, const term& indices, int axis,
-             const window& start);
+// Zeros of the given extents, each plus the slices of integers whose indices name it.
+term scatter(const term& slices, const term& indices, int axis, const shape& extents);
+// The same for the elements of an array.
+term scatter(const term& slices, const term& indices, int axis, const window& start,
+             bool is_binned);
 term reduce(reduction kind, const term& value, int axis);
 term matmul(const term& a, const term& b);
 term structured(const term& matrix, structure form);

@@ -1,0 +1,81 @@
+#include "ops/scatter/binned_scatter.hpp"
+
+#include <gx/core/binned_sum.hpp>
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "ops/codegen/functor.hpp"
+#include "ops/reduce/reduction.hpp"
+
+namespace gx::detail::ops {
+namespace {
+
+constexpr index_t fan = 32;
+
+// The number of nodes at each level above the rows. The last may have a few times `fan`.
+std::vector<index_t> levels_of(const fusion::step& work) {
+  std::vector<index_t> counts;
+  for (index_t count = work.rows(); count > 4 * fan;)
+    counts.push_back(count = divide_up(count, fan));
+  return counts;
+}
+
+void emit_stages(emitter& out, const fusion::scatter_term& kind, const fusion::step& work) {
+  const int width = std::min(pack_width(out.memory, work), 4);
+  const index_t packs = work.batches() * work.columns() / width;
+  const dtype term = compute_type(work.stores[0].to.type);
+  const std::vector<index_t> levels = levels_of(work);
+  const index_t nodes = std::accumulate(levels.begin(), levels.end(), index_t{0});
+  const auto temporary = [&](index_t bytes) {
+    return fusion::access{
+        out.memory.add_temporary(dtype::uint8, packed_layout({1, {std::max<index_t>(bytes, 1)}})),
+        dtype::uint8};
+  };
+  const index_t sum_bytes = index_t{sizeof(math::binned_sum<float>)} * (is_complex(term) ? 2 : 1);
+  const std::array buffers{out.cleared_counters(kind.length), temporary(4 * (work.rows() + nodes)),
+                           temporary(nodes * packs * width * sum_bytes)};
+
+  const auto add = [&](std::string_view stage, index_t threads, index_t level,
+                       std::string summary) {
+    command result{.shape = {checked_block_count(divide_up(threads, block_threads)), block_threads},
+                   .summary = std::move(summary)};
+    add_fused_arguments(result.arguments, work);
+    for (const fusion::access& buffer : buffers)
+      result.arguments.add_operand(buffer, 0, use::write);
+    for (const index_t number : {kind.length, kind.stride, level}) result.arguments.add(number);
+    generate_kernel(
+        result, out.memory, work,
+        {"scatter",
+         {"ops/scatter/binned_scatter.cuh"},
+         fmt::format("  using term = {};\n  static constexpr int threads = {}, width = {};\n"
+                     "  static constexpr scatter_stage stage = scatter_stage::{};\n",
+                     device_type_name(term), block_threads, width, stage),
+         "binned_scatter<config, fused>",
+         {1, width}});
+    out.add(std::move(result));
+  };
+  add("link", work.rows(), 0, "links the terms of each target");
+  for (index_t level = 1; level <= std::ssize(levels); ++level)
+    add("skip", levels[level - 1] * packs, level,
+        fmt::format("sums stretches of the lists, level {}", level));
+  add("finish", std::min(work.rows(), kind.length) * packs, std::ssize(levels),
+      "binned sums along the lists");
+}
+
+}  // namespace
+
+candidate binned_scatter(const fusion::scatter_term& kind, const request& wanted) {
+  constexpr double instructions_for_a_term = 60;
+  constexpr double bytes_for_a_row = 4 * 64;  // its link and its terms, each written and read apart
+  const fusion::step& work = wanted.work();
+  cost::demand asked = wanted.demand();
+  asked.instructions += instructions_for_a_term * double(work.extents.size()) / asked.blocks;
+  asked.cached_bytes += bytes_for_a_row * double(work.rows());
+  return {time_for(asked, wanted.target) +
+              double(2 + levels_of(work).size()) * time_for({}, wanted.target),
+          [&work, kind](emitter& out) { emit_stages(out, kind, work); }};
+}
+
+}  // namespace gx::detail::ops
