@@ -23,7 +23,7 @@ target_link_libraries(gx_objects PRIVATE Boost::headers range-v3::range-v3 ${dep
 target_compile_options(gx_objects PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
                                           -fno-semantic-interposition)
 # `omp simd` is a permission, and clang warns of each loop that cannot use it.
-file(GLOB host_sources CONFIGURE_DEPENDS host/*.cpp)
+file(GLOB host_sources CONFIGURE_DEPENDS host/*.cpp host/*/*.cpp)
 set_property(SOURCE ${host_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 if(GX_HAS_CUDA)

@@ -11,7 +11,7 @@ namespace {
 using fusion::instruction;
 using fusion::instruction_kind;
 
-constexpr index_t block_elements = 1024;
+constexpr index_t block_elements = 4096;
 constexpr index_t transposing_block_columns = 32;
 
 // Waking the threads costs about this many operations. After a product it costs far more: the
@@ -19,10 +19,10 @@ constexpr index_t transposing_block_columns = 32;
 constexpr index_t min_parallel_work = index_t{1} << 19;
 constexpr index_t min_parallel_work_after_product = index_t{1} << 25;
 
-loop loop_for(const instruction& item, dtype operand) {
-  if (item.function) return nullptr;
-  if (item.code == operation::cast) return cast_loop(item.type, operand);
-  return item.code == operation::fetch ? fetch_loop(item.type) : operation_loop(item.code, operand);
+strided_matrix matrix_at(const void* values, dtype type, index_t row_stride,
+                         index_t column_stride) {
+  return {static_cast<std::byte*>(const_cast<void*>(values)), size_of(type), row_stride,
+          column_stride};
 }
 
 // An exception cannot leave a parallel region, so it ends the program at every size alike.
@@ -38,51 +38,101 @@ interpreter::worker::worker(const interpreter& program, const bindings& bound,
     : program_(program),
       bound_(bound),
       capacity_(round_up(grid.rows * grid.columns, 16)),
-      memory_(std::make_unique_for_overwrite<std::byte[]>(program.slot_count_ * capacity_ *
+      memory_(std::make_unique_for_overwrite<std::byte[]>(program.list_.slot_count * capacity_ *
                                                           program.largest_element_)),
-      values_(round_up(program.step_.program.size(), 16)) {  // whole cache lines, for each thread
-  for (std::size_t i = 0; i < program.step_.program.size(); ++i) {
-    const instruction& item = program.step_.program[i];
-    if (item.kind != instruction_kind::scalar) continue;
-    host_value value = bound.scalars[item.source];
-    values_[i] = slot(i);
-    copy({slot(i), size_of(item.type), 0, 1}, {value.bytes.data(), size_of(item.type), 0, 0}, 1,
-         capacity_);
+      values_(round_up(program.list_.actions.size(), 16)) {  // whole cache lines, for each thread
+  for (std::size_t i = 0; i < program.list_.actions.size(); ++i) {
+    const action& item = program.list_.actions[i];
+    if (item.kind != action_kind::scalar && item.kind != action_kind::constant) continue;
+    const void* const value =
+        item.kind == action_kind::scalar
+            ? static_cast<const void*>(bound.scalars[item.source].bytes.data())
+            : &program.step_.loads[item.source].offset;
+    values_[i] = slot(item);
+    copy({slot(item), size_of(item.type), 0, 1}, matrix_at(value, item.type, 0, 0), 1, capacity_);
   }
 }
 
 void interpreter::worker::compute(const region& block, const strided_matrix& product) {
-  const fusion::step& work = program_.step_;
-  for (std::size_t i = 0; i < work.program.size(); ++i) {
-    const instruction& item = work.program[i];
-    if (item.kind == instruction_kind::load) {
-      values_[i] = load(work.loads[item.source], block, i);
-    } else if (item.kind == instruction_kind::product) {
-      values_[i] = gathered(product, block, i);
-    } else if (item.kind == instruction_kind::apply) {
-      std::array<const void*, user_function::max_parameters> operands{};
-      for (std::size_t k = 0; k < item.operands.size(); ++k)
-        operands[k] = values_[item.operands[k]];
-      void* result = slot(i);
-      // The last operation can write a lone result in place: all loads come before it.
-      if (program_.has_one_result_ && i + 1 == work.program.size()) {
-        const strided_matrix to = locate(work, work.stores[0].to, block, bound_.buffers);
-        if (to.is_contiguous(block.rows, block.columns)) result = to.data;
-      }
-      item.function ? call(*item.function, result, operands.data(), int(block.size()))
-                    : program_.loops_[i](result, operands.data(), int(block.size()));
-      values_[i] = result;
+  for (std::size_t i = 0; i < program_.list_.actions.size(); ++i) {
+    const action& item = program_.list_.actions[i];
+    const region part{block.batch, block.row, block.column, item.varies.along_rows ? block.rows : 1,
+                      item.varies.along_columns ? block.columns : 1};
+    switch (item.kind) {
+      case action_kind::scalar:
+      case action_kind::constant: break;
+      case action_kind::load: values_[i] = load(item, part); break;
+      case action_kind::gather: values_[i] = gather(item, part); break;
+      case action_kind::product: values_[i] = contiguous(product, part, item); break;
+      case action_kind::apply: values_[i] = apply(item, part); break;
+      case action_kind::spread: values_[i] = spread(item, part); break;
     }
   }
+}
+
+const void* interpreter::worker::apply(const action& item, const region& part) const {
+  const fusion::step& work = program_.step_;
+  std::array<const void*, user_function::max_parameters> operands{};
+  for (std::size_t k = 0; k < item.operands.size(); ++k) operands[k] = values_[item.operands[k]];
+  void* result = slot(item);
+  // The last operation can write a lone result in place: all loads come before it.
+  if (program_.has_one_result_ && &item == &program_.list_.actions.back()) {
+    const strided_matrix to = locate(work, work.stores[0].to, part, bound_.buffers);
+    if (to.is_contiguous(part.rows, part.columns)) result = to.data;
+  }
+  item.called != nullptr ? call(*item.called, result, operands.data(), int(part.size()))
+                         : item.function(result, operands.data(), int(part.size()));
+  return result;
+}
+
+const void* interpreter::worker::spread(const action& item, const region& part) const {
+  const variation varies = program_.list_.actions[item.operands[0]].varies;
+  const void* const values = values_[item.operands[0]];
+  if ((varies.along_rows || part.rows == 1) && (varies.along_columns || part.columns == 1))
+    return values;
+  copy({slot(item), size_of(item.type), part.columns, 1},
+       matrix_at(values, item.type, index_t(varies.along_rows), index_t(varies.along_columns)),
+       part.rows, part.columns);
+  return slot(item);
+}
+
+const void* interpreter::worker::gather(const action& item, const region& part) const {
+  const fusion::step& work = program_.step_;
+  const fusion::access& address = work.loads[item.source];
+  const variation varies = program_.list_.actions[item.operands[0]].varies;
+  const auto* distances = static_cast<const index_t*>(values_[item.operands[0]]);
+  const int size = size_of(item.type);
+  const strided_matrix to{slot(item), size, part.columns, 1};
+  const strided_matrix starts{
+      static_cast<std::byte*>(bound_.buffers[address.buffer]) + offset_of(work, address, part),
+      size, address.strides[work.row_axis()] / size, address.strides[work.column_axis()] / size};
+  for (index_t row = 0; row < part.rows; ++row) {
+    strided_matrix from = starts.from(row, 0);
+    if (varies.along_columns) {
+      copy_at(to.from(row, 0).data, from, distances, part.columns);
+    } else {
+      from.data += *distances * size;
+      copy(to.from(row, 0), from, 1, part.columns);
+    }
+    distances += !varies.along_rows ? 0 : varies.along_columns ? part.columns : 1;
+  }
+  return to.data;
+}
+
+strided_matrix interpreter::worker::factor(int instruction, const region& block) const {
+  const int number = program_.list_.of_factor[instruction];
+  const action& item = program_.list_.actions[number];
+  const index_t pitch = item.varies.along_columns ? block.columns : 1;
+  return matrix_at(values_[number], item.type, item.varies.along_rows ? pitch : 0,
+                   index_t(item.varies.along_columns));
 }
 
 void interpreter::worker::store(const region& block) const {
   for (const fusion::store& result : program_.step_.stores) {
     const strided_matrix to = locate(program_.step_, result.to, block, bound_.buffers);
-    auto* const from = static_cast<std::byte*>(const_cast<void*>(values_[result.value]));
-    const strided_matrix values{from, to.element_bytes, block.columns, 1};
+    const strided_matrix values = matrix_at(of(result.value), result.to.type, block.columns, 1);
     if (!program_.step_.mask) {
-      if (from != to.data) copy(to, values, block.rows, block.columns);
+      if (values.data != to.data) copy(to, values, block.rows, block.columns);
       continue;
     }
     for (index_t row = 0; row < block.rows; ++row) {
@@ -94,80 +144,59 @@ void interpreter::worker::store(const region& block) const {
   }
 }
 
-std::byte* interpreter::worker::slot(std::size_t instruction) const {
-  return &memory_[program_.slots_[instruction] * capacity_ * program_.largest_element_];
+std::byte* interpreter::worker::slot(const action& item) const {
+  return &memory_[item.slot * capacity_ * program_.largest_element_];
 }
 
-const void* interpreter::worker::gathered(const strided_matrix& from, const region& block,
-                                          std::size_t instruction) const {
+const void* interpreter::worker::contiguous(const strided_matrix& from, const region& part,
+                                            const action& item) const {
   // With several stores, one might change what a later one is to copy.
-  if (program_.step_.stores.size() <= 1 && from.is_contiguous(block.rows, block.columns))
+  if (program_.step_.stores.size() <= 1 && from.is_contiguous(part.rows, part.columns))
     return from.data;
-  copy({slot(instruction), from.element_bytes, block.columns, 1}, from, block.rows, block.columns);
-  return slot(instruction);
+  copy({slot(item), from.element_bytes, part.columns, 1}, from, part.rows, part.columns);
+  return slot(item);
 }
 
-const void* interpreter::worker::load(const fusion::access& elements, const region& block,
-                                      std::size_t instruction) const {
+const void* interpreter::worker::load(const action& item, const region& part) const {
   const fusion::step& work = program_.step_;
+  const fusion::access& elements = work.loads[item.source];
   if (elements.touches_memory())
-    return gathered(locate(work, elements, block, bound_.buffers), block, instruction);
-  auto* next = reinterpret_cast<index_t*>(slot(instruction));
+    return contiguous(locate(work, elements, part, bound_.buffers), part, item);
+  auto* next = reinterpret_cast<index_t*>(slot(item));
   const index_t first =
-      offset_of(work, elements, block) +
+      offset_of(work, elements, part) +
       (elements.is_address ? reinterpret_cast<index_t>(bound_.buffers[elements.buffer]) : 0);
   const index_t row_stride = elements.strides[work.row_axis()];
   const index_t column_stride = elements.strides[work.column_axis()];
-  for (index_t row = 0; row < block.rows; ++row) {
-    for (index_t column = 0; column < block.columns; ++column)
+  for (index_t row = 0; row < part.rows; ++row) {
+    for (index_t column = 0; column < part.columns; ++column)
       *next++ = first + row * row_stride + column * column_stride;
   }
-  return slot(instruction);
+  return slot(item);
 }
 
-interpreter::interpreter(fusion::step work, const std::vector<int>& wanted)
+interpreter::interpreter(fusion::step work, const std::vector<int>& wanted,
+                         const std::vector<int>& factors)
     : step_(std::move(work)),
-      has_one_result_(step_.stores.size() == 1 && wanted.empty() && !step_.mask) {
-  const std::vector<instruction>& program = step_.program;
-  if (program.empty()) return;  // as in a solve
-  std::vector<std::size_t> last_use(program.size());
-  for (std::size_t i = 0; i < program.size(); ++i) {
-    for (const int operand : program[i].operands) last_use[operand] = i;
-  }
-  for (const fusion::store& result : step_.stores) last_use[result.value] = program.size();
-  for (const int value : wanted) last_use[value] = program.size();
-
-  std::vector<int> free_slots;
-  for (std::size_t i = 0; i < program.size(); ++i) {
-    const instruction& item = program[i];
-    // A scalar's slot is filled once, so nothing else may ever use it.
-    if (item.kind == instruction_kind::scalar || free_slots.empty())
-      free_slots.push_back(slot_count_++);
-    slots_.push_back(free_slots.back());
-    free_slots.pop_back();
-    for (const int operand : item.operands) {
-      if (last_use[operand] != i || program[operand].kind == instruction_kind::scalar) continue;
-      free_slots.push_back(slots_[operand]);
-      last_use[operand] = 0;
-    }
-
-    const loop function = item.kind == instruction_kind::apply
-                              ? loop_for(item, program[item.operands.back()].type)
-                              : nullptr;
-    loops_.push_back(function);
+      list_(actions_of(step_, wanted, factors)),
+      has_one_result_(
+          step_.stores.size() == 1 && wanted.empty() && !step_.mask && !list_.actions.empty() &&
+          list_.of_instruction[step_.stores[0].value] + 1 == std::ssize(list_.actions)) {
+  for (const instruction& item : step_.program) {
     cost_ += item.kind == instruction_kind::apply ? properties_of(item.code).cost : 1;
     largest_element_ = std::max(largest_element_, size_of(item.type));
   }
-  transposes_ =
-      std::any_of(step_.loads.begin(), step_.loads.end(), [&](const fusion::access& load) {
-        return std::abs(load.strides[step_.row_axis()]) == 1 &&
-               std::abs(load.strides[step_.column_axis()]) > 1;
-      });
+  if (step_.program.empty()) return;  // as in a solve
+  for_each_access(step_, [&](const fusion::access& elements) {
+    transposes_ |= elements.touches_memory() && std::abs(elements.strides[step_.row_axis()]) == 1 &&
+                   std::abs(elements.strides[step_.column_axis()]) > 1;
+  });
 }
 
 block_grid interpreter::grid_for(const region& where, index_t batches) const {
-  const index_t columns =
-      std::min(where.columns, transposes_ ? transposing_block_columns : block_elements);
+  const index_t for_all_rows =
+      std::max(block_elements / where.rows / 16 * 16, transposing_block_columns);
+  const index_t columns = std::min(where.columns, transposes_ ? for_all_rows : block_elements);
   const index_t rows = std::min(where.rows, block_elements / columns);
   return {where,
           batches,

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "host/loops/loops.hpp"
+#include "host/actions.hpp"
 #include "host/strided.hpp"
 
 namespace gx::detail::host {
@@ -48,14 +48,20 @@ class interpreter {
     // The step's product, if it has one, starts at the block's first index.
     void compute(const region& block, const strided_matrix& product);
     void store(const region& block) const;
-    const void* of(int instruction) const { return values_[instruction]; }
+    const void* of(int instruction) const {
+      return values_[program_.list_.of_instruction[instruction]];
+    }
+    strided_matrix factor(int instruction, const region& block) const;
 
    private:
-    std::byte* slot(std::size_t instruction) const;
-    const void* gathered(const strided_matrix& from, const region& block,
-                         std::size_t instruction) const;
-    const void* load(const fusion::access& elements, const region& block,
-                     std::size_t instruction) const;
+    std::byte* slot(const action& item) const;
+    // These take the part of the block along which the action varies.
+    const void* contiguous(const strided_matrix& from, const region& part,
+                           const action& item) const;
+    const void* load(const action& item, const region& part) const;
+    const void* gather(const action& item, const region& part) const;
+    const void* spread(const action& item, const region& part) const;
+    const void* apply(const action& item, const region& part) const;
 
     const interpreter& program_;
     const bindings& bound_;
@@ -64,8 +70,10 @@ class interpreter {
     std::vector<const void*> values_;
   };
 
-  // A worker keeps the values of the `wanted` instructions for its caller.
-  explicit interpreter(fusion::step work, const std::vector<int>& wanted = {});
+  // A worker keeps the values of the `wanted` instructions for its caller, and those of the
+  // `factors` without spreading them.
+  explicit interpreter(fusion::step work, const std::vector<int>& wanted = {},
+                       const std::vector<int>& factors = {});
 
   const fusion::step& step() const { return step_; }
   block_grid grid_for(const region& where, index_t batches) const;
@@ -77,9 +85,7 @@ class interpreter {
 
  private:
   fusion::step step_;
-  std::vector<loop> loops_;  // for each instruction that applies an operation
-  std::vector<int> slots_;   // for each instruction, where a worker keeps its block of values
-  int slot_count_ = 0;
+  action_list list_;
   int largest_element_ = 1;
   int cost_ = 0;
   bool transposes_ = false;

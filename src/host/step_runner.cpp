@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "fusion/plan/axes.hpp"
 #include "fusion/plan/demand.hpp"
 #include "fusion/plan/pieces.hpp"
 #include "fusion/plan/solve_steps.hpp"
@@ -71,6 +72,12 @@ class step_runner::fold_run {
         own.values.compute(block, product.from(block.row - where.row, block.column - where.column));
         for (std::size_t i = 0; i < pass_.folds.size(); ++i) {
           const fold& item = pass_.folds[i];
+          if (item.of_products != nullptr) {
+            item.of_products(own.states[i].data(), keeps_rows ? own.columns : 0,
+                             index_t(keeps_columns), own.values.of(item.operands[0]),
+                             own.values.factor(item.operands[1], block), block.rows, block.columns);
+            continue;
+          }
           item.loops.fold(own.states[i].data(), keeps_rows ? own.columns : 0,
                           index_t(keeps_columns), own.values.of(item.operands.front()),
                           own.values.of(item.operands.back()), block.rows, block.columns);
@@ -138,8 +145,32 @@ class step_runner::fold_run {
   std::vector<std::vector<std::byte>> totals_;
 };
 
-step_runner::step_runner(const fusion::step& work, int buffer_count) {
-  for (const fusion::step& piece : fusion::pieces_of(work))
+namespace {
+
+// Whether it is the same along the rows or along the columns, as far as a look at it tells.
+bool is_broadcast(const fusion::step& work, int value) {
+  const instruction& item = work.program[value];
+  if (item.kind != instruction_kind::load) return item.kind == instruction_kind::scalar;
+  const per_axis& strides = work.loads[item.source].strides;
+  return strides[work.row_axis()] == 0 || strides[work.column_axis()] == 0;
+}
+
+// Each row of a block costs a call or a loop of its own, so the long axis should be the columns.
+fusion::step with_long_columns(fusion::step work) {
+  constexpr index_t min_rows = 256, max_columns = 12;
+  if (!work.kind.is<fusion::map_term, fusion::reduce_term>() || work.mask ||
+      work.columns() > max_columns || work.rows() < min_rows)
+    return work;
+  swap_axes(work, work.row_axis(), work.column_axis());
+  if (work.reducing()) renumber_results(work);
+  return work;
+}
+
+}  // namespace
+
+step_runner::step_runner(const fusion::step& given, int buffer_count) {
+  const fusion::step work = with_long_columns(given);
+  for (const fusion::step& piece : fusion::pieces_of(given))
     pieces_.emplace_back(piece, buffer_count);
   if (!pieces_.empty()) return;
   if (work.solve()) {
@@ -209,16 +240,29 @@ void step_runner::add_pass(const fusion::step& work, const std::vector<int>& red
 
   std::vector<fold> folds;
   std::vector<int> wanted;
+  std::vector<int> factors;
   for (const int index : reductions) {
     const instruction& item = work.program[index];
     folds.push_back(
         {folds_for(reduction(item.source), work.program[item.operands[0]].type, item.type),
          item.operands, result_buffer(index)});
-    for (int& operand : folds.back().operands) wanted.push_back(operand = copy(copy, operand));
+    fold& added = folds.back();
+    const instruction& term = work.program[item.operands[0]];
+    if (reduction(item.source) == reduction::sum && term.kind == instruction_kind::apply &&
+        term.code == operation::mul)
+      added.of_products = product_fold_for(term.type);
+    if (added.of_products != nullptr) {
+      added.operands = term.operands;
+      if (is_broadcast(work, term.operands[0])) std::swap(added.operands[0], added.operands[1]);
+    }
+    for (int& operand : added.operands) {
+      const bool is_factor = added.of_products != nullptr && &operand == &added.operands[1];
+      (is_factor ? factors : wanted).push_back(operand = copy(copy, operand));
+    }
   }
   for (const fusion::store& result : stores)
     part.stores.push_back({result.to, copy(copy, result.value)});
-  passes_.push_back({interpreter(std::move(part), wanted), std::move(folds)});
+  passes_.push_back({interpreter(std::move(part), wanted, factors), std::move(folds)});
 }
 
 void step_runner::run(const bindings& bound) const {

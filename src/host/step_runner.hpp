@@ -21,6 +21,8 @@ class step_runner {
     fold_loops loops;
     std::vector<int> operands;  // instructions of the pass
     int result_buffer;
+    product_fold of_products =
+        nullptr;  // if the operands are instead the two factors of a sum's terms
   };
   struct pass {
     interpreter program;

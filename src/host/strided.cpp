@@ -7,19 +7,51 @@ namespace gx::detail::host {
 namespace {
 
 template <int Bytes>
+struct element {
+  std::array<std::byte, Bytes> bytes;
+};
+
+// In whole vectors, as far as those go.
+template <int Bytes>
+void fill(element<Bytes>* target, const element<Bytes>* source, index_t count) {
+  constexpr index_t lanes = 64 / Bytes;
+  const element<Bytes> value = *source;
+  index_t done = 0;
+  if (count >= lanes) {
+    std::array<element<Bytes>, lanes> line;
+    for (index_t i = 0; i < lanes; ++i) std::memcpy(&line[i], &value, Bytes);
+    for (; done + lanes <= count; done += lanes)
+      std::memcpy(target + done, line.data(), sizeof(line));
+  }
+  for (; done < count; ++done) target[done] = value;
+}
+
+template <int Bytes>
 void copy_elements(const strided_matrix& to, const strided_matrix& from, index_t rows,
                    index_t columns) {
-  const index_t to_step = to.column_stride * Bytes;
-  const index_t from_step = from.column_stride * Bytes;
-  for (index_t row = 0; row < rows; ++row) {
-    std::byte* const target = to.from(row, 0).data;
-    const std::byte* const source = from.from(row, 0).data;
-    if (to_step == Bytes && from_step == Bytes) {
+  const index_t to_step = to.column_stride, from_step = from.column_stride;
+  const index_t to_pitch = to.row_stride, from_pitch = from.row_stride;
+  auto* target = reinterpret_cast<element<Bytes>*>(to.data);
+  const auto* source = reinterpret_cast<const element<Bytes>*>(from.data);
+  for (index_t row = 0; row < rows; ++row, target += to_pitch, source += from_pitch) {
+    if (to_step == 1 && from_step == 1) {
       std::memmove(target, source, std::size_t(columns) * Bytes);
+    } else if (to_step == 1 && from_step == 0) {
+      fill<Bytes>(target, source, columns);
     } else {
-      for (index_t i = 0; i < columns; ++i)
-        std::memmove(target + i * to_step, source + i * from_step, Bytes);
+#pragma GCC unroll 4
+      for (index_t i = 0; i < columns; ++i) target[i * to_step] = source[i * from_step];
     }
+  }
+}
+
+void with_size(int bytes, auto use) {
+  switch (bytes) {
+    case 1: return use(std::integral_constant<int, 1>{});
+    case 2: return use(std::integral_constant<int, 2>{});
+    case 4: return use(std::integral_constant<int, 4>{});
+    case 8: return use(std::integral_constant<int, 8>{});
+    default: return use(std::integral_constant<int, 16>{});
   }
 }
 
@@ -29,7 +61,7 @@ index_t offset_of(const fusion::step& work, const fusion::access& elements, cons
   index_t offset = elements.offset + where.row * elements.strides[work.row_axis()] +
                    where.column * elements.strides[work.column_axis()];
   index_t batch = where.batch;
-  for (int axis = work.row_axis() - 1; axis >= 0; --axis) {
+  for (int axis = work.row_axis() - 1; axis >= 0 && batch > 0; --axis) {
     offset += batch % work.extents[axis] * elements.strides[axis];
     batch /= work.extents[axis];
   }
@@ -61,13 +93,15 @@ strided_matrix locate(const fusion::step& work, const fusion::access& elements, 
 }
 
 void copy(const strided_matrix& to, const strided_matrix& from, index_t rows, index_t columns) {
-  switch (to.element_bytes) {
-    case 1: return copy_elements<1>(to, from, rows, columns);
-    case 2: return copy_elements<2>(to, from, rows, columns);
-    case 4: return copy_elements<4>(to, from, rows, columns);
-    case 8: return copy_elements<8>(to, from, rows, columns);
-    default: return copy_elements<16>(to, from, rows, columns);
-  }
+  with_size(to.element_bytes, [&](auto bytes) { copy_elements<bytes>(to, from, rows, columns); });
+}
+
+void copy_at(void* to, const strided_matrix& from, const index_t* distances, index_t count) {
+  with_size(from.element_bytes, [=](auto bytes) {
+    const auto* const source = reinterpret_cast<const element<bytes>*>(from.data);
+    for (index_t i = 0; i < count; ++i)
+      static_cast<element<bytes>*>(to)[i] = source[i * from.column_stride + distances[i]];
+  });
 }
 
 }  // namespace gx::detail::host

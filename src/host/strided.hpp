@@ -44,4 +44,7 @@ strided_matrix locate(const fusion::step& work, const fusion::access& elements, 
 
 void copy(const strided_matrix& to, const strided_matrix& from, index_t rows, index_t columns);
 
+// Neighbours from one row, each moved by its own distance.
+void copy_at(void* to, const strided_matrix& from, const index_t* distances, index_t count);
+
 }  // namespace gx::detail::host

@@ -27,11 +27,13 @@ void add_waste(cost::demand& asked, const fusion::step& work,
     const double waste = weight * double(work.extents.size()) * size_of(elements.type) *
                          std::max(excess(elements) - 1, 0.0);
     asked.cached_bytes += waste;
+    asked.memory_bytes +=
+        waste / 16;  // Some sectors leave the cache before their other parts are used.
     asked.bytes_in_flight += waste;
   };
-  for (const fusion::access& load : work.loads) add(load, 1);
-  // The cache must first fetch a sector that is partly written.
-  for (const fusion::store& result : work.stores) add(result.to, 2.5);
+  for (const fusion::access& load : work.loads) add(load, 2);
+  // A sector costs its bytes twice over, and more if the cache must fetch it to write a part.
+  for (const fusion::store& result : work.stores) add(result.to, 3);
 }
 
 // Along which the operand is contiguous, if it crosses `axis`.
@@ -98,10 +100,11 @@ void add_crossings(cost::demand& asked, const fusion::step& work, int axis, int 
 void add_short_runs(cost::demand& asked, const fusion::step& work) {
   add_waste(asked, work, [&](const fusion::access& elements) {
     const index_t size = size_of(elements.type);
-    const bool is_apart = is_major(work, elements) && elements.strides[work.column_axis()] == 1 &&
-                          std::abs(elements.strides[work.row_axis()]) * size > 2 * sector_bytes;
-    // Such a run usually lies in two sectors.
-    return is_apart && work.columns() * size < 2 * sector_bytes
+    const bool is_apart =
+        is_major(work, elements) && elements.strides[work.column_axis()] == 1 &&
+        std::abs(elements.strides[work.row_axis()]) > 2 * work.columns() + sector_bytes / size;
+    // Such a run usually touches one sector more than it fills.
+    return is_apart && work.columns() * size < 4 * sector_bytes
                ? 1 + double(sector_bytes) / double(work.columns() * size)
                : 0;
   });

@@ -13,7 +13,7 @@ std::optional<int> crossing_axis(const fusion::step& work);
 // columns.
 void add_crossings(cost::demand& asked, const fusion::step& work, int axis = 0, int neighbours = 1);
 
-// Adds the waste of rows that are shorter than a sector and lie far apart.
+// Adds the waste of rows that are shorter than a line of the cache and lie far apart.
 void add_short_runs(cost::demand& asked, const fusion::step& work);
 
 // The candidate that first transposes whatever crosses an axis, or afterwards if it is stored.

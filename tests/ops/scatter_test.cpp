@@ -48,6 +48,7 @@ void check_long_lists(index_t rows, index_t targets, index_t cols) {
 
 TEST(ScatterAdd, WithLongLists) {
   check_long_lists<float>(5001, 40, 8);
+  check_long_lists<double>(70001, 300, 1);
   check_long_lists<std::complex<double>>(140003, 200000, 1);
 }
 

@@ -101,11 +101,6 @@ axis_set reduced_axes(const step& work) {
   return axes;
 }
 
-void renumber_results(step& work) {
-  if (work.reducing())
-    work.reducing()->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
-}
-
 // Here the reads matter instead of the writes: the columns are where the main input is contiguous.
 void order_reduction_axes(step& work) {
   const per_axis strides = dominant_strides(work);
@@ -148,14 +143,27 @@ void order_product_axes(step& work) {
 }  // namespace
 
 per_axis dominant_strides(const step& work) {
-  per_axis best{};
-  double most = 0;
-  for_each_access(work, [&](const access& elements) {
+  const auto bytes_in = [&](const access& elements) {
     double bytes = elements.touches_memory() ? size_of(elements.type) : 0;
     for (int axis = 0; axis < work.extents.rank; ++axis)
       bytes *= elements.strides[axis] == 0 ? 1 : double(work.extents[axis]);
-    if (bytes > most) best = elements.strides;
-    most = std::max(most, bytes);
+    return bytes;
+  };
+  const auto contiguous_axis = [](const access& elements) {
+    return std::find(elements.strides.begin(), elements.strides.end(), 1) -
+           elements.strides.begin();
+  };
+  std::array<double, max_rank + 1> votes{};
+  for_each_access(work, [&](const access& elements) {
+    if (bytes_in(elements) >= double(work.extents.size()))
+      votes[contiguous_axis(elements)] += bytes_in(elements);
+  });
+  per_axis best{};
+  std::pair most{0.0, 0.0};
+  for_each_access(work, [&](const access& elements) {
+    const std::pair own{bytes_in(elements), votes[contiguous_axis(elements)]};
+    if (own.first > 0 && own > most) best = elements.strides;
+    most = std::max(most, own);
   });
   return best;
 }
@@ -196,6 +204,11 @@ void move_to_rows(step& work, int axis) {
   if (order.empty()) order.push_back(new_axis);
   order.insert(order.end() - 1, axis);
   select_axes(work, order);
+}
+
+void renumber_results(step& work) {
+  if (work.reducing())
+    work.reducing()->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
 }
 
 void merge_lines(step& work) {

@@ -11,7 +11,7 @@ inline constexpr int new_axis = -1;
 // Axis i becomes what axis `order[i]` was. Axes left out must have extent 1.
 void select_axes(step& work, const std::vector<int>& order);
 
-// The strides of the array that a step moves most of.
+// The strides of the array that a step moves most of. Among equals, the most common order wins.
 per_axis dominant_strides(const step& work);
 
 // Swaps the rows with the columns, and the operands.
@@ -27,6 +27,9 @@ void move_to_rows(step& work, int axis);
 void merge_lines(step& work);
 
 void swap_axes(step& work, int first, int second);
+
+// Puts the results of its reductions, if it has any, in row-major order again.
+void renumber_results(step& work);
 
 // Orders a step's axes so that it writes contiguously, and merges those that all accesses allow.
 // Kernels then depend on far fewer layouts than users have.

@@ -146,7 +146,9 @@ std::optional<ir::value> fold_batch_of_vectors(rewriting& state, const ir::node&
 }
 
 std::optional<ir::value> multiply_parts_apart(rewriting& state, const ir::node& item) {
-  if (!is_of_matrices(state, item) || !is_complex(item.type)) return std::nullopt;
+  // On a host, the threads of the steps in between would fight those of the BLAS.
+  if (!state.target.is_gpu() || !is_of_matrices(state, item) || !is_complex(item.type))
+    return std::nullopt;
   const int side = int(is_complex(state[item.operands[1]].type));
   if (is_complex(state[item.operands[1 - side]].type)) return std::nullopt;
   const dtype part_type = real_type(item.type);

@@ -4,6 +4,8 @@
 #include <gx/core/reductions.hpp>
 #include <gx/core/shape.hpp>
 
+#include "host/strided.hpp"
+
 namespace gx::detail::host {
 
 struct fold_loops {
@@ -16,6 +18,13 @@ struct fold_loops {
   void (*merge)(void* into, const void* more, index_t count);
   void (*finish)(void* results, const void* states, index_t count);
 };
+
+// Like `fold`, for a sum of the values times factors, which need not vary along both axes.
+using product_fold = void (*)(void* states, index_t row_step, index_t column_step,
+                              const void* values, const strided_matrix& factors, index_t rows,
+                              index_t columns);
+// Null unless the type is float or double.
+product_fold product_fold_for(dtype type);
 
 fold_loops folds_for(reduction kind, dtype value, dtype result);
 

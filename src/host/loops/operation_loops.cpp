@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "host/loops/exponentials.hpp"
 #include "host/loops/loop_template.hpp"
 
 namespace gx::detail::host {
@@ -37,9 +38,27 @@ loop loop_for(dtype operand) {
 GX_OPERATIONS(GX_ROW)
 #undef GX_ROW
 
+template <float (*Function)(float)>
+struct call_vectorised {
+  float operator()(float x) const { return Function(x); }
+};
+
+loop vectorised_loop(operation code) {
+  switch (code) {
+    case operation::exp: return loop_of<call_vectorised<vectorised::exp>, float>::choose<true>();
+    case operation::sigmoid:
+      return loop_of<call_vectorised<vectorised::sigmoid>, float>::choose<true>();
+    case operation::silu: return loop_of<call_vectorised<vectorised::silu>, float>::choose<true>();
+    case operation::tanh: return loop_of<call_vectorised<vectorised::tanh>, float>::choose<true>();
+    default: return nullptr;
+  }
+}
+
 }  // namespace
 
 loop operation_loop(operation code, dtype operand) {
+  if (const loop quicker = operand == dtype::float32 ? vectorised_loop(code) : nullptr)
+    return quicker;
 #define GX_ROW(name, ...) loop_for<operation::name, call_##name>,
   static constexpr std::array finders{GX_OPERATIONS(GX_ROW)};
 #undef GX_ROW

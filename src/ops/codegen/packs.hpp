@@ -3,7 +3,6 @@
 
 #include "fusion/plan/step.hpp"
 
-#define KNOB(name, value) (std::getenv("K_" name) ? std::atoi(std::getenv("K_" name)) : (value))
 namespace gx::detail::ops {
 
 // How many neighbours a skeleton would move in one access, along each axis.

@@ -13,6 +13,7 @@ namespace gx::detail::ops {
 namespace {
 
 constexpr int max_threads = 384;
+constexpr index_t max_layers = 32;
 
 // Those along which it varies, from the shortest stride.
 std::vector<int> axes_of(const fusion::step& work, const fusion::access& elements) {
@@ -46,7 +47,9 @@ std::vector<int> tile_axes(const fusion::step& work, const fusion::access& load)
   if (read.size() < 2 || written.size() < 2 ||
       8 * bytes_of(load, work.extents) <= double(work.extents.size()) * size_of(load.type))
     return {};
-  const auto is_short = [&](int axis) { return work.extents[axis] <= KNOB("DL", 16); };
+  const auto is_short = [&](int axis) {
+    return work.extents[axis] <= max_layers && work.extents[axis] * size_of(load.type) < 128;
+  };
   if (const int rows = read[read[0] == written[0] ? 1 : 0];
       is_short(written[0]) && rows != written[1])
     return {written[0], rows, written[1]};
@@ -87,7 +90,7 @@ void choose_tile(dealing_shape& chosen) {
   const int threads = at_most(max_threads / chosen.layers);
   const int elements =
       threads *
-      at_most(std::min({most_elements_per_thread(chosen.work), 64 / chosen.bytes, KNOB("DE", 32)}));
+      at_most(std::min({most_elements_per_thread(chosen.work), std::max(32 / chosen.bytes, 4)}));
   chosen.tile_rows = chosen.tile_columns = 1;
   while (chosen.tile_rows * chosen.tile_columns < elements) {
     const bool has_all_rows = chosen.tile_rows >= chosen.work.rows();

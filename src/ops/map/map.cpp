@@ -26,7 +26,7 @@ cost::demand linear_demand(const request& wanted) {
     if (!is_transposed(work, load)) continue;
     const index_t waste = std::min({work.columns() / 2, std::abs(load.strides[work.column_axis()]),
                                     index_t{32} / size_of(load.type)});
-    const double extra = bytes_of(load, work.extents) * double(std::max<index_t>(waste - 1, 0));
+    const double extra = 2 * bytes_of(load, work.extents) * double(std::max<index_t>(waste - 1, 0));
     asked.cached_bytes += extra;
     asked.bytes_in_flight += extra;
   }
@@ -111,7 +111,7 @@ command plain_command(const fusion::buffer_table& memory, const fusion::step& wo
   if (is_large && work.is_indexed()) {
     const bool keeps_to_its_row = gathers_within_rows(work) && !has_short_rows;
     (work.rows() >= 16 && !widths.skewed_by && !keeps_to_its_row ? rows : runs) *=
-        keeps_to_its_row ? std::min(room, KNOB("GR", 2)) : room;
+        keeps_to_its_row ? std::min(room, 2) : room;
   }
   return linear_command(memory, work, rows, runs, widths);
 }

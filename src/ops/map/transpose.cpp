@@ -67,7 +67,6 @@ std::optional<candidate> transposing_map(const request& wanted) {
       is_packed && work.rows() % width == 0 && work.columns() % width == 0;
   cost::demand asked = wanted.demand();
   add_short_runs(asked, work);
-  if (KNOB("MD", 0)) return {};
   // Many small matrices would leave most of a tile empty. A warp then has several rows of squares,
   // and so reads whole sectors.
   if (has_whole_squares && work.batches() > 1 && work.columns() <= index_t{8} * width)

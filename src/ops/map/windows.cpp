@@ -100,7 +100,7 @@ int distinct_packs(const windows_shape& chosen, int rows) {
 // The widest that wastes little at the end of a row.
 int threads_across(const fusion::step& work, index_t packs) {
   if (work.batches() * work.rows() < 8) return threads;
-  int across = has_shifts_along(work, work.row_axis()) ? KNOB("WA", 32) : threads;
+  int across = has_shifts_along(work, work.row_axis()) ? 32 : threads;
   while (across > 4 && 8 * round_up(packs, across) > 9 * packs) across /= 2;
   return across;
 }
@@ -127,10 +127,7 @@ std::optional<windows_shape> shape_of(const fusion::buffer_table& memory,
   // The further the windows reach, the more rows it takes to share them.
   const auto [top, bottom] = ranges::minmax(chosen.windows, {}, &window::down);
   const index_t reach = bottom.down - top.down;
-  const int most_rows = (reach > 4                        ? KNOB("WR", 32)
-                         : reach > 0 || words_in_pack < 4 ? 16
-                                                          : 4) /
-                        words_in_pack;
+  const int most_rows = (reach > 4 ? 32 : reach > 0 || words_in_pack < 4 ? 16 : 4) / words_in_pack;
   // Rows that are left over take the corners' slower way.
   const auto suits = [&](int rows) {
     return rows <= std::min(most_rows, 8) &&
@@ -164,11 +161,11 @@ command windows_command(const fusion::buffer_table& memory, const fusion::step& 
       result, memory, work,
       {"windows",
        {"ops/map/windows.cuh"},
-       fmt::format("  static constexpr int threads = {}, across = {}, rows = {}, width = {};\n"
-                   "  static constexpr bool has_shifted_batches = {}; static constexpr int "
-                   "min_blocks = {};\n  using windows = tuple<{}>;\n",
-                   threads, chosen.across, chosen.rows, chosen.widths.columns,
-                   chosen.has_shifted_batches, KNOB("WM", 2), fmt::join(windows, ", ")),
+       fmt::format(
+           "  static constexpr int threads = {}, across = {}, rows = {}, width = {};\n"
+           "  static constexpr bool has_shifted_batches = {};\n  using windows = tuple<{}>;\n",
+           threads, chosen.across, chosen.rows, chosen.widths.columns, chosen.has_shifted_batches,
+           fmt::join(windows, ", ")),
        "windows_kernel<config, fused>",
        chosen.widths});
   return result;

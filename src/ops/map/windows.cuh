@@ -26,7 +26,7 @@ struct windows_kernel {
   using index = typename Fused::index;
   using share = patch<Fused, Config::rows, 1, Config::width>;
   static constexpr int threads = Config::threads;
-  static constexpr int min_blocks = Config::min_blocks;
+  static constexpr int min_blocks = 2;  // or the compiler would start all the loads at once
   static constexpr int shared_bytes = 0;
   static constexpr int width = Config::width;
 

@@ -37,26 +37,34 @@ void emit_stages(emitter& out, const fusion::scatter_term& kind, const fusion::s
   const std::array buffers{out.cleared_counters(kind.length), temporary(4 * (work.rows() + nodes)),
                            temporary(nodes * packs * width * sum_bytes)};
 
-  const auto add = [&](std::string_view stage, index_t threads, index_t level,
-                       std::string summary) {
-    command result{.shape = {checked_block_count(divide_up(threads, block_threads)), block_threads},
+  const auto add = [&](std::string_view stage, index_t threads, index_t level, std::string summary,
+                       int shared_bytes = 0) {
+    command result{.shape = {checked_block_count(divide_up(threads, block_threads)), block_threads,
+                             shared_bytes},
                    .summary = std::move(summary)};
     add_fused_arguments(result.arguments, work);
     for (const fusion::access& buffer : buffers)
       result.arguments.add_operand(buffer, 0, use::write);
     for (const index_t number : {kind.length, kind.stride, level}) result.arguments.add(number);
-    generate_kernel(
-        result, out.memory, work,
-        {"scatter",
-         {"ops/scatter/binned_scatter.cuh"},
-         fmt::format("  using term = {};\n  static constexpr int threads = {}, width = {};\n"
-                     "  static constexpr scatter_stage stage = scatter_stage::{};\n",
-                     device_type_name(term), block_threads, width, stage),
-         "binned_scatter<config, fused>",
-         {1, width}});
+    generate_kernel(result, out.memory, work,
+                    {"scatter",
+                     {"ops/scatter/binned_scatter.cuh"},
+                     fmt::format("  using term = {};\n  static constexpr int threads = {}, width = "
+                                 "{}, shared_bytes = {};\n"
+                                 "  static constexpr scatter_stage stage = scatter_stage::{};\n",
+                                 device_type_name(term), block_threads, width, shared_bytes, stage),
+                     "binned_scatter<config, fused>",
+                     {1, width}});
     out.add(std::move(result));
   };
-  add("link", work.rows(), 0, "links the terms of each target");
+  constexpr int targets_in_block = 3072;
+  if (const index_t threads = index_t{8} * out.target.multiprocessors * block_threads;
+      kind.length <= targets_in_block && work.rows() >= 1 << 16) {
+    add("link_in_block", std::min(threads, work.rows() / 8), 0,
+        "links the terms of each target, in shared memory first", 8 * targets_in_block);
+  } else {
+    add("link", work.rows(), 0, "links the terms of each target");
+  }
   for (index_t level = 1; level <= std::ssize(levels); ++level)
     add("skip", levels[level - 1] * packs, level,
         fmt::format("sums stretches of the lists, level {}", level));

@@ -5,7 +5,7 @@
 // of each 32 of those is of level 2, and so on. A kernel for each level sums from each of its nodes
 // up to the next, and the last kernel then needs few steps from each head.
 //
-// Config: threads, width, stage.
+// Config: threads, width, shared_bytes, stage.
 #pragma once
 
 #include <gx/core/binned_sum.hpp>
@@ -14,7 +14,7 @@
 
 namespace gx::detail::device {
 
-enum class scatter_stage { link, skip, finish };
+enum class scatter_stage { link, link_in_block, skip, finish };
 
 template <class Config, class Fused>
 struct binned_scatter {
@@ -23,7 +23,7 @@ struct binned_scatter {
   using share = patch<Fused, 1, 1, Config::width>;
   static constexpr int threads = Config::threads;
   static constexpr int min_blocks = 1;
-  static constexpr int shared_bytes = 0;
+  static constexpr int shared_bytes = Config::shared_bytes;
   static constexpr uint32 fan = 32;
   using sum = math::binned_sum<typename Config::term>;
   using sums = array<sum, Config::width>;
@@ -58,16 +58,36 @@ struct binned_scatter {
     return get<1>(values)[0];
   }
 
-  // The rows of a warp that have one target are joined first, so that a popular one sees few
-  // atomics.
-  static GX_INLINE void link(const arguments& all, int64 row) {
+  // Puts each lane's row at the head of its list, and calls at_end(target) if that was empty. Rows
+  // of one target are joined first, so that a popular one sees few atomics.
+  template <class AtEnd>
+  static GX_INLINE void link(const arguments& all, int64 row, uint32* heads, AtEnd at_end) {
     const int64 distance = row < all.fused.rows() ? distance_of(all.fused, row) : -1;
     const int lane = uint32(thread_index()) % warp_size;
     const int previous = previous_lane_with(distance);
     uint32 next = row + 1 + previous - lane;
-    if (previous >= lane)
-      next = distance < 0 ? 0 : atomic_exchange(all.heads + distance / all.stride, next);
+    if (previous >= lane) {
+      next = distance < 0 ? 0 : atomic_exchange(heads + distance / all.stride, next);
+      if (distance >= 0 && next == 0) at_end(distance / all.stride);
+    }
     if (row < all.fused.rows()) all.links[row] = next;
+  }
+
+  // A few targets would all be popular, so a block makes lists of its own, and then joins those.
+  static GX_INLINE void link_in_block(const arguments& all) {
+    uint32* const heads = reinterpret_cast<uint32*>(shared_memory());
+    uint32* const ends = heads + all.length;
+    for (int i = thread_index(); i < all.length; i += threads) heads[i] = 0;
+    synchronize_block();
+    const int64 count =
+        divide_up<int64>(all.fused.rows(), int64(block_count()) * threads) * threads;
+    for (int64 row = block_index() * count + thread_index(); row < (block_index() + 1) * count;
+         row += threads)
+      link(all, row, heads, [&](int64 target) { ends[target] = row; });
+    synchronize_block();
+    for (int i = thread_index(); i < all.length; i += threads) {
+      if (heads[i] != 0) all.links[ends[i]] = atomic_exchange(all.heads + i, heads[i]);
+    }
   }
 
   // One thread's way along a list, with the sums of one pack.
@@ -146,7 +166,9 @@ struct binned_scatter {
     let_next_kernel_start();
     wait_for_previous_kernel();
     if constexpr (Config::stage == scatter_stage::link) {
-      link(all, thread);
+      link(all, thread, all.heads, [](int64 /*target*/) {});
+    } else if constexpr (Config::stage == scatter_stage::link_in_block) {
+      link_in_block(all);
     } else {
       walker way{all, index(thread) % all.packs()};
       const index across = all.fused.columns() / Config::width;

@@ -34,7 +34,7 @@ struct share_shape {
 };
 
 std::optional<share_shape> share_of(const fusion::buffer_table& memory, const fusion::step& work) {
-  if (work.columns() < 2 || work.columns() > max_share || work.rows() < 8 * threads) return {};
+  if (work.columns() < 2 || work.columns() > max_share || work.rows() < threads) return {};
   std::vector<fusion::access> operands = work.loads;
   for (const fusion::store& result : work.stores) operands.push_back(result.to);
   share_shape share;
@@ -51,7 +51,9 @@ std::optional<share_shape> share_of(const fusion::buffer_table& memory, const fu
   share.bytes *= share.rows;
   const bool fits =
       share.bytes <= max_share_bytes &&
-      share.rows * work.columns() <= std::min(max_share, most_elements_per_thread(work));
+      share.rows * work.columns() <=
+          std::min(max_share, (work.reducing() ? 2 : 1) * most_elements_per_thread(work)) &&
+      4 * round_up(work.rows(), index_t{threads} * share.rows) <= 5 * work.rows();
   return fits ? std::optional(share) : std::nullopt;
 }
 
