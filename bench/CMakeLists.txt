@@ -5,7 +5,8 @@ gx_require(Eigen3_FOUND libeigen3-dev)
 find_path(GX_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas)
 gx_require(GX_CBLAS_INCLUDE_DIR libopenblas-dev)
 
-add_executable(gx_bench main.cpp comparison.cpp host.cpp)
+add_executable(gx_bench main.cpp comparison.cpp host.cpp everyday.cpp)
+set_source_files_properties(everyday.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_include_directories(gx_bench SYSTEM PRIVATE ${GX_CBLAS_INCLUDE_DIR})
 target_link_libraries(gx_bench PRIVATE gx::gx benchmark::benchmark Eigen3::Eigen BLAS::BLAS)
 
@@ -24,6 +25,9 @@ endif()
 add_executable(gx_cliffs cliffs.cpp random_formulas.cpp)
 target_link_libraries(gx_cliffs PRIVATE gx::gx)
 target_compile_options(gx_cliffs PRIVATE -O0)  # the work is in the library
+
+add_executable(plain_blas plain_blas.cpp)
+target_link_libraries(plain_blas PRIVATE LAPACK::LAPACK BLAS::BLAS)
 
 add_executable(gx_first_use first_use.cpp)
 target_link_libraries(gx_first_use PRIVATE gx::gx)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws the README's chart from the table in docs/performance.md."""
+"""Draws the charts of the docs. As a program, it draws the README's from the table of speeds."""
 
 from pathlib import Path
 
@@ -23,6 +23,42 @@ ROWS = {
 LEFT, TOP, PITCH, UNIT = 230, 34, 22, 130  # pixels
 
 
+def replace_section(page: Path, name: str, text: str) -> None:
+    before, start, rest = page.read_text().partition(f"<!-- {name} -->\n")
+    page.write_text(before + start + text + rest[rest.index("<!-- end -->") :])
+
+
+def canvas(width: float, height: float) -> list[str]:
+    return [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height}"'
+        ' font-family="sans-serif" font-size="13">',
+        '<rect width="100%" height="100%" fill="white"/>',
+    ]
+
+
+def draw_shares(shares: list[float]) -> None:
+    """The random formulas, in order from the worst."""
+    left, bottom, width, unit = 50, 250, 600, 200
+    parts = canvas(left + width + 20, bottom + 45)
+    parts.append(f'<text x="{left}" y="20" font-weight="bold">The share of the roofline</text>')
+    for tick in (0, 0.25, 0.5, 0.75, 1):
+        x, y = left + tick * width, bottom - tick * unit
+        parts += [
+            f'<path d="M{left} {y}h{width}M{x} {bottom}v5" stroke="#bbb"/>',
+            f'<text x="{left - 8}" y="{y + 4}" text-anchor="end">{tick:g}</text>',
+            f'<text x="{x}" y="{bottom + 19}" text-anchor="middle">{tick:.0%}</text>',
+        ]
+    points = (
+        f"{left + width * i / len(shares):.0f},{bottom - min(share, 1.1) * unit:.0f}"
+        for i, share in enumerate(shares)
+    )
+    parts += [
+        f'<polyline points="{" ".join(points)}" fill="none" stroke="#2f6fad" stroke-width="2"/>',
+        f'<text x="{left}" y="{bottom + 38}">Random formulas, in order from the worst</text>',
+    ]
+    (DOCS / "cliffs.svg").write_text("\n".join([*parts, "</svg>\n"]))
+
+
 def draw() -> None:
     lines = (DOCS / "performance.md").read_text().splitlines()
     cells = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines)
@@ -30,9 +66,7 @@ def draw() -> None:
     width = LEFT + max(ratio for _, ratio in table.values()) * UNIT + 190
     height = TOP + PITCH * len(table) + 10
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height}"'
-        ' font-family="sans-serif" font-size="13">',
-        '<rect width="100%" height="100%" fill="white"/>',
+        *canvas(width, height),
         f'<text x="{LEFT}" y="20" font-weight="bold">The rival\'s time divided by gx\'s</text>',
     ]
     for place, name in enumerate(name for name in ROWS if name in table):

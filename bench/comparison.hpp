@@ -17,7 +17,7 @@ double host_seconds(const call& work, int calls);
 
 struct comparison {
   call gx;
-  call rival;  // empty where the rival is PyTorch, which run.py times
+  call rival;  // empty where the rival is PyTorch or NumPy, which run.py times
   std::string rival_name;
   double operations = 0;  // floating-point, in one call
   double bytes = 0;       // the fewest that one call must move
@@ -48,6 +48,7 @@ void check_close(const std::vector<double>& actual, const std::vector<double>& e
                  double tolerance);
 
 void add_host_benchmarks();
+void add_everyday_benchmarks(bool on_host, stopwatch seconds);
 void add_product_benchmarks();
 void add_blas_benchmarks();
 void add_sparse_benchmarks();

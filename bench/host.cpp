@@ -93,6 +93,7 @@ void add_host_benchmarks() {
   add("host/dense_layer", dense_layer);
   add("host/elementwise", elementwise);
   add("host/load_mtx", load_matrix_market);
+  add_everyday_benchmarks(true, host_seconds);
 }
 
 }  // namespace bench

@@ -1,6 +1,9 @@
 #include <gx/gx.hpp>
 
 #include "comparison.hpp"
+#ifdef GX_BENCH_WITH_CUBLAS
+#include "cuda_rivals.hpp"
+#endif
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
@@ -13,6 +16,7 @@ int main(int argc, char** argv) {
     bench::add_sparse_benchmarks();
     bench::add_fused_benchmarks();
     bench::add_reduction_benchmarks();
+    bench::add_everyday_benchmarks(false, bench::gpu_seconds);
   }
 #endif
   bench::add_host_benchmarks();

@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import math
 import os
 import re
 import statistics
@@ -32,6 +33,7 @@ class Row:
     rival_microseconds: float = 0
     rate: str = ""
     estimate_microseconds: float = 0
+    checksum: float | None = None
 
     def ratio(self) -> str:
         theirs = self.rival_microseconds
@@ -56,7 +58,8 @@ def to_row(result: dict[str, Any]) -> Row:
         rate = result["gigabytes_per_second"]
         rates.append(f"{rate:,.0f} GB/s" if rate >= 1 else f"{1e3 * rate:.0f} MB/s")
     rival = result.get("label", ""), result.get("rival_us", 0)
-    return Row(name, result["real_time"], *rival, ", ".join(rates), result.get("estimate_us", 0))
+    counters = result.get("estimate_us", 0), result.get("checksum")
+    return Row(name, result["real_time"], *rival, ", ".join(rates), *counters)
 
 
 def run_benchmarks(
@@ -68,21 +71,43 @@ def run_benchmarks(
     return report["context"], [to_row(result) for result in report["benchmarks"]]
 
 
-def add_pytorch(rows: list[Row]) -> str:
-    """Gives the rows that have no rival PyTorch's better time. Returns its version."""
-    waiting = [row for row in rows if not row.rival]
-    if not waiting:
+def add_peer(rows: list[Row], library: str, *command: object) -> str:
+    """Gives the rows the library's best time, and compares their checksums. Returns its version."""
+    if not rows:
         return ""
     try:
-        names = (row.name for row in waiting)
-        report = json.loads(output_of(sys.executable, ROOT / "bench" / "torch_peer.py", *names))
+        report = json.loads(output_of(*command, *(row.name for row in rows)))
     except subprocess.CalledProcessError:
-        return ", no PyTorch"
-    for row in waiting:
+        return f", no {library}"
+    for row in rows:
         times = report["microseconds"][row.name]
         mode = min(times, key=times.get)
-        row.rival, row.rival_microseconds = f"PyTorch, {mode}", times[mode]
-    return f", PyTorch {report['version']}"
+        row.rival, row.rival_microseconds = f"{library}, {mode}".strip(", "), times[mode]
+        theirs = report["checksums"].get(row.name)
+        # Some rows round to bfloat16 on the way.
+        if row.checksum is not None and not math.isclose(row.checksum, theirs, rel_tol=2e-3):
+            FAILURES.append(
+                f"{row.name}: the checksum is {row.checksum}, and {theirs} in {library}"
+            )
+    return f", {library} {report['version']}"
+
+
+def drop_in(programs: Path) -> list[Row]:
+    def times(**variables: str) -> dict[str, float]:
+        lines = output_of(programs / "plain_blas", GX_DEVICE="host", **variables).splitlines()
+        return {name: float(time) for name, time in map(str.split, lines)}
+
+    library = str(programs.parent / "src" / "libgx_blas.so")
+    pairs = [(times(LD_PRELOAD=library), times()) for _ in range(3)]
+    return [
+        Row(
+            f"host/drop_in/{name}",
+            min(a[name] for a, _ in pairs),
+            "OpenBLAS",
+            min(b[name] for _, b in pairs),
+        )
+        for name in pairs[0][0]
+    ]
 
 
 def first_use(programs: Path, kind: str) -> Row:
@@ -120,7 +145,8 @@ def compile_time() -> Row:
 def duration(microseconds: float) -> str:
     if microseconds >= 1e5:
         return f"{microseconds / 1e6:.2f} s"
-    return f"{microseconds:,.{1 if microseconds < 100 else 0}f} µs" if microseconds else ""
+    decimals = 3 if microseconds < 0.5 else 1 if microseconds < 100 else 0
+    return f"{microseconds:,.{decimals}f} µs" if microseconds else ""
 
 
 def table(caption: str, rows: list[Row]) -> str:
@@ -135,6 +161,13 @@ def table(caption: str, rows: list[Row]) -> str:
         share = row.estimate_microseconds and f"{row.estimate_microseconds / row.microseconds:.2f}"
         cells.append([f"`{row.name}`", *times, row.ratio(), share or ""])
     lines = [caption, "", *("| " + " | ".join(line[:columns]) + " |" for line in cells)]
+    everyday = [float(r.ratio()) for r in rows if re.search(r"everyday/\w+$", r.name) and r.ratio()]
+    if everyday:
+        mean = statistics.geometric_mean(everyday)
+        lines += [
+            "",
+            f"The geometric mean of the `everyday` rows without `any_order` is {mean:.2f}.",
+        ]
     if estimated:
         near = sum(abs(r.estimate_microseconds / r.microseconds - 1) <= 0.3 for r in estimated)
         lines += ["", f"The estimate is within 30% of the time in {near} of {len(estimated)} rows."]
@@ -143,7 +176,12 @@ def table(caption: str, rows: list[Row]) -> str:
 
 def gpu_table(programs: Path, names: list[str], pattern: str) -> str:
     context, rows = run_benchmarks(programs, names)
-    versions = context["cublas"] + add_pytorch(rows)
+    versions = context["cublas"] + add_peer(
+        [row for row in rows if not row.rival],
+        "PyTorch",
+        sys.executable,
+        ROOT / "bench" / "torch_peer.py",
+    )
     if OLDER_KERNELS in names:
         (older,) = run_benchmarks(programs, [OLDER_KERNELS], GX_ARCH="sm_80")[1]
         rows.append(replace(older, name=f"as_sm_80/{older.name}"))
@@ -156,6 +194,12 @@ def gpu_table(programs: Path, names: list[str], pattern: str) -> str:
 
 def host_table(programs: Path, names: list[str], pattern: str) -> str:
     context, rows = run_benchmarks(programs, names)
+    checked = [row for row in rows if row.checksum is not None]
+    numpy = add_peer(
+        checked, "NumPy", ROOT / "scripts" / "python.sh", ROOT / "bench" / "numpy_peer.py"
+    )
+    if re.search(pattern, "host/drop_in"):
+        rows += drop_in(programs)
     if re.search(pattern, "host/compile"):
         rows.append(compile_time())
     for nodes in GRAPH_NODES:
@@ -164,7 +208,7 @@ def host_table(programs: Path, names: list[str], pattern: str) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     compiler = output_of("g++", "-dumpfullversion").strip()
     machine = f"{model[1] if model else 'CPU'}, {context['num_cpus']} cores, g++ {compiler}"
-    return table(f"{machine}, {context['host_rivals']}.", rows)
+    return table(f"{machine}, {context['host_rivals']}{numpy}.", rows)
 
 
 def main() -> None:
@@ -186,8 +230,7 @@ def main() -> None:
         text = make_table(arguments.programs, chosen, arguments.filter)
         print(text)
         if arguments.write and not FAILURES:
-            before, start, rest = PAGE.read_text().partition(f"<!-- {section} -->\n")
-            PAGE.write_text(before + start + text + rest[rest.index("<!-- end -->") :])
+            chart.replace_section(PAGE, section, text)
             chart.draw()
     if FAILURES:
         sys.exit("\n".join(FAILURES))

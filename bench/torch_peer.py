@@ -10,8 +10,10 @@ import json
 import statistics
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import torch
+from everyday_peer import Library
 from torch import Tensor
 from torch.nn import functional
 
@@ -100,6 +102,36 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
 }
 
 
+class Everyday(Library):
+    xp, million = torch, 1 << 20
+
+    def counting(self, count: int) -> Tensor:
+        return torch.arange(count, device="cuda")
+
+    def converted(self, values: Tensor, dtype: str) -> Tensor:
+        return values.to(getattr(torch, dtype))
+
+    def rsqrt(self, values: Tensor) -> Tensor:
+        return values.rsqrt()
+
+    def own_formulas(self) -> dict[str, Callable[..., Any]]:
+        return {
+            "lengths_of_3": lambda p: p.norm(dim=1),
+            "transpose_3": lambda p: p.T.contiguous(),
+            "softmax": lambda x: x.softmax(1),
+            "reverse_6_axes": lambda x: x.permute(5, 4, 3, 2, 1, 0).contiguous(),
+            "powers": lambda x: x**2 + x**3,
+            "logsumexp_double": lambda x: x.logsumexp(1),
+            "take_columns": lambda x, i: x[:, i],
+            "real_times_complex": lambda a, b: torch.view_as_complex(
+                (a @ torch.view_as_real(b).flatten(1)).view(len(a), -1, 2)
+            ),
+            "two_products": lambda a, b, c, d: (a @ b).addmm_(c, d),
+            "attention": functional.scaled_dot_product_attention,
+            "scatter": lambda t, i, v: t.index_add_(0, i, v),
+        }
+
+
 def microseconds(function: Callable[..., object], inputs: list[Tensor]) -> float:
     def one_round(calls: int) -> float:
         start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
@@ -117,16 +149,18 @@ def microseconds(function: Callable[..., object], inputs: list[Tensor]) -> float
 
 
 def main() -> None:
-    times = {}
+    times, checksums = {}, {}
     for name in sys.argv[1:]:
-        function, inputs = WORKLOADS[name]()
+        function, inputs = WORKLOADS[name]() if name in WORKLOADS else Everyday().workload(name)
+        if name not in WORKLOADS:
+            checksums[name] = Everyday().checksum(function(*inputs))
         torch.compiler.reset()
         compiled = torch.compile(function, dynamic=False)
         times[name] = {
             "eager": microseconds(function, inputs),
             "compiled": microseconds(compiled, inputs),
         }
-    print(json.dumps({"version": torch.__version__, "microseconds": times}))
+    print(json.dumps({"version": torch.__version__, "microseconds": times, "checksums": checksums}))
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ TEST(NestedReductions, FindNearestNeighboursWithoutTheirDistances) {
 }
 
 TEST(NestedReductions, KeepAShortAxisOfResults) {
-  constexpr index_t count = 1500;
+  constexpr index_t count = 2500;
   const matrix<float> x(count, 3, tabulate(count, 3, left));
   const auto apart = expand_dims(x, axis(0)) - expand_dims(x, axis(1));
   const auto pull = sum(mul(apart, max(abs(apart), axis(2), keepdims)), axis(1));

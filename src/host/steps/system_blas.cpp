@@ -1,7 +1,5 @@
 #include "host/steps/system_blas.hpp"
 
-#include <gx/detail/offload.hpp>
-
 #include <dlfcn.h>
 
 #include "core/fork_guard.hpp"
@@ -9,7 +7,7 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" gx::detail::host::gemm_function sgemm_, dgemm_, cgemm_, zgemm_;
 
-namespace gx::detail {
+namespace gx::detail::host {
 namespace {
 
 void* library_of(void* address) {
@@ -28,23 +26,18 @@ void* find(const char* name, void* otherwise) {
 }
 
 // `linked` is what the name means globally. Referring to it keeps the BLAS among the dependencies.
-host::gemm_function* find_gemm(const char* name, host::gemm_function* linked) {
-  return reinterpret_cast<host::gemm_function*>(find(name, reinterpret_cast<void*>(linked)));
+gemm_function* find_gemm(const char* name, gemm_function* linked) {
+  return reinterpret_cast<gemm_function*>(find(name, reinterpret_cast<void*>(linked)));
 }
 
 }  // namespace
 
 void* system_routine(const char* name) { return find(name, nullptr); }
 
-void run_without_forks(void* body, void (*call)(void*)) {
-  const fork_guard no_fork;
-  call(body);
-}
-
-host::gemm_function* host::system_gemm(dtype type) {
+gemm_function* system_gemm(dtype type) {
   static const std::array all{find_gemm("sgemm_", sgemm_), find_gemm("dgemm_", dgemm_),
                               find_gemm("cgemm_", cgemm_), find_gemm("zgemm_", zgemm_)};
   return type < dtype::float32 ? nullptr : all.at(int(type) - int(dtype::float32));
 }
 
-}  // namespace gx::detail
+}  // namespace gx::detail::host

@@ -19,4 +19,7 @@ using gemm_function = void(const char* transposes_a, const char* transposes_b, c
 // itself, or the type is none of the four.
 gemm_function* system_gemm(dtype type);
 
+// Any other routine, found in the same way.
+void* system_routine(const char* name);
+
 }  // namespace gx::detail::host

@@ -5,6 +5,9 @@
 
 #include <utility>
 
+#include "core/fork_guard.hpp"
+#include "host/steps/system_blas.hpp"
+
 namespace gx::detail {
 namespace {
 
@@ -104,6 +107,13 @@ offload_scope::offload_scope(const offload_policy* policy)
     : previous_(std::exchange(current_policy, policy)) {}
 offload_scope::~offload_scope() { current_policy = previous_; }
 const offload_policy* offload_scope::current() { return current_policy; }
+
+void* system_routine(const char* name) { return host::system_routine(name); }
+
+void run_without_forks(void* body, void (*call)(void*)) {
+  const fork_guard no_fork;
+  call(body);
+}
 
 bool try_offload(const recording& recorded, std::span<const value_id> values,
                  std::span<const destination> targets) {

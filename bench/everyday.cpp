@@ -1,0 +1,168 @@
+// Everyday formulas that no kernel was written for. everyday_peer.py has the rivals, with the same
+// data, and run.py compares the checksums. On the host they have about a 16th of the size.
+#include <gx/gx.hpp>
+
+#include "comparison.hpp"
+
+namespace bench {
+namespace {
+
+using gx::axis, gx::bfloat16, gx::index_t, gx::keepdims, gx::range;
+
+template <class T = float>
+auto data(int seed, auto... extents) {
+  const auto angles = mod(square(gx::arange<double>((index_t(extents) * ...))), 1000003.0) + seed;
+  return gx::eval(gx::cast<T>(reshape(sin(angles), {extents...})));
+}
+
+gx::vector<index_t> indices(index_t count, index_t limit) {
+  return mod(mod(gx::arange<index_t>(count) * 48271, 2147483647), limit);
+}
+
+struct trial {
+  benchmark::State& state;
+  stopwatch seconds;
+  bool is_on_host;
+
+  index_t size(index_t on_gpu, index_t on_host) const { return is_on_host ? on_host : on_gpu; }
+  index_t million() const { return size(1 << 20, 1 << 16); }
+
+  void run(const auto& result, const call& work) const {
+    work(0);
+    const auto magnitude = abs(result);
+    state.counters["checksum"] =
+        sum(gx::cast<double>(where(isnan(magnitude), 0, magnitude))).item();
+    report(state, {.gx = work}, seconds);
+  }
+  template <class Formula>
+  void assign(const Formula& formula) const {
+    gx::tensor<typename Formula::value_type, Formula::rank> result = formula;
+    run(result, [&](int) { result = formula; });
+  }
+  void scatter(auto sums, const auto& terms, auto... order) const {
+    const gx::vector<index_t> places = indices(terms.extent(0), sums.extent(0));
+    run(sums, [&](int) { scatter_add(sums, places, terms, axis(0), order...); });
+  }
+};
+
+using row = std::pair<std::string, void (*)(const trial&)>;
+
+void gravity(const trial& t) {
+  const index_t n = t.size(16384, 4096);
+  const auto points = data(1, n, 3);
+  const auto d = expand_dims(points, axis(0)) - expand_dims(points, axis(1));
+  const auto r = rsqrt(sum(square(d), axis(2), keepdims) + 0.01F);
+  t.assign(sum(d % r % r % r % data(2, 1, n, 1), axis(1)));
+}
+
+void stencil_25(const trial& t) {
+  const index_t n = t.size(512, 203);
+  const auto u = data(1, n, n, n);
+  const auto at = [&](int i, int j, int k) {
+    return u(range(4 + i, n - 4 + i), range(4 + j, n - 4 + j), range(4 + k, n - 4 + k));
+  };
+  gx::expr<float, 3> total = at(0, 0, 0);
+  for (int d = 1; d <= 4; ++d)
+    total = total +
+            (at(d, 0, 0) + at(-d, 0, 0) + at(0, d, 0) + at(0, -d, 0) + at(0, 0, d) + at(0, 0, -d)) *
+                (1 / float(d));
+  t.assign(total);
+}
+
+// clang-format off
+std::vector<row> formulas() {
+  return {
+    {"manhattan", [](const trial& t) {
+       const index_t n = t.size(4096, 1024);
+       t.assign(sum(abs(data(1, n, 1, 64) - data(2, 1, n, 64)), axis(2))); }},
+    {"min_plus", [](const trial& t) {
+       const index_t n = t.size(1024, 400);
+       t.assign(min(data(1, n, n, 1) + data(2, 1, n, n), axis(1))); }},
+    {"gravity", gravity},
+    {"lengths_of_3", [](const trial& t) { t.assign(norm(data(1, 16 * t.million(), 3), axis(1))); }},
+    {"normalise_3", [](const trial& t) {
+       const auto p = data(1, 16 * t.million(), 3);
+       t.assign(p / sqrt(sum(square(p), axis(1), keepdims))); }},
+    {"transpose_3", [](const trial& t) { t.assign(data(1, 16 * t.million(), 3).t()); }},
+    {"rotate_3", [](const trial& t) { t.assign(data(1, 16 * t.million(), 3) * data(2, 3, 3)); }},
+    {"softmax_10", [](const trial& t) { t.assign(softmax(data(1, 4 * t.million(), 10), axis(1))); }},
+    {"softmax_50257", [](const trial& t) { t.assign(softmax(data<bfloat16>(1, t.size(2048, 128), 50257), axis(1))); }},
+    {"reverse_6_axes", [](const trial& t) {
+       const index_t n = t.size(20, 13);
+       t.assign(permute(data(1, n, n, n, n, n, n), 5, 4, 3, 2, 1, 0)); }},
+    {"cumsum_16", [](const trial& t) { t.assign(cumsum(data(1, 4 * t.million(), 16), axis(1))); }},
+    {"powers", [](const trial& t) {
+       const auto x = data(1, 64 * t.million());
+       t.assign(pow(x, 2) + pow(x, 3)); }},
+    {"logsumexp_double", [](const trial& t) {
+       const index_t n = t.size(4096, 1024);
+       t.assign(logsumexp(data<double>(1, 2 * n, n), axis(1))); }},
+    {"stencil_25", stencil_25},
+    {"take_columns", [](const trial& t) {
+       const index_t n = t.size(8192, 2048);
+       t.assign(take(data(1, n, n), indices(n / 2, n), axis(1))); }},
+    {"concat", [](const trial& t) {
+       const index_t n = t.size(4096, 1024);
+       t.assign(concat(exp(data(1, 2 * n, n)), 2 * data(2, 2 * n, n), axis(1))); }}};
+}
+
+std::vector<row> products() {
+  return {
+    {"diagonal_product", [](const trial& t) {
+       const index_t n = t.size(4096, 1024);
+       t.assign(diag(data(1, n)) * data(2, n, n)); }},
+    {"trace_product", [](const trial& t) {
+       const index_t n = t.size(4096, 1024);
+       t.assign(trace(data(1, n, n) * data(2, n, n))); }},
+    {"real_times_complex", [](const trial& t) {
+       const index_t n = t.size(2048, 812);
+       t.assign(data(1, n, n) * gx::eval(data(2, n, n) + std::complex<float>(0, 1) * data(3, n, n))); }},
+    {"product_with_nan", [](const trial& t) {
+       const index_t n = t.size(2048, 812);
+       auto a = data(1, n, n);
+       a.row(7) = std::nanf("");
+       t.assign(a * data(2, n, n)); }},
+    {"vector_times_matrix", [](const trial& t) {
+       const index_t n = t.size(12288, 3072);
+       t.assign(data(1, n) * data(2, n, n)); }},
+    {"two_products", [](const trial& t) {
+       const index_t n = t.size(8192, 2048);
+       t.assign(data<bfloat16>(1, n, 256) * data<bfloat16>(2, 256, n) + data<bfloat16>(3, n, 256) * data<bfloat16>(4, 256, n)); }},
+    {"attention", [](const trial& t) {
+       const auto operand = [&](int seed) { return data<bfloat16>(seed, t.size(64, 4), t.size(4096, 2048), 64); };
+       t.assign(softmax(0.125F * (operand(1) * operand(2).t()), axis(2)) * operand(3)); }}};
+}
+
+template <auto... Order>
+std::vector<row> scatters(const std::string& suffix) {
+  return {
+    {"scatter_few" + suffix, [](const trial& t) {
+       t.scatter(gx::matrix<float>(t.million(), 128), data(1, t.million() / 256, 128), Order...); }},
+    {"scatter_rows" + suffix, [](const trial& t) {
+       t.scatter(gx::matrix<float>(t.million() / 16, 128), data(1, t.million(), 128), Order...); }},
+    {"scatter_elements" + suffix, [](const trial& t) {
+       t.scatter(gx::vector<float>(4 * t.million()), data(1, 32 * t.million()), Order...); }}};
+}
+// clang-format on
+
+void histogram(const trial& t) {
+  t.scatter(gx::vector<index_t>(256), gx::ones<index_t>({32 * t.million()}));
+}
+
+}  // namespace
+
+void add_everyday_benchmarks(bool on_host, stopwatch seconds) {
+  for (const std::vector<row>& rows :
+       {formulas(), products(), scatters(""), scatters<gx::any_order>("/any_order"),
+        std::vector{row{"histogram", histogram}}}) {
+    for (const auto& [name, body] : rows) {
+      add((on_host ? "host/everyday/" : "everyday/") + name,
+          [=, body = body](benchmark::State& state) {
+            const gx::context_scope scope(on_host ? gx::context::host() : gx::current_context());
+            body({state, seconds, on_host});
+          });
+    }
+  }
+}
+
+}  // namespace bench
