@@ -6,11 +6,19 @@
 
 namespace gx::detail::ir {
 
-value dag::add(const node& item) {
+const node blank_node{};
+constinit const array_facts blank_facts{};
+constinit const store blank_store{};
+
+void dag::check_room() const {
   if (nodes.size() == max_nodes) {
     throw argument_error("an expression has more than " + std::to_string(max_nodes) +
                          " operations and operands; compute parts of it with gx::eval");
   }
+}
+
+value dag::add(const node& item) {
+  check_room();
   nodes.push_back(item);
   return value(nodes.size()) - 1;
 }

@@ -57,6 +57,12 @@ enum class overlap : std::uint8_t {
 
 using remark_set = std::bitset<remark_texts.size()>;
 
+// To append and then fill in. Copying one is several times quicker than the string instruction with
+// which the compiler would clear a new one.
+extern const node blank_node;
+extern const array_facts blank_facts;
+extern const store blank_store;
+
 struct dag {
   static constexpr std::size_t max_nodes = 1 << 18;
 
@@ -75,6 +81,19 @@ struct dag {
 
   // Formulas, the BLAS and the rewrite rules all build with these.
   value add(const node& item);
+  // The same for the commonest nodes of a warm assignment, where copying one would stall on the
+  // stores that made it.
+  template <class Operation>
+  value emplace(Operation does, dtype type, const shape& extents,
+                std::initializer_list<value> operands = {}) {
+    check_room();
+    node& item = nodes.emplace_back(blank_node);
+    item.does.template emplace<Operation>(does);
+    item.type = type;
+    item.extents = extents;
+    for (const value operand : operands) item.operands.push_back(operand);
+    return value(nodes.size()) - 1;
+  }
   value add_view(const index_map& map, value source);
   value add_call(const std::shared_ptr<const user_function>& function, const shape& extents,
                  const operand_list& operands);
@@ -82,6 +101,8 @@ struct dag {
   value add_from(const dag& other, const node& item);
   // Keeps the capacity.
   void clear();
+
+  void check_room() const;
 };
 
 // Two DAGs have the same plan if they give the same words.

@@ -7,6 +7,12 @@ constexpr std::size_t max_words_per_item = 3 * max_rank;
 
 std::int64_t pair_of(std::int64_t low, std::int64_t high) { return low | high << 32; }
 
+[[gnu::noinline]] std::int64_t* with_the_rest(const node& item, std::int64_t* next) {
+  for_each_word(item.does, [&](std::int64_t word) { *next++ = word; });
+  for (int axis = 0; axis < item.extents.rank; ++axis) *next++ = item.extents[axis];
+  return next;
+}
+
 }  // namespace
 
 // Every warm assignment comes through here, so it leaves out what the rest implies.
@@ -15,11 +21,13 @@ void make_key(const dag& source, std::vector<std::int64_t>& key) {
       source.nodes.size() + source.maps.size() + source.inputs.size() + source.stores.size();
   key.resize(2 + items * max_words_per_item + source.overlaps.size() + source.functions.size());
   std::int64_t* next = key.data();
-  const auto add = [&](auto... words) { ((*next++ = std::int64_t(words)), ...); };
+  const auto add = [&next](auto... words) { ((*next++ = std::int64_t(words)), ...); };
   const auto add_array = [&](const array_facts& array, std::int64_t first, std::int64_t second) {
     const layout& where = array.where;
-    add(pair_of(int(array.type) | where.extents.rank << 4 | array.phase << 8 | first << 13, second),
-        array.distance);
+    add(pair_of(int(array.type) | where.extents.rank << 4 | array.phase << 8 |
+                    int(array.distance != 0) << 12 | first << 13,
+                second));
+    if (array.distance != 0) add(array.distance);
     for (int axis = 0; axis < where.extents.rank; ++axis)
       add(where.extents[axis], where.strides[axis]);
   };
@@ -31,9 +39,13 @@ void make_key(const dag& source, std::vector<std::int64_t>& key) {
         int(item.does.index()) | int(item.type) << 8 | item.extents.rank << 16 | int(count) << 24,
         count % 2 == 0 ? 0 : item.operands.back()));
     for (std::size_t i = 1; i < count; i += 2) add(pair_of(item.operands[i - 1], item.operands[i]));
-    for_each_word(item.does, add);
-    if (item.does.is<input, elementwise>()) continue;
-    for (int axis = 0; axis < item.extents.rank; ++axis) add(item.extents[axis]);
+    if (const auto* const applying = item.does.get<elementwise>()) {
+      add(pair_of(int(applying->code), int(applying->operand_type)));
+    } else if (const auto* const array = item.does.get<input>()) {
+      add(array->array);
+    } else {
+      next = with_the_rest(item, next);
+    }
   }
   for (const index_map& map : source.maps) {
     for (const auto& [follows, start, step] : map.sources) add(follows, start, step);

@@ -11,10 +11,17 @@
 
 namespace gx::detail {
 
+void describe(const window& elements, ir::array_facts& facts) {
+  facts.type = elements.type;
+  facts.where.extents = elements.where.extents;
+  facts.where.strides = elements.where.strides;
+  facts.phase = int(reinterpret_cast<std::uintptr_t>(elements.data()) % fusion::max_alignment);
+}
+
 ir::array_facts facts_of(const window& elements) {
-  return {elements.type,
-          {elements.where.extents, elements.where.strides},
-          int(reinterpret_cast<std::uintptr_t>(elements.data()) % fusion::max_alignment)};
+  ir::array_facts facts;
+  describe(elements, facts);
+  return facts;
 }
 
 void check_writable(const layout& where) {

@@ -14,6 +14,8 @@ struct plan_arguments {
 };
 
 ir::array_facts facts_of(const window& elements);
+// The same in place, which spares a warm assignment a copy.
+void describe(const window& elements, ir::array_facts& facts);
 // Throws if the elements of a destination overlap each other.
 void check_writable(const layout& where);
 // Throws if `device` is set and the window lies on another.

@@ -8,7 +8,7 @@ std::size_t plan_cache::key_hash::operator()(const key& words) const {
   // A word at a time: the standard's hash of the bytes would be a tenth of a warm assignment.
   std::uint64_t hash = 0;
   for (const std::int64_t word : words)
-    hash = (std::rotl(hash, 23) ^ std::uint64_t(word)) * 0x9e3779b97f4a7c15;
+    hash = std::rotl(hash, 23) + std::uint64_t(word) * 0x9e3779b97f4a7c15;
   return hash;
 }
 

@@ -97,7 +97,7 @@ void statement::describe_operands() {
       },
       space_->order, space_->first_input);
   for (const recording::operand& operand : recorded.operands)
-    recorded.dag.inputs.push_back(facts_of(operand.elements));
+    describe(operand.elements, recorded.dag.inputs.emplace_back(ir::blank_facts));
   const auto by_address = space_->order.begin();
   for (auto item = by_address, twin = item, neighbour = item; item != space_->order.end(); ++item) {
     constexpr std::size_t nearness = 4;  // within this share of the window's own bytes
@@ -187,7 +187,10 @@ void statement::describe_targets(std::span<const destination> destinations) {
     if (!target.owner && target.where.extents.size() > 0)
       throw argument_error("assignment: the destination was moved from");
     check_writable(target.where);
-    recorded.dag.stores.push_back({facts_of(target), value, destinations[i].part});
+    ir::store& effect = recorded.dag.stores.emplace_back(ir::blank_store);
+    describe(target, effect.array);
+    effect.source = value;
+    effect.part = destinations[i].part;
     for (const recording::operand& operand : recorded.operands)
       recorded.dag.overlaps.push_back(overlap_of(operand.elements, target));
   }

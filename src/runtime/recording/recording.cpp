@@ -44,12 +44,12 @@ value_id recording::add_input(const window& elements, std::uint64_t version) {
                     to_string(elements.where.extents), name_of(elements.type)));
   }
   operands.push_back({elements, version});
-  return dag.add({ir::input{int(operands.size()) - 1}, elements.type, elements.where.extents});
+  return dag.emplace(ir::input{int(operands.size()) - 1}, elements.type, elements.where.extents);
 }
 
 value_id recording::add_scalar(const host_value& value) {
   scalars.push_back(value);
-  return dag.add({ir::scalar{int(scalars.size()) - 1}, value.type});
+  return dag.emplace(ir::scalar{int(scalars.size()) - 1}, value.type, {});
 }
 
 value_id recording::add_part(const std::shared_ptr<const recording>& added, bool live) {
@@ -128,7 +128,7 @@ value_id record_scalar(recording& out, const host_value& value) { return out.add
 
 value_id record_elementwise(recording& out, operation code, dtype type, const shape& extents,
                             std::initializer_list<value_id> operands) {
-  return out.dag.add({ir::elementwise{code, type}, result_type(code, type), extents, operands});
+  return out.dag.emplace(ir::elementwise{code, type}, result_type(code, type), extents, operands);
 }
 
 value_id record_view(recording& out, const index_map& map, value_id operand) {
