@@ -128,11 +128,14 @@ class drawer {
 
   template <class Source>
   void store(const Source& source) {
-    using result = typename Source::value_type;
-    const gx::expr<result, rank> kept = source;
-    const auto destination = std::make_shared<gx::tensor<result, rank>>(
+    keep<typename Source::value_type>(source);
+  }
+
+  template <class Result>
+  void keep(const gx::expr<Result, rank>& kept) {
+    const auto destination = std::make_shared<gx::tensor<Result, rank>>(
         kept.extent(0), kept.extent(1), kept.extent(2), kept.extent(3));
-    made_.bytes += double(kept.size()) * sizeof(result);
+    made_.bytes += double(kept.size()) * sizeof(Result);
     made_.run = [destination, kept] { *destination = kept; };
     made_.explain = [kept] { return gx::explain(kept); };
   }

@@ -25,6 +25,6 @@ sed -n "s|^ *\"file\": \"$PWD/\(.*\)\",\?$|\1|p" build/release/compile_commands.
     --extra-arg="-idirafter$(clang++ -print-resource-dir)/include"  # for omp.h
 echo src/jit/without_cuda.cpp tests/emulator/intrinsics.hpp tests/ways_in/print_source.cpp | tr ' ' '\n' |
   tidy -- -x c++ -std=c++20 -Iinclude -Isrc
-git ls-files '*.cuh' |
+git ls-files 'src/*.cuh' |
   tidy --checks=-bugprone-branch-clone -- -x cuda -std=c++17 --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib \
     -Iinclude -Isrc -include scripts/nvrtc_builtins.cuh

@@ -22,7 +22,7 @@ GX_DECLARE(asinh) GX_DECLARE(acosh) GX_DECLARE(atanh) GX_DECLARE(floor) GX_DECLA
 GX_DECLARE(trunc) GX_DECLARE(rint) GX_DECLARE(hypot) GX_DECLARE(fma) GX_DECLARE(fabs)
 GX_DECLARE(fmin) GX_DECLARE(fmod) GX_DECLARE(pow) GX_DECLARE(copysign) GX_DECLARE(isfinite)
 GX_DECLARE(memcpy) GX_DECLARE(__umul64hi) GX_DECLARE(__shfl_sync) GX_DECLARE(__clz)
-GX_DECLARE(__any_sync) GX_DECLARE(__match_any_sync) GX_DECLARE(__nanosleep)
+GX_DECLARE(fmax) GX_DECLARE(isinf) GX_DECLARE(__any_sync) GX_DECLARE(__match_any_sync) GX_DECLARE(__nanosleep)
 template <class T> __device__ T atomicAdd(T*, T);
 template <class T> __device__ T atomicExch(T*, T);
 // clang-format on

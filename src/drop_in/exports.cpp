@@ -29,31 +29,36 @@ namespace gx::detail::drop_in {
 // Of level 1, without a result.
 #define GX_PLAIN(name, function, ...)                                                              \
   GX_EXPORTED void name##_(GX_FORTRAN(__VA_ARGS__)) {                                              \
-    GX_FORWARD(void, name##_, __VA_ARGS__);                                                        \
+    if (suits_level_1(#function, GX_ARGUMENTS(__VA_ARGS__))) {                                     \
+      GX_FORWARD(void, name##_, __VA_ARGS__);                                                      \
+    }                                                                                              \
     run(#name, interface::fortran, [&] { gx::blas::function(GX_ARGUMENTS(__VA_ARGS__)); });        \
   }                                                                                                \
   GX_EXPORTED void cblas_##name(GX_C(__VA_ARGS__)) {                                               \
-    GX_FORWARD(void, cblas_##name, __VA_ARGS__);                                                   \
+    if (suits_level_1(#function, GX_ARGUMENTS(__VA_ARGS__))) {                                     \
+      GX_FORWARD(void, cblas_##name, __VA_ARGS__);                                                 \
+    }                                                                                              \
     run(#name, interface::column_major_c, [&] { gx::blas::function(GX_ARGUMENTS(__VA_ARGS__)); }); \
   }
 
 // Of levels 2 and 3, where CBLAS takes the order first. Every Fortran BLAS reports bad arguments
 // alike, but a CBLAS may not, so those stay with gx. Fortran takes the lengths of its letters last.
-#define GX_ORDERED(name, function, ...)                                                          \
-  GX_EXPORTED void name##_(GX_FORTRAN(__VA_ARGS__)) {                                            \
-    if (static constinit system_twin twin(#name "_");                                            \
-        twin && stays_on_host(#function, GX_ARGUMENTS(__VA_ARGS__)))                             \
-      return twin.call<void>(false, GX_AS_GIVEN(__VA_ARGS__), 1UL, 1UL, 1UL, 1UL);               \
-    run(#name, interface::fortran,                                                               \
-        [&] { gx::blas::function(col_major, GX_ARGUMENTS(__VA_ARGS__)); });                      \
-  }                                                                                              \
-  GX_EXPORTED void cblas_##name(int layout, GX_C(__VA_ARGS__)) {                                 \
-    const storage_order given = order::read(layout);                                             \
-    const auto own = [&] { gx::blas::function(given, GX_ARGUMENTS(__VA_ARGS__)); };              \
-    if (static constinit system_twin twin("cblas_" #name);                                       \
-        twin && stays_on_host(#function, GX_ARGUMENTS(__VA_ARGS__)) && has_valid_arguments(own)) \
-      return twin.call<void>(false, layout, GX_AS_GIVEN(__VA_ARGS__));                           \
-    run(#name, given == row_major ? interface::row_major_c : interface::column_major_c, own);    \
+#define GX_ORDERED(name, function, ...)                                                       \
+  GX_EXPORTED void name##_(GX_FORTRAN(__VA_ARGS__)) {                                         \
+    if (static constinit system_twin twin(#name "_");                                         \
+        twin && suits_the_system(#function, GX_ARGUMENTS(__VA_ARGS__)))                       \
+      return twin.call<void>(false, GX_AS_GIVEN(__VA_ARGS__), 1UL, 1UL, 1UL, 1UL);            \
+    run(#name, interface::fortran,                                                            \
+        [&] { gx::blas::function(col_major, GX_ARGUMENTS(__VA_ARGS__)); });                   \
+  }                                                                                           \
+  GX_EXPORTED void cblas_##name(int layout, GX_C(__VA_ARGS__)) {                              \
+    const storage_order given = order::read(layout);                                          \
+    const auto own = [&] { gx::blas::function(given, GX_ARGUMENTS(__VA_ARGS__)); };           \
+    if (static constinit system_twin twin("cblas_" #name);                                    \
+        twin && suits_the_system(#function, GX_ARGUMENTS(__VA_ARGS__)) &&                     \
+        has_valid_arguments(own))                                                             \
+      return twin.call<void>(false, layout, GX_AS_GIVEN(__VA_ARGS__));                        \
+    run(#name, given == row_major ? interface::row_major_c : interface::column_major_c, own); \
   }
 
 #define GX_RESULT(name, function, ...) \

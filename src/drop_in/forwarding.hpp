@@ -1,10 +1,12 @@
 // A call that stays on the host goes straight to the system's BLAS, in a few nanoseconds.
 #pragma once
 
+#include <gx/detail/concepts.hpp>
 #include <gx/detail/offload.hpp>
 
 #include <algorithm>
 #include <atomic>
+#include <tuple>
 
 #include "drop_in/call.hpp"
 
@@ -52,20 +54,37 @@ bool is_short(First first, Others... /*others*/) {
   return true;
 }
 
-// Only level 3 can repay a GPU. Its two or three sizes are its first integers.
+// Of level 1. Some libraries scale by 0 by storing zeros, where the reference keeps a NaN.
 template <class... Arguments>
-bool stays_on_host(std::string_view routine, Arguments... arguments) {
+bool suits_level_1(std::string_view routine, Arguments... arguments) {
+  if constexpr (sizeof...(Arguments) == 4) {
+    const auto factor = std::get<1>(std::tuple(arguments...));
+    return routine != "scal" || factor != decltype(factor){};
+  }
+  return true;
+}
+
+// Of levels 2 and 3. Only level 3 can repay a GPU, and its two or three sizes are its first
+// integers.
+template <class... Arguments>
+bool suits_the_system(std::string_view routine, Arguments... arguments) {
   if (!routine.ends_with('m') && !routine.ends_with('k')) return true;
-  const std::size_t count = routine == "gemm" ? 3 : 2;
   std::array<double, sizeof...(Arguments)> sizes{};
   std::size_t seen = 0;
   const auto note = [&]<class T>(T argument) {
     if constexpr (std::is_same_v<T, int>) sizes[seen++] = argument;
   };
   (note(arguments), ...);
+  const bool is_general = routine == "gemm";
+  // LAPACK's complex eigensolvers expect an element of a small product to round alike whatever the
+  // product's shape.
+  constexpr double max_small = 32;
+  if (is_general && (is_std_complex<Arguments> || ...) &&
+      std::max({sizes[0], sizes[1], sizes[2]}) <= max_small)
+    return false;
   constexpr double most_for_a_term = 8;  // in a complex update of rank 2k
   return !may_use_gpu(most_for_a_term * sizes[0] * sizes[1] *
-                      (count == 3 ? sizes[2] : std::max(sizes[0], sizes[1])));
+                      (is_general ? sizes[2] : std::max(sizes[0], sizes[1])));
 }
 
 template <class Body>

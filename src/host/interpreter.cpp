@@ -40,7 +40,7 @@ interpreter::worker::worker(const interpreter& program, const bindings& bound,
       capacity_(round_up(grid.rows * grid.columns, 16)),
       memory_(std::make_unique_for_overwrite<std::byte[]>(program.list_.slot_count * capacity_ *
                                                           program.largest_element_)),
-      values_(round_up(program.list_.actions.size(), 16)) {  // whole cache lines, for each thread
+      values_(program.list_.actions.size()) {
   for (std::size_t i = 0; i < program.list_.actions.size(); ++i) {
     const action& item = program.list_.actions[i];
     if (item.kind != action_kind::scalar && item.kind != action_kind::constant) continue;
@@ -194,6 +194,8 @@ interpreter::interpreter(fusion::step work, const std::vector<int>& wanted,
 }
 
 block_grid interpreter::grid_for(const region& where, index_t batches) const {
+  // The divisions below would be a tenth of a small assignment.
+  if (where.size() <= block_elements) return {where, batches, where.rows, where.columns, 1, 1};
   const index_t for_all_rows =
       std::max(block_elements / where.rows / 16 * 16, transposing_block_columns);
   const index_t columns = std::min(where.columns, transposes_ ? for_all_rows : block_elements);
@@ -216,23 +218,27 @@ void interpreter::run(const bindings& bound, const region& where, index_t batche
   const block_grid grid = grid_for(where, batches);
   const index_t blocks = grid.count();
   const int threads = threads_for(grid);
+  const auto run_blocks = [&](worker& own, index_t first, index_t last) {
+    for (index_t number = first; number < last; ++number) {
+      const region block = grid.block(number);
+      if (unmasked(step_, block).columns == 0) continue;
+      own.compute(block, product.from(block.row - where.row, block.column - where.column));
+      own.store(block);
+    }
+  };
+  if (threads == 1) {
+    worker only(*this, bound, grid);
+    return run_blocks(only, 0, blocks);
+  }
   // Made out here, because an exception must not leave a parallel region.
   std::vector<worker> workers;
   workers.reserve(threads);
   for (int thread = 0; thread < threads; ++thread) workers.emplace_back(*this, bound, grid);
-
-  const auto run_share = [&](int thread, int team) {
-    for (index_t number = blocks * thread / team; number < blocks * (thread + 1) / team; ++number) {
-      const region block = grid.block(number);
-      if (unmasked(step_, block).columns == 0) continue;
-      workers[thread].compute(block,
-                              product.from(block.row - where.row, block.column - where.column));
-      workers[thread].store(block);
-    }
-  };
-  if (threads == 1) return run_share(0, 1);
 #pragma omp parallel num_threads(threads)
-  run_share(omp_get_thread_num(), omp_get_num_threads());
+  {
+    const int thread = omp_get_thread_num(), team = omp_get_num_threads();
+    run_blocks(workers[thread], blocks * thread / team, blocks * (thread + 1) / team);
+  }
 }
 
 }  // namespace gx::detail::host

@@ -3,6 +3,7 @@
 
 #include <gx/core/host_value.hpp>
 
+#include <boost/container/small_vector.hpp>
 #include <memory>
 
 #include "host/actions.hpp"
@@ -28,6 +29,7 @@ struct block_grid {
 
   index_t count() const { return batches * down * across; }
   region block(index_t number) const {
+    if (down * across == 1) return block(number, 0, 0);
     return block(number / (down * across), number / across % down, number % across);
   }
   region block(index_t batch, index_t row, index_t column) const {
@@ -40,8 +42,8 @@ struct block_grid {
 // The program has no reductions.
 class interpreter {
  public:
-  // One thread's blocks of values.
-  class worker {
+  // One thread's blocks of values. It shares no line of the cache with another's.
+  class alignas(64) worker {
    public:
     worker(const interpreter& program, const bindings& bound, const block_grid& grid);
 
@@ -67,7 +69,7 @@ class interpreter {
     const bindings& bound_;
     index_t capacity_;
     std::unique_ptr<std::byte[]> memory_;
-    std::vector<const void*> values_;
+    boost::container::small_vector<const void*, 16> values_;
   };
 
   // A worker keeps the values of the `wanted` instructions for its caller, and those of the

@@ -12,7 +12,7 @@ namespace gx::detail::host {
 class step_runner {
  public:
   // `buffer_count` is that of the plan.
-  step_runner(const fusion::step& work, int buffer_count);
+  step_runner(const fusion::step& given, int buffer_count);
 
   void run(const bindings& bound) const;
 

@@ -9,11 +9,32 @@
 namespace gx::detail::ops {
 namespace {
 
+// Pieces whose rows end within a sector each write a part of it. Once the cache has let go of such
+// a sector, the next part costs as much as hundreds of bytes.
+cost::estimate time_for_shared_sectors(const fusion::step& piece, const request& whole) {
+  constexpr double bytes_for_a_row = 350;
+  constexpr index_t sector_bytes = 32;
+  const fusion::access& written = piece.stores[0].to;
+  const index_t size = size_of(written.type);
+  const index_t step = std::abs(written.strides[piece.column_axis()]);
+  const index_t run = step == 1 ? piece.columns() : 1;
+  const index_t pitch = step == 1 ? written.strides[piece.row_axis()] : step;
+  const bool has_whole_sectors = (run | pitch | written.offset) * size % sector_bytes == 0;
+  if (piece.stores[0].is_reduced || has_whole_sectors ||
+      2 * whole.work().extents.size() * size <= whole.target.cache_bytes)
+    return {};
+  const index_t rows =
+      piece.extents.size() / std::max(run, sector_bytes / size / std::max<index_t>(pitch, 1));
+  const double time = double(rows) * bytes_for_a_row / whole.target.rate.memory_bytes;
+  return {time, cost::bound::memory, time};
+}
+
 std::optional<candidate> in_pieces(const request& wanted) {
   const std::vector<fusion::step> pieces = fusion::pieces_of(wanted.work());
   if (pieces.empty()) return std::nullopt;
   cost::estimate time;
-  for (const fusion::step& piece : pieces) time += wanted.time_of(piece);
+  for (const fusion::step& piece : pieces)
+    time += wanted.time_of(piece) + time_for_shared_sectors(piece, wanted);
   return candidate{time, [pieces](emitter& out) {
                      for (const fusion::step& piece : pieces) out.lower(piece, "a piece; ");
                    }};

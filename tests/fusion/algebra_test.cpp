@@ -67,12 +67,12 @@ TEST(Algebra, AMatrixTimesItsTransposeIsHalfTheWork) {
   EXPECT_TRUE(plan_mentions(large * large.t() + large, "-> a triangle of temporary"));
   EXPECT_FALSE(plan_mentions(large * large, "triangle"));
 
-  const matrix<float> x = mod(counting<float>(2100, 600), 7) - 3, twin = x;
+  const matrix<float> x = mod(counting<float>(2100, 600), 7) - 3, twin = 1 * x;
   EXPECT_TRUE(holds(2 * (x * x.t()), values(2 * (x * twin.t()))));
   EXPECT_TRUE(holds(x * x.t() + x.col(1), values(x * twin.t() + x.col(1))));
   const matrix<std::complex<float>> z = x(all, range(0, 200)) +
                                         std::complex<float>(0, 1) * x(all, range(3, 203)),
-                                    other = z;
+                                    other = 1 * z;
   EXPECT_TRUE(holds(imag(eval(z * conj(z.t()))), values(imag(z * conj(other.t())))));
 }
 

@@ -222,6 +222,12 @@ TEST(Pieces, LeaveNoGatherInALargeConcat) {
   EXPECT_EQ(plan.source().find("math::fetch"), std::string::npos);
 }
 
+TEST(Pieces, DoNotShareTheSectorsOfShortRows) {
+  const matrix<float> x = unfilled(1 << 22, 3);
+  EXPECT_FALSE(plan_mentions(concat(x, 2 * x, axis(1)), "a piece"));
+  EXPECT_TRUE(plan_mentions(concat(x, 2 * x, axis(0)), "a piece"));
+}
+
 TEST(Pieces, KeepTheCheckOfATakeFromAConcat) {
   const matrix<float> x = counting<float>(300, 101);
   const vector<int> rows = mod(arange<int>(299) * 7, 300);

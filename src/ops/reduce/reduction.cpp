@@ -133,7 +133,8 @@ streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::s
   // other.
   const index_t packs = work.columns() / width;
   const bool has_short_rows =
-      work.columns() * fusion::max_alignment < index_t{cache_line_bytes} * widest_pack(work);
+      work.columns() * fusion::max_alignment < index_t{cache_line_bytes} * widest_pack(work) &&
+      std::abs(dominant_strides(work)[work.row_axis()]) <= 2 * work.columns();
   const int across =
       power_of_two(has_short_rows ? packs : chosen.results, chosen.is_narrow ? narrow_packs : 32);
   const int most_members = chosen.threads / across;

@@ -140,7 +140,8 @@ struct binned_scatter {
     const auto level = int(all.level);
     uint32 row = node;
     for (int lower = level - 1; lower >= 0; --lower) {
-      if (row >= all.count(lower + 1) || (row = chosen(row)) >= all.count(lower)) return;
+      if (row >= all.count(lower + 1) || chosen(row) >= all.count(lower)) return;
+      row = chosen(row);
     }
     const uint32 next = way.walk(way.add(level - 1, chosen(node)));
     const uint64 place = way.place_of(level, node);
