@@ -24,6 +24,7 @@ ALLOWED = {
     "src/sparse": ("gx/", "core/", "sparse/"),
     "src/blas": ("gx/", "blas/", "runtime/recording/term.hpp"),
     "src/linalg": ("gx/", "core/", "runtime/recording/term.hpp", "linalg/"),
+    "src/vocabulary": ("gx/", "runtime/recording/term.hpp", "vocabulary/"),
     "tools": ("gx/",),
     "src/drop_in": ("gx/", "core/", "blas/pointers/pointer_call.hpp", "drop_in/"),
     "examples": ("gx/gx.hpp",),

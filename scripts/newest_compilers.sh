@@ -20,7 +20,7 @@ for compiler; do
   # These compilers have a system root of their own, so the libraries come from the same place.
   [[ -x $tools/bin/$compiler ]] ||
     micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge \
-      "${packages[@]}" cmake ninja libboost-devel range-v3 fmt openblas
+      "${packages[@]}" cmake ninja libboost-devel range-v3 fmt openblas zlib libzip jsoncpp pkg-config
   (
     PATH=$tools/bin:$PATH
     "$compiler" --version | sed -n 1p

@@ -23,6 +23,8 @@ GX_DECLARE(trunc) GX_DECLARE(rint) GX_DECLARE(hypot) GX_DECLARE(fma) GX_DECLARE(
 GX_DECLARE(fmin) GX_DECLARE(fmod) GX_DECLARE(pow) GX_DECLARE(copysign) GX_DECLARE(isfinite)
 GX_DECLARE(memcpy) GX_DECLARE(__umul64hi) GX_DECLARE(__shfl_sync) GX_DECLARE(__clz)
 GX_DECLARE(fmax) GX_DECLARE(isinf) GX_DECLARE(__any_sync) GX_DECLARE(__match_any_sync) GX_DECLARE(__nanosleep)
+GX_DECLARE(nextafter)
+template <class T> __device__ T atomicCAS(T*, T, T);
 template <class T> __device__ T atomicAdd(T*, T);
 template <class T> __device__ T atomicExch(T*, T);
 // clang-format on

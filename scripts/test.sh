@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/setup.sh libblas-test liblapack-test libopenmpi-dev openmpi-bin python3 python3-venv git clang libomp-dev pkg-config dpkg-dev file
+scripts/setup.sh libblas-test liblapack-test libopenmpi-dev openmpi-bin python3 python3-venv git clang libomp-dev dpkg-dev file
 cmake --preset release
 cmake --build --preset release
 ctest --preset release --parallel "$(nproc)" "$@"

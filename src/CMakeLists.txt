@@ -17,7 +17,8 @@ add_library(gx_objects OBJECT ${sources} embedded_headers.cpp jit/disk_cache.cpp
 set_target_properties(gx_objects PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
                       CXX_VISIBILITY_PRESET default)
 target_include_directories(gx_objects PRIVATE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-set(dependencies fmt::fmt OpenMP::OpenMP_CXX BLAS::BLAS LAPACK::LAPACK Threads::Threads ${CMAKE_DL_LIBS})
+set(dependencies fmt::fmt OpenMP::OpenMP_CXX BLAS::BLAS LAPACK::LAPACK Threads::Threads ${CMAKE_DL_LIBS}
+    ${GX_FILE_LIBRARIES})
 target_link_libraries(gx_objects PRIVATE Boost::headers range-v3::range-v3 ${dependencies})
 # The planner decides what becomes an FMA. The next two change no result, and let loops vectorise.
 target_compile_options(gx_objects PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math

@@ -9,6 +9,7 @@ namespace gx {
 class captured_step;
 
 namespace detail {
+struct access;
 class captured_work;
 captured_step capture(void* body, void (*call)(void* body));
 
@@ -33,6 +34,7 @@ class captured_step {
   void operator()() const;
 
  private:
+  friend detail::access;
   friend captured_step detail::capture(void*, void (*)(void*));
 
   explicit captured_step(std::shared_ptr<detail::captured_work> work) : work_(std::move(work)) {}

@@ -1,4 +1,4 @@
-// += -= *= /= %=. On tensors and views they keep the shape, and on gx::expr they rebind.
+// += and its kin. On tensors and views they keep the shape, and on gx::expr they rebind.
 #pragma once
 
 #include <gx/product.hpp>
@@ -11,13 +11,18 @@ template <class E>
 using named_expr = expr<value_t<E>, rank_of<E>>&;
 
 template <class E>
-concept updatable = in_memory<E> || std::is_same_v<E, named_expr<E>>;
+concept has_elements = in_memory<E> || is_reshaped<std::remove_cvref_t<E>>;
+
+template <class E>
+concept updatable = has_elements<E> || std::is_same_v<E, named_expr<E>>;
 
 template <class Destination, class Value>
 Destination&& update(Destination&& destination, const Value& value) {
   if constexpr (in_memory<Destination>) {
     view<std::remove_pointer_t<decltype(destination.data())>, rank_of<Destination>>(destination)
         .assign(value);
+  } else if constexpr (has_elements<Destination>) {
+    destination.assign(value);
   } else {
     destination = value;
   }
@@ -41,6 +46,11 @@ GX_DEFINE(+=, +)
 GX_DEFINE(-=, -)
 GX_DEFINE(/=, /)
 GX_DEFINE(%=, %)
+GX_DEFINE(&=, &)
+GX_DEFINE(|=, |)
+GX_DEFINE(^=, ^)
+GX_DEFINE(<<=, <<)
+GX_DEFINE(>>=, >>)
 #undef GX_DEFINE
 #pragma GCC diagnostic pop
 
@@ -48,7 +58,7 @@ template <detail::updatable Destination, detail::expression_or_scalar E>
 Destination&& operator*=(Destination&& destination, const E& source) {
   const auto value = destination * source;
   // A product with one column would otherwise be broadcast over the destination.
-  if constexpr (detail::in_memory<Destination>) {
+  if constexpr (detail::has_elements<Destination>) {
     detail::check_product_keeps_shape(detail::access::shape_of(destination),
                                       detail::access::shape_of(value));
   }

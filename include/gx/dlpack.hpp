@@ -15,7 +15,7 @@ namespace detail {
 inline DLDataType dlpack_type(dtype type) {
   constexpr int boolean = 6, e4m3_finite = 10, e5m2 = 12;
   const int code = type == dtype::boolean    ? boolean
-                   : type == dtype::uint8    ? int(kDLUInt)
+                   : is_unsigned(type)       ? int(kDLUInt)
                    : type == dtype::bfloat16 ? int(kDLBfloat)
                    : type == dtype::fp8_e4m3 ? e4m3_finite
                    : type == dtype::fp8_e5m2 ? e5m2

@@ -20,7 +20,7 @@ constexpr dtype promoted_type() {
   if (!tensors || !scalars) return tensors ? *tensors : *scalars;
   // `bytes < 300` has an answer, although `bytes + 300` has none.
   if (properties_of(Code).rule == typing::predicate && !is_floating(*tensors) &&
-      !is_floating(*scalars))
+      !is_floating(*scalars) && *tensors != dtype::uint64)
     return promote(promote(*tensors, dtype::int32), *scalars);
   return promote_with_scalar(*tensors, kind_of(*scalars));
 }
@@ -51,9 +51,16 @@ constexpr int highest_rank() {
 template <operation Code, class... Arguments>
 auto elementwise_node(Arguments&&... arguments) {
   constexpr dtype operand = operand_type(Code, promoted_type<Code, Arguments...>());
-  static_assert(accepts(Code, operand),
+  constexpr domain wanted = properties_of(Code).accepts;
+  constexpr bool is_bitwise = wanted == domain::integral || wanted == domain::integers;
+  static_assert(is_bitwise || accepts(Code, operand),
                 "this function does not take bool or complex elements: write gx::cast<T>(e), "
                 "real(e) or abs(e)");
+  static_assert(!is_bitwise || accepts(Code, operand),
+                "bitwise operators take integers: write pow(a, b) for a power, and put "
+                "comparisons in parentheses, as in (x > 0) & (x < 1)");
+  static_assert(Code != operation::nextafter || compute_type(operand) == operand,
+                "small floats are computed in float, and so is their neighbour: gx::cast them");
   using tag = elementwise_tag<Code, compute_type(operand), type_of<result_type(Code, operand)>,
                               highest_rank<Arguments...>()>;
   return [&]<int... Position>(std::integer_sequence<int, Position...>) {
@@ -109,9 +116,6 @@ auto elementwise(Arguments&&... arguments) {
   }
 }
 
-template <class... Arguments>
-inline constexpr bool never = false;
-
 }  // namespace detail
 
 #define GX_DEFINE_1(function, code)                                          \
@@ -160,6 +164,12 @@ GX_DEFINE_2(operator>=, greater_equal)
 GX_DEFINE_2(operator&&, logical_and)
 GX_DEFINE_2(operator||, logical_or)
 GX_DEFINE_1(operator!, logical_not)
+GX_DEFINE_2(operator&, bitwise_and)
+GX_DEFINE_2(operator|, bitwise_or)
+GX_DEFINE_2(operator^, bitwise_xor)
+GX_DEFINE_1(operator~, bitwise_not)
+GX_DEFINE_2(operator<<, shift_left)
+GX_DEFINE_2(operator>>, shift_right)
 GX_WARN_OF_CHAIN(operator==, equal)
 GX_WARN_OF_CHAIN(operator<, less)
 GX_WARN_OF_CHAIN(operator<=, less_equal)
@@ -194,25 +204,32 @@ template <class A, class B>
 requires detail::operands<A, B>
 auto operator%(A&& a, B&& b) {
   using detail::element_dtype, detail::number_kind;
+  constexpr bool is_of_integers = kind_of(element_dtype<A>()) == number_kind::integer &&
+                                  kind_of(element_dtype<B>()) == number_kind::integer;
+  static_assert(!is_of_integers,
+                "a % b on integers is ambiguous: write mod(a, b) for a remainder, or mul(a, b)");
   static_assert(
-      detail::rank_of<A> == detail::rank_of<B>,
+      is_of_integers || detail::rank_of<A> == detail::rank_of<B>,
       "a % b needs equal ranks: write mul(a, b) to broadcast, or mod(a, b) for a remainder");
-  static_assert(kind_of(element_dtype<A>()) != number_kind::integer ||
-                    kind_of(element_dtype<B>()) != number_kind::integer,
-                "a % b on integers is ambiguous: write mul(a, b), or mod(a, b) for a remainder");
   return mul(std::forward<A>(a), std::forward<B>(b));
 }
 
 template <class A, class B>
 requires detail::operands<A, B>
-auto max(A&& /*a*/, B&& /*b*/) {
-  static_assert(detail::never<A>, "write maximum(a, b) for the elementwise maximum");
+auto max(A&& a, B&& b) {
+  static_assert(
+      detail::never<A>,
+      "write maximum(a, b) for the elementwise maximum, or max(a, gx::axis(0)) to reduce");
+  return maximum(a, b);
 }
 
 template <class A, class B>
 requires detail::operands<A, B>
-auto min(A&& /*a*/, B&& /*b*/) {
-  static_assert(detail::never<A>, "write minimum(a, b) for the elementwise minimum");
+auto min(A&& a, B&& b) {
+  static_assert(
+      detail::never<A>,
+      "write minimum(a, b) for the elementwise minimum, or min(a, gx::axis(0)) to reduce");
+  return minimum(a, b);
 }
 
 }  // namespace gx

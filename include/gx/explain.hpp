@@ -1,6 +1,7 @@
 // What an expression would run, and why.
 #pragma once
 
+#include <gx/capture.hpp>
 #include <gx/results.hpp>
 
 #include <string>
@@ -23,9 +24,10 @@ class plan_report;
 namespace detail {
 struct report_state;
 plan_report explain(std::span<const typed_formula> sources, const target* architecture);
+plan_report explain(const captured_step& step, const target* architecture);
 }  // namespace detail
 
-/// Describes the evaluation of an expression into a new tensor. Nothing is run.
+/// Describes the evaluation of an expression into a new tensor, or some statements. Nothing is run.
 class plan_report {
  public:
   // A move copies, so that no report is ever empty.
@@ -48,11 +50,13 @@ class plan_report {
 
  private:
   friend plan_report detail::explain(std::span<const detail::typed_formula>, const target*);
+  friend plan_report detail::explain(const captured_step&, const target*);
 
-  explicit plan_report(std::shared_ptr<const detail::report_state> state)
-      : state_(std::move(state)) {}
+  using plan_list = std::vector<std::shared_ptr<const detail::report_state>>;
 
-  std::shared_ptr<const detail::report_state> state_;
+  explicit plan_report(plan_list plans) : plans_(std::move(plans)) {}
+
+  plan_list plans_;  // one for each statement
 };
 
 /// For the device on which the results would be computed.
@@ -74,6 +78,18 @@ plan_report explain(const E& source) {
 template <expression E>
 plan_report explain(const E& source, const target& architecture) {
   return explain(results(source), architecture);
+}
+
+/// Of a captured step, or of the statements that a lambda would give gx::capture.
+inline plan_report explain(const captured_step& step) { return detail::explain(step, nullptr); }
+inline plan_report explain(const captured_step& step, const target& architecture) {
+  return detail::explain(step, &architecture);
+}
+
+template <std::invocable Body>
+requires(!expression<Body> && !std::same_as<Body, captured_step>) plan_report
+    explain(Body body, const std::same_as<target> auto&... architecture) {
+  return explain(capture(body), architecture...);
 }
 
 }  // namespace gx

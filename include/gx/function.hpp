@@ -60,8 +60,8 @@ class function<Result(Parameters...)> {
   template <class T>
   static constexpr bool is_plain = detail::element<T>&& std::is_arithmetic_v<T>;
   static_assert(is_plain<Result> && (is_plain<Parameters> && ...),
-                "a gx::function takes and returns bool, int8_t, uint8_t, int32_t, int64_t, float "
-                "or double; small floats are passed as float");
+                "a gx::function takes and returns bool, integers, float or double; small floats "
+                "are passed as float");
   static_assert(sizeof...(Parameters) >= 1 &&
                     sizeof...(Parameters) <= detail::user_function::max_parameters,
                 "a gx::function has from 1 to 9 parameters");

@@ -29,5 +29,11 @@
 #include <gx/structure.hpp>
 #include <gx/tensor.hpp>
 #include <gx/view.hpp>
+#include <gx/vocabulary/assembly.hpp>
+#include <gx/vocabulary/matrices.hpp>
+#include <gx/vocabulary/neighbours.hpp>
+#include <gx/vocabulary/order.hpp>
+#include <gx/vocabulary/selection.hpp>
+#include <gx/vocabulary/statistics.hpp>
 #include <gx/wrap.hpp>
 #endif

@@ -1,6 +1,7 @@
 // Choosing, joining and accumulating along an axis.
 #pragma once
 
+#include <gx/blas/parameters.hpp>
 #include <gx/reduce.hpp>
 #include <gx/sources.hpp>
 
@@ -10,20 +11,39 @@ namespace detail {
 shape taken_shape(std::string_view name, const shape& source, index_t along, index_t count);
 shape joined_shape(const shape& a, const shape& b, index_t along);
 
+namespace vocabulary {
+
+using operand = const blas_argument&;
+
+composed take(operand source, operand indices, index_t along);
+composed take_along_axis(operand source, operand indices, index_t along);
+composed recurrence(dtype type, operand factors, operand addends, index_t along);
+
+}  // namespace vocabulary
+
+template <reduction Kind, expression E>
+auto running(std::string_view name, const E& source, axis along) {
+  return make_node(scan_tag<total_t<E>, E::rank>{{}, Kind, axis_number(name, along.index, E::rank)},
+                   access::shape_of(source), source);
+}
+
 }  // namespace detail
 
-/// The slices of `source` at a vector of indices. An index that is negative or too large reads the
-/// first slice instead, and argument_error is thrown by the context's next wait.
+/// The slices of `source` at some indices, whose axes take the place of the one named. An index
+/// that is negative or too large reads the first slice instead, and argument_error is thrown by the
+/// context's next wait.
 template <expression E, expression Indices>
 auto take(const E& source, const Indices& indices, axis along) {
-  static_assert(Indices::rank == 1 &&
-                    kind_of(detail::element_dtype<Indices>()) == detail::number_kind::integer,
-                "take needs a vector of integers: reshape the indices, or gx::cast them");
-  const auto extents =
-      detail::taken_shape("take", detail::access::shape_of(source), along.index, indices.size());
-  return detail::make_node(
-      detail::take_tag<typename E::value_type, E::rank>{{}, static_cast<int>(along.index)}, extents,
-      source, indices);
+  using namespace detail;
+  static_assert(of_integers<Indices>, "take needs integers: gx::cast them, or for a mask, extract");
+  if constexpr (Indices::rank == 1) {
+    const int number = axis_number("take", along.index, E::rank);
+    const shape extents = taken_shape("take", access::shape_of(source), number, indices.size());
+    return make_node(take_tag<value_t<E>, E::rank>{{}, number}, extents, source, indices);
+  } else {
+    return vocabulary::take(blas_argument(source), blas_argument(indices), along.index)
+        .template as<value_t<E>, E::rank - 1 + Indices::rank>();
+  }
 }
 
 template <expression E, expression Indices>
@@ -37,13 +57,23 @@ requires(E::rank > 1)
   return detail::with_remark<detail::remark::implicit_axis>(take(source, indices, axis(0)));
 }
 
+/// One element for each index, from that index's own line along the axis. The other axes broadcast.
+template <expression E, expression Indices>
+expr<typename E::value_type, E::rank> take_along_axis(const E& source, const Indices& indices,
+                                                      axis along = axis(-1)) {
+  using namespace detail;
+  static_assert(of_integers<Indices> && Indices::rank == E::rank,
+                "take_along_axis needs integers of the source's rank: keep it with gx::keepdims");
+  return vocabulary::take_along_axis(blas_argument(source), blas_argument(indices), along.index)
+      .template as<value_t<E>, E::rank>();
+}
+
 /// Element i moves to i + shift, and those that pass the end come round.
 template <expression E>
 auto roll(const E& source, index_t shift, axis along) {
-  detail::check_axis("roll", along.index, E::rank);
-  return detail::make_node(
-      detail::roll_tag<typename E::value_type, E::rank>{{}, static_cast<int>(along.index), shift},
-      detail::access::shape_of(source), source);
+  const int number = detail::axis_number("roll", along.index, E::rank);
+  return detail::make_node(detail::roll_tag<typename E::value_type, E::rank>{{}, number, shift},
+                           detail::access::shape_of(source), source);
 }
 
 template <expression E>
@@ -65,23 +95,37 @@ concat(const A& a, const B& b, axis along = axis(0)) {
       detail::joined_shape(detail::access::shape_of(a), detail::access::shape_of(b), along.index);
   if (b.extent(along.index) == 0) return a;
   if (a.extent(along.index) == 0) return b;
-  return detail::make_node(detail::concat_tag<T, A::rank>{{}, static_cast<int>(along.index)},
-                           extents, a, b);
-}
-
-/// Running sums, each with its own element. Integers and bool give int64_t.
-template <expression E>
-auto cumsum(const E& source, axis along) {
-  detail::check_axis("cumsum", along.index, E::rank);
   return detail::make_node(
-      detail::scan_tag<detail::total_t<E>, E::rank>{{}, static_cast<int>(along.index)},
-      detail::access::shape_of(source), source);
+      detail::concat_tag<T, A::rank>{{}, detail::axis_number("concat", along.index, A::rank)},
+      extents, a, b);
 }
 
-/// Over all the elements, in row-major order.
-template <expression E>
-auto cumsum(const E& source) {
-  return cumsum(reshape(source, {source.size()}), axis(0));
+/// Running sums and products, each with its own element. Integers and bool give int64_t. Without an
+/// axis, they run over all the elements in row-major order.
+#define GX_DEFINE(name, kind)                                              \
+  template <expression E>                                                  \
+  auto name(const E& source, axis along) {                                 \
+    return detail::running<detail::reduction::kind>(#name, source, along); \
+  }                                                                        \
+  template <expression E>                                                  \
+  auto name(const E& source) {                                             \
+    return name(reshape(source, {source.size()}), axis(0));                \
+  }
+GX_DEFINE(cumsum, sum)
+GX_DEFINE(cumprod, prod)
+#undef GX_DEFINE
+
+/// `y[i] = a[i] * y[i - 1] + b[i]` along an axis, from `y[-1] = 0`. The operands broadcast, and one
+/// may be a host scalar. Integers give double.
+template <class A, class B>
+requires detail::operands<A, B>
+auto recurrence(const A& a, const B& b, axis along = axis(-1)) {
+  using namespace detail;
+  constexpr dtype type = floating_type(promoted_type<operation::mul, A, B>());
+  using computed = type_of<compute_type(type)>;
+  return vocabulary::recurrence(type, blas_argument(as_expression<computed>(a)),
+                                blas_argument(as_expression<computed>(b)), along.index)
+      .template as<type_of<type>, highest_rank<A, B>()>();
 }
 
 }  // namespace gx

@@ -1,4 +1,4 @@
-// Loading and saving NumPy's .npy and Matrix Market's .mtx files.
+// Loading and saving .npy, .npz, .safetensors, Matrix Market files and tables of text.
 #pragma once
 
 #include <gx/compound_assignment.hpp>
@@ -9,8 +9,42 @@
 #include <string>
 
 namespace gx {
+
+/// How a table of numbers is written, as for numpy.loadtxt.
+struct text_format {
+  /// Between the numbers of a line. A space stands for any run of blanks, and 0 for what the file's
+  /// ending suggests: a comma for .csv, a tab for .tsv, and otherwise blanks.
+  char separator = 0;
+  /// So many lines at the start, such as titles, are not read.
+  index_t skip_lines = 0;
+};
+
+/// One array of a .npz or .safetensors file. A formula is computed at once.
+class named_array {
+ public:
+  template <expression E>
+  named_array(std::string name, const E& source)
+      : name_(std::move(name)), window_(detail::materialized(source)) {}
+
+  const std::string& name() const { return name_; }
+
+ private:
+  friend detail::access;
+
+  std::string name_;
+  detail::window window_;
+};
+
+/// The names of the arrays in a .npz or .safetensors file.
+std::vector<std::string> names_in(const std::string& path);
+
+/// As .npz or .safetensors: `gx::save(path, {{"weights", W}, {"bias", b}})`.
+void save(const std::string& path, const std::vector<named_array>& arrays);
+
 namespace detail {
 
+window load_member(const std::string& path, const std::string& name, dtype type, int rank);
+window load_table(const std::string& path, const text_format& format, dtype type, int rank);
 window load_array(const std::string& path, dtype type, int rank);
 void save_array(const std::string& path, const window& source);
 sparse_matrix load_sparse(const std::string& path, const sparse_format& format);
@@ -24,6 +58,20 @@ template <class Tensor>
 requires detail::is_tensor<Tensor> Tensor load(const std::string& path) {
   return detail::access::make<Tensor>(
       detail::load_array(path, detail::element_dtype<Tensor>(), Tensor::rank));
+}
+
+/// One array of a .npz or .safetensors file.
+template <class Tensor, std::convertible_to<std::string> Name>
+requires detail::is_tensor<Tensor> Tensor load(const std::string& path, const Name& name) {
+  return detail::access::make<Tensor>(
+      detail::load_member(path, name, detail::element_dtype<Tensor>(), Tensor::rank));
+}
+
+/// A table of text, whatever the file's ending.
+template <class Tensor>
+requires detail::is_tensor<Tensor> Tensor load(const std::string& path, const text_format& format) {
+  return detail::access::make<Tensor>(
+      detail::load_table(path, format, detail::element_dtype<Tensor>(), Tensor::rank));
 }
 
 /// A csr_matrix, or with a block size, a bsr_matrix.

@@ -21,7 +21,7 @@ concept strided_span = requires(const Span& span) {
 template <detail::strided_span Span>
 auto wrap(const Span& source) {
   constexpr int rank = int(Span::rank());
-  static_assert(rank <= max_rank, "gx supports ranks up to 6");
+  static_assert(rank <= max_rank, "gx supports ranks up to 8");
   if (!source.is_strided()) throw argument_error("wrap: this mdspan's layout has no strides");
   detail::layout where;
   if constexpr (rank > 0) {

@@ -1,4 +1,5 @@
-// Reductions. Each takes everything, or `gx::axis(i)`, and optionally `gx::keepdims`.
+// Reductions. Each takes everything, `gx::axis(i)` or `gx::axes(i, j)`, and optionally
+// `gx::keepdims`.
 #pragma once
 
 #include <gx/product.hpp>
@@ -23,7 +24,7 @@ struct ddof {
 namespace detail {
 
 template <class T>
-concept reduction_option = std::same_as<T, axis> || std::same_as<T, keepdims_tag>;
+concept reduction_option = names_axes<T> || std::same_as<T, keepdims_tag>;
 template <class T>
 concept variance_option = reduction_option<T> || std::same_as<T, ddof>;
 
@@ -34,37 +35,51 @@ struct reduction_request {
   double ddof = 0;
 };
 
-reduction_request make_request(std::string_view name, const shape& source,
-                               std::optional<index_t> along, bool keeps_axes);
+reduction_request make_request(const shape& source, axis_set axes, bool keeps_axes);
 void check_not_empty(std::string_view name, const reduction_request& request, const shape& source);
 void check_dot(const shape& x, const shape& y);
+
+template <class Option, class... Options>
+inline constexpr bool has_option = (std::same_as<Option, Options> || ...);
+
+template <int Rank, class... Options>
+constexpr int reduced_rank() {
+  static_assert((0 + ... + int(names_axes<Options>)) <= 1,
+                "name several axes together, as in gx::axes(0, 2)");
+  const int named = (0 + ... + (names_axes<Options> ? axis_count<Options> : 0));
+  if (has_option<keepdims_tag, Options...>) return Rank;
+  return (names_axes<Options> || ...) && named < Rank ? Rank - named : 0;
+}
+
+template <class... Options>
+reduction_request request_for([[maybe_unused]] std::string_view name, const shape& source,
+                              const Options&... options) {
+  axis_set axes = (1U << source.rank) - 1;
+  double lost = 0;
+  [[maybe_unused]] const auto take = [&]<class Option>([[maybe_unused]] const Option& option) {
+    if constexpr (names_axes<Option>) axes = to_axis_set(name, indices_of(option), source.rank);
+    if constexpr (std::same_as<Option, gx::ddof>) lost = option.value;
+  };
+  (take(options), ...);
+  reduction_request request = make_request(source, axes, has_option<keepdims_tag, Options...>);
+  request.ddof = lost;
+  return request;
+}
+
+// Takes the number in sum(A, 0), but only where no overload of the user's does.
+struct bare_axis {
+  bare_axis(std::integral auto /*number*/) {}
+};
 
 // One operand with its options, from which a public reduction takes its primitives.
 template <class Node, class... Options>
 class reducing {
-  template <class Option>
-  static constexpr int count = (0 + ... + int(std::same_as<Option, Options>));
-  static_assert(count<axis> <= 1,
-                "a reduction takes one axis, or none for all: nest two reductions");
-
  public:
   using type = value_t<Node>;
-  static constexpr int rank = count<keepdims_tag> > 0             ? Node::rank
-                              : count<axis> > 0 && Node::rank > 0 ? Node::rank - 1
-                                                                  : 0;
+  static constexpr int rank = reduced_rank<Node::rank, Options...>();
 
   reducing(std::string_view name, const Node& source, Options... options)
-      : name_(name), source_(source) {
-    std::optional<index_t> along;
-    double lost = 0;
-    [[maybe_unused]] const auto take = [&]<class Option>(Option option) {
-      if constexpr (std::same_as<Option, axis>) along = option.index;
-      if constexpr (std::same_as<Option, gx::ddof>) lost = option.value;
-    };
-    (take(options), ...);
-    request_ = make_request(name, source.extents(), along, count<keepdims_tag> > 0);
-    request_.ddof = lost;
-  }
+      : name_(name), source_(source), request_(request_for(name, source.extents(), options...)) {}
 
   const Node& source() const { return source_; }
   double divisor() const {
@@ -80,6 +95,8 @@ class reducing {
   auto take(E&& operand) const {
     static_assert(!is_std_complex<T> || Kind == reduction::sum || Kind == reduction::prod,
                   "complex numbers have no order: reduce real(e) or abs(e)");
+    static_assert(!properties_of(Kind).finds_index || ((axis_count<Options> <= 1) && ...),
+                  "argmin and argmax take one axis, or none for all: reshape first");
     using result = std::conditional_t<properties_of(Kind).finds_index, index_t, T>;
     using tag = reduction_tag<Kind, compute_type(dtype_of<T>), result, rank>;
     return make_node(tag{{}, request_.axes}, request_.result, std::forward<E>(operand));
@@ -104,7 +121,17 @@ auto reduce(std::string_view name, const E& source, Options... options) {
 template <class E>
 using floating_t = type_of<floating_type(element_dtype<E>())>;
 template <class E>
-using total_t = std::conditional_t<is_floating(element_dtype<E>()), value_t<E>, index_t>;
+using total_t = type_of<total_type(element_dtype<E>())>;
+
+// Integers are widened before they are multiplied for a sum.
+template <class Other, expression E>
+decltype(auto) as_factor(const E& source) {
+  if constexpr (is_floating(promote(element_dtype<E>(), element_dtype<Other>()))) {
+    return source;
+  } else {
+    return cast<type_of<total_type(promote(element_dtype<E>(), element_dtype<Other>()))>>(source);
+  }
+}
 
 // As abs, which is infinite for a complex number with an infinite part even if the other is NaN.
 template <expression E>
@@ -232,24 +259,54 @@ auto log_softmax(const E& source, axis along) {
          log(over.template take<detail::reduction::exponentials, T>());
 }
 
-/// Conjugates `x`.
-template <expression X, expression Y>
-auto dot(const X& x, const Y& y) {
+// clang-format off
+#define GX_DEFINE(name)                                                                  \
+  template <expression E>                                                                \
+  auto name(const E& source) {                                                           \
+    static_assert(E::rank == 1, "name the axis, as in " #name "(A, gx::axis(-1))");      \
+    return name(source, axis(0));                                                        \
+  }
+GX_DEFINE(softmax) GX_DEFINE(log_softmax)
+#undef GX_DEFINE
+
+#define GX_DEFINE(name)                                                                  \
+  template <expression E>                                                                \
+  auto name(const E& source, detail::bare_axis /*number*/) {                             \
+    static_assert(detail::never<E>, "name the axis, as in " #name "(A, gx::axis(0))");   \
+    return name(source, axis(0));                                                        \
+  }
+GX_DEFINE(sum) GX_DEFINE(prod) GX_DEFINE(argmin) GX_DEFINE(argmax) GX_DEFINE(any_of)
+GX_DEFINE(all_of) GX_DEFINE(mean) GX_DEFINE(variance) GX_DEFINE(stddev) GX_DEFINE(norm)
+GX_DEFINE(logsumexp) GX_DEFINE(softmax) GX_DEFINE(log_softmax)
+#undef GX_DEFINE
+    // clang-format on
+
+    /// Conjugates `x`.
+    template <expression X, expression Y>
+    auto dot(const X& x, const Y& y) {
   static_assert(X::rank == 1 && Y::rank == 1, "dot takes vectors: write A * B, or sum(A % B)");
   detail::check_dot(detail::access::shape_of(x), detail::access::shape_of(y));
   if constexpr (is_complex(detail::element_dtype<X>())) {
     return sum(mul(conj(x), y));
-  } else if constexpr (is_floating(
-                           promote(detail::element_dtype<X>(), detail::element_dtype<Y>()))) {
-    return sum(mul(x, y));
   } else {
-    return sum(mul(cast<index_t>(x), y));
+    return sum(mul(detail::as_factor<Y>(x), y));
   }
 }
 
+/// The dot products along an axis, which counts back from the last of each operand. The other axes
+/// broadcast.
+template <expression X, expression Y>
+auto vecdot(const X& x, const Y& y, axis along = axis(-1)) {
+  constexpr int rank = detail::highest_rank<X, Y>();
+  const axis shared(detail::axis_number("vecdot", along.index, rank) - rank);
+  detail::check_dot({1, {x.extent(shared.index)}}, {1, {y.extent(shared.index)}});
+  return sum(mul(conj(detail::as_factor<Y>(x)), y), shared);
+}
+
+/// Of the last two axes.
 template <expression E>
-auto trace(const E& source) {
-  return sum(source.diagonal());
+auto trace(const E& source, index_t offset = 0) {
+  return sum(source.diagonal(offset), axis(-1));
 }
 
 }  // namespace gx

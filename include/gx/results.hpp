@@ -3,6 +3,8 @@
 
 #include <gx/tensor.hpp>
 
+#include <tuple>
+
 namespace gx {
 namespace detail {
 namespace isolated {
@@ -69,6 +71,19 @@ auto tie(Arrays&&... destinations) {
   static_assert(((std::is_lvalue_reference_v<Arrays> || detail::is_view<Arrays>)&&...),
                 "a temporary tensor would lose its result");
   return detail::tied<detail::tied_t<Arrays>...>(destinations...);
+}
+
+/// Computes several results now, as one plan: `auto [m, k] = eval(results(min(x), argmin(x)))`.
+template <class... Nodes>
+auto eval(const detail::result_list<Nodes...>& sources) {
+  return [&]<std::size_t... Place>(std::index_sequence<Place...>) {
+    std::array elements{detail::window{nullptr, nullptr, detail::element_dtype<Nodes>(), {}}...};
+    detail::assign_all(std::array{detail::destination{&elements[Place], true}...},
+                       sources.formulas());
+    return std::make_tuple(detail::access::make<tensor<detail::value_t<Nodes>, Nodes::rank>>(
+        std::move(elements[Place]))...);
+  }
+  (std::index_sequence_for<Nodes...>{});
 }
 
 }  // namespace gx

@@ -11,8 +11,6 @@ inline constexpr sort_order descending = sort_order::descending;
 
 namespace detail {
 
-// Checks the axis, which may count back from the last.
-int sorted_axis(std::string_view name, index_t along, int rank);
 value_id record_sort(recording& out, int axis, bool descends, bool finds_indices,
                      const shape& extents, value_id keys);
 
@@ -36,7 +34,7 @@ auto sorted(const E& source, axis along, sort_order order) {
   static_assert(!is_complex(element_dtype<E>()),
                 "complex numbers have no order: sort real(e) or abs(e)");
   using tag = sort_tag<std::conditional_t<FindsIndices, index_t, value_t<E>>, E::rank>;
-  const int number = sorted_axis(FindsIndices ? "argsort" : "sort", along.index, E::rank);
+  const int number = axis_number(FindsIndices ? "argsort" : "sort", along.index, E::rank);
   return make_node(tag{{}, number, order == descending, FindsIndices}, access::shape_of(source),
                    source);
 }

@@ -13,6 +13,23 @@ struct random_stream {
   std::uint64_t draw;
 };
 
+template <class T>
+concept real_number = std::is_arithmetic_v<T>;
+
+// A formula that the compiled library has put together.
+struct composed {
+  shared_recording recorded;
+  shape extents;
+
+  template <class T, int Rank>
+  expr<T, Rank> as() const {
+    return access::make<expr<T, Rank>>(recorded, extents);
+  }
+};
+
+composed range_source(dtype type, index_t first, index_t stop, index_t step);
+composed range_source(dtype type, double first, double stop, double step);
+composed permutation_source(random_stream stream, index_t count);
 shared_recording constant_source(const shape& extents, const host_value& value);
 shared_recording counter_source(const shape& extents);
 shared_recording linspace_source(dtype type, double first, double last, const shape& extents);
@@ -35,23 +52,43 @@ inline expr<bool, 2> on_diagonal(std::string_view operation, index_t rows, index
 }  // namespace detail
 
 template <class T, std::size_t Rank>
-expr<T, Rank> full(const detail::any_extent (&extents)[Rank],
-                   const std::type_identity_t<T>& value) {
-  const auto lengths = detail::make_shape("full", detail::values_of(extents));
+expr<T, Rank> full(const std::array<index_t, Rank>& extents, const std::type_identity_t<T>& value) {
+  const auto lengths = detail::make_shape("full", extents);
   return detail::access::make<expr<T, Rank>>(
       detail::constant_source(lengths, detail::make_host_value(detail::dtype_of<T>, &value)),
       lengths);
 }
-
 template <class T, std::size_t Rank>
-expr<T, Rank> zeros(const detail::any_extent (&extents)[Rank]) {
-  return full<T>(extents, T(0));
+expr<T, Rank> full(const detail::any_extent (&extents)[Rank],
+                   const std::type_identity_t<T>& value) {
+  return full<T>(detail::values_of(extents), value);
+}
+template <expression E>
+auto full_like(const E& model, const typename E::value_type& value) {
+  return full<typename E::value_type>(model.shape(), value);
 }
 
-template <class T, std::size_t Rank>
-expr<T, Rank> ones(const detail::any_extent (&extents)[Rank]) {
-  return full<T>(extents, T(1));
-}
+/// The extents come in braces, one by one, or from `shape()`.
+#define GX_DEFINE(name, value)                                      \
+  template <class T, std::size_t Rank>                              \
+  expr<T, Rank> name(const std::array<index_t, Rank>& extents) {    \
+    return full<T>(extents, T(value));                              \
+  }                                                                 \
+  template <class T, std::size_t Rank>                              \
+  expr<T, Rank> name(const detail::any_extent(&extents)[Rank]) {    \
+    return full<T>(extents, T(value));                              \
+  }                                                                 \
+  template <class T>                                                \
+  auto name(std::integral auto first, std::integral auto... rest) { \
+    return full<T>({first, rest...}, T(value));                     \
+  }                                                                 \
+  template <expression E>                                           \
+  auto name##_like(const E& model) {                                \
+    return name<typename E::value_type>(model.shape());             \
+  }
+GX_DEFINE(zeros, 0)
+GX_DEFINE(ones, 1)
+#undef GX_DEFINE
 
 template <class T>
 expr<T, 2> eye(index_t rows, index_t cols) {
@@ -76,6 +113,17 @@ auto diag(E&& diagonal) {
 template <class T>
 expr<T, 1> arange(index_t count) {
   return cast<T>(detail::indices("arange", count));
+}
+
+/// From `first` up to, but not including, `stop`. Without a type, integers give index_t, and other
+/// numbers double.
+template <class T = void, detail::real_number A, detail::real_number B, detail::real_number C = int>
+auto arange(A first, B stop, C step = 1) {
+  using number =
+      std::conditional_t<std::is_integral_v<decltype(first + stop + step)>, index_t, double>;
+  using result = std::conditional_t<std::is_void_v<T>, number, T>;
+  return detail::range_source(detail::dtype_of<result>, number(first), number(stop), number(step))
+      .template as<result, 1>();
 }
 
 /// Evenly spaced, with both ends exact.
@@ -113,6 +161,13 @@ class rng {
   expr<T, Rank> integers(const detail::any_extent (&extents)[Rank], std::int64_t low,
                          std::int64_t high) {
     return draw<T>("integers", detail::integer_source, extents, low, high);
+  }
+
+  /// The numbers from 0 to count - 1, in a random order.
+  expr<index_t, 1> permutation(index_t count) {
+    const detail::composed order = detail::permutation_source({seed_, draws_}, count);
+    ++draws_;
+    return order.as<index_t, 1>();
   }
 
  private:

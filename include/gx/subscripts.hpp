@@ -2,6 +2,8 @@
 #pragma once
 
 #include <gx/core/index_map.hpp>
+#include <gx/core/portable.hpp>
+#include <gx/core/reductions.hpp>
 
 #include <concepts>
 
@@ -19,6 +21,11 @@ struct from_end {
 };
 
 struct whole_axis {};
+
+namespace isolated {
+// Lets argument-dependent lookup find `stack` by its axis.
+struct axis_base {};
+}  // namespace isolated
 
 template <class T>
 concept single_index = std::integral<T> || std::same_as<T, from_end>;
@@ -45,8 +52,8 @@ class range {
   detail::subscript bounds_;
 };
 
-/// Names an axis, counting from 0.
-struct axis {
+/// Names an axis, counting from 0, or back from -1 for the last.
+struct axis : detail::axis_base {
   index_t index;
 
   constexpr explicit axis(std::integral auto number) : index(static_cast<index_t>(number)) {}
@@ -59,7 +66,40 @@ struct axis {
   struct lookup_anchor {};
 };
 
+/// Names several axes, as in `gx::axes(0, 2)`.
+template <std::size_t Count>
+struct axes {
+  std::array<index_t, Count> indices;
+
+  constexpr explicit axes(std::integral auto... numbers) requires(sizeof...(numbers) == Count)
+      : indices{static_cast<index_t>(numbers)...} {}
+};
+
+template <std::integral... Numbers>
+axes(Numbers...) -> axes<sizeof...(Numbers)>;
+
 namespace detail {
+
+// How many axes an option names, or -1 if it is about something else.
+template <class Option>
+inline constexpr int axis_count = -1;
+template <>
+inline constexpr int axis_count<axis> = 1;
+template <std::size_t Count>
+inline constexpr int axis_count<axes<Count>> = int(Count);
+
+template <class T>
+concept names_axes = axis_count<T>
+>= 0;
+
+// Refuses an axis that is out of range or named twice.
+axis_set to_axis_set(std::string_view operation, std::span<const index_t> named, int rank);
+
+inline std::span<const index_t> indices_of(const axis& named) { return {&named.index, 1}; }
+template <std::size_t Count>
+std::span<const index_t> indices_of(const axes<Count>& named) {
+  return named.indices;
+}
 
 template <class T>
 concept any_subscript = single_index<T> || std::same_as<T, range> || std::same_as<T, whole_axis>;

@@ -36,6 +36,16 @@ struct any_number {
 
 [[noreturn]] void throw_ragged_literal(int axis, index_t expected, index_t found);
 
+// Becomes whichever tensor is asked for.
+struct as_tensor {
+  window elements;
+
+  template <class T, int Rank>
+  operator tensor<T, Rank>() const {
+    return access::make<tensor<T, Rank>>(elements);
+  }
+};
+
 // The first list at each depth sets that axis's extent.
 template <class T, class List>
 void flatten(const List& list, int axis, shape& extents, std::vector<T>& values) {
@@ -171,16 +181,18 @@ class tensor : public detail::expression_interface<tensor<T, Rank>, T, Rank> {
   using base::diagonal;
   using base::row;
   using base::t;
-  template <detail::any_subscript... Subscripts>
-  auto operator()(Subscripts... subscripts) {
+  template <detail::subscript_argument... Subscripts>
+  auto operator()(const Subscripts&... subscripts) {
     return whole()(subscripts...);
   }
   view<T, 1> row(index_t index) requires(Rank == 2) { return whole().row(index); }
   view<T, 1> col(index_t index) requires(Rank == 2) { return whole().col(index); }
+  view<T, 1> row(detail::from_end place) requires(Rank == 2) { return whole().row(place); }
+  view<T, 1> col(detail::from_end place) requires(Rank == 2) { return whole().col(place); }
   view<T, 2> block(index_t row, index_t col, index_t rows, index_t cols) requires(Rank == 2) {
     return whole().block(row, col, rows, cols);
   }
-  view<T, 1> diagonal(index_t offset = 0) requires(Rank == 2) { return whole().diagonal(offset); }
+  auto diagonal(index_t offset = 0) requires(Rank >= 2) { return whole().diagonal(offset); }
   view<T, Rank> t() { return whole().t(); }
 
  private:

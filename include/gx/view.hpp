@@ -74,8 +74,7 @@ class view : public detail::expression_interface<view<T, Rank>, std::remove_cons
   T* data() const { return static_cast<T*>(window_.data()); }
   /// In elements.
   index_t stride(index_t axis) const {
-    detail::check_axis("stride", axis, Rank);
-    return window_.where.strides[static_cast<std::size_t>(axis)];
+    return window_.where.strides[std::size_t(detail::axis_number("stride", axis, Rank))];
   }
 
  private:

@@ -53,6 +53,8 @@ layout apply(const index_map& map, const layout& source) {
     result.offset += start * source.strides[axis];
     result.strides[follows] += step * source.strides[axis];
   }
+  if (map.sliding_axis >= 0)
+    result.strides[map.extents.rank - 1] += source.strides[map.sliding_axis];
   return result;
 }
 
@@ -88,13 +90,13 @@ index_map block_map(const shape& source, index_t row, index_t col, index_t rows,
 
 index_map permute_map(const shape& source, std::span<const index_t> axes) {
   index_map map;
-  for (const index_t axis : axes) {
-    check_axis("permute", axis, source.rank);
+  for (const index_t named : axes) {
+    const int axis = axis_number("permute", named, source.rank);
     if (map.sources[axis].step != 0) {
       throw argument_error(fmt::format("permute: ({}) names axis {} twice; name each axis once",
                                        fmt::join(axes, ", "), axis));
     }
-    follow(map, int(axis), source[int(axis)]);
+    follow(map, axis, source[axis]);
   }
   return map;
 }
@@ -108,15 +110,55 @@ index_map transpose_map(const shape& source) {
   return map;
 }
 
-index_map flip_map(const shape& source, index_t axis) {
-  check_axis("flip", axis, source.rank);
+index_map move_map(const shape& source, index_t from, index_t to) {
+  const int moved = axis_number("moveaxis", from, source.rank);
+  const int place = axis_number("moveaxis", to, source.rank);
+  index_map map;
+  for (int axis = 0; axis < source.rank; ++axis) {
+    const int among_the_rest = axis - int(axis > place);
+    const int taken = axis == place ? moved : among_the_rest + int(among_the_rest >= moved);
+    follow(map, taken, source[taken]);
+  }
+  return map;
+}
+
+index_map flip_map(const shape& source, axis_set axes) {
   index_map map = identity_map(source);
-  map.sources[axis] = {int(axis), std::max<index_t>(source[int(axis)] - 1, 0), -1};
+  for (int axis = 0; axis < source.rank; ++axis) {
+    if (contains(axes, axis))
+      map.sources[axis] = {axis, std::max<index_t>(source[axis] - 1, 0), -1};
+  }
+  return map;
+}
+
+index_map squeeze_map(const shape& source, axis_set axes) {
+  index_map map;
+  for (int axis = 0; axis < source.rank; ++axis) {
+    if (!contains(axes, axis)) {
+      follow(map, axis, source[axis]);
+    } else if (source[axis] != 1) {
+      throw shape_error(fmt::format("squeeze: axis {} of {} has extent {}; it must be 1", axis,
+                                    to_string(source), source[axis]));
+    }
+  }
+  return map;
+}
+
+index_map sliding_map(const shape& source, index_t axis, index_t length) {
+  index_map map = identity_map(source);
+  map.sliding_axis = axis_number("sliding_window", axis, source.rank);
+  if (length < 0 || length > source[map.sliding_axis]) {
+    throw shape_error(fmt::format("sliding_window: a length of {} does not fit axis {} of {}",
+                                  length, axis, to_string(source)));
+  }
+  map.extents[map.sliding_axis] -= length - 1;
+  map.extents.append(length);
+  make_shape("sliding_window", std::span(map.extents.extents).first(map.extents.rank));
   return map;
 }
 
 index_map expand_map(const shape& source, index_t axis) {
-  check_axis("expand_dims", axis, source.rank + 1);
+  axis = axis_number("expand_dims", axis, source.rank + 1);
   index_map map;
   for (int kept = 0; kept <= source.rank; ++kept) {
     if (kept == axis) map.extents.append(1);
@@ -133,15 +175,17 @@ index_map along_axis_map(index_t length, int rank, index_t axis) {
 }
 
 index_map diagonal_map(const shape& source, index_t offset) {
-  if (offset < -source[0] || offset > source[1]) {
+  const int down = source.rank - 2, across = source.rank - 1;
+  if (offset < -source[down] || offset > source[across]) {
     throw argument_error(fmt::format("diagonal: {} has no diagonal {}; choose one from {} to {}",
-                                     to_string(source), offset, -source[0], source[1]));
+                                     to_string(source), offset, -source[down], source[across]));
   }
   const index_t row = std::max<index_t>(-offset, 0);
   const index_t col = std::max<index_t>(offset, 0);
   index_map map;
-  follow(map, 0, std::min(source[0] - row, source[1] - col), row);
-  map.sources[1] = {0, col, 1};
+  for (int axis = 0; axis < down; ++axis) follow(map, axis, source[axis]);
+  follow(map, down, std::min(source[down] - row, source[across] - col), row);
+  map.sources[across] = {down, col, 1};
   return map;
 }
 
@@ -159,6 +203,14 @@ index_map broadcast_map(const shape& source, const shape& target) {
     map.sources[axis] = {follows, 0, 1};
   }
   return map;
+}
+
+index_map broadcast_to_map(const shape& source, std::span<const index_t> target) {
+  const shape wanted = make_shape("broadcast_to", target);
+  if (broadcast_shapes("broadcast_to", source, wanted) == wanted)
+    return broadcast_map(source, wanted);
+  throw shape_error(fmt::format("broadcast_to: cannot broadcast {} to {}; only extents of 1 change",
+                                to_string(source), to_string(wanted)));
 }
 
 }  // namespace gx::detail

@@ -60,8 +60,8 @@ shape make_shape(std::string_view operation, std::span<const index_t> extents) {
   return result;
 }
 
-void check_axis(std::string_view operation, index_t axis, int rank) {
-  if (axis >= 0 && axis < rank) return;
+int axis_number(std::string_view operation, index_t axis, int rank) {
+  if (axis >= -rank && axis < rank) return int(axis < 0 ? axis + rank : axis);
   if (rank == 0) {
     throw argument_error(
         fmt::format("{}: there is no axis {}; a scalar has none", operation, axis));

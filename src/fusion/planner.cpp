@@ -19,6 +19,7 @@ struct named_rule {
 // Each is a pass of its own, so it sees the uses that those before it have left.
 constexpr std::array rules{named_rule{"scale_by_diagonal", scale_by_diagonal},
                            named_rule{"sum_diagonal_of_product", sum_diagonal_of_product},
+                           named_rule{"deepen_summed_product", deepen_summed_product},
                            named_rule{"fold_batch_of_vectors", fold_batch_of_vectors},
                            named_rule{"order_product_chain", order_product_chain},
                            named_rule{"multiply_parts_apart", multiply_parts_apart},

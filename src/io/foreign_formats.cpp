@@ -38,7 +38,8 @@ constexpr signature signatures[]{
     {"Rar!\x1a", "a RAR archive", "unpack it first, with unrar x"},
     {"ustar", "a tar archive", "unpack it first, with tar xf", 257},
     {"PK\3\4", "a zip archive, as .npz, .pt and .xlsx files are",
-     "unzip it and load one .npy or .mtx file, or save the array with numpy.save"},
+     "load an array of a .npz file by its name, which gx::names_in lists, or save it with "
+     "numpy.save"},
     {"PK\5\6", "an empty zip archive"},
     {"MATLAB ", "a MATLAB .mat file"},
     {"# Created by Octave", "an Octave file"},
@@ -52,7 +53,8 @@ constexpr signature signatures[]{
     {"PAR1", "a Parquet file"},
     {"ARROW1", "an Arrow file"},
     {"GGUF", "a GGUF file"},
-    {"\0\0\0\0{\""sv, "a safetensors file", convert, 4},
+    {"\0\0\0\0{\""sv, "a safetensors file", "load an array by its name, which gx::names_in lists",
+     4},
     {"ARMA_", "an Armadillo file"},
     {"\x00\x12\x7b\x50"sv, "a PETSc matrix"},
     {"\x80\2", "a Python pickle"},
@@ -75,8 +77,6 @@ constexpr signature signatures[]{
 
 // These have no signature.
 constexpr std::pair<std::string_view, std::string_view> endings[]{
-    {".csv", "a CSV file"},
-    {".tsv", "a TSV file"},
     {".json", "a JSON file"},
     {".mat", "a MATLAB .mat file"},
     {".rb", "a Rutherford-Boeing file"},
@@ -84,16 +84,16 @@ constexpr std::pair<std::string_view, std::string_view> endings[]{
     {".rsa", "a Harwell-Boeing file"},
     {".rua", "a Harwell-Boeing file"}};
 
-bool starts_as_matrix_market(std::string_view start) {
-  start.remove_prefix(std::min(start.find_first_not_of("\xef\xbb\xbf \t\r\n"), start.size()));
-  return start.starts_with('%') && !start.starts_with("%\0"sv);
-}
-
 [[noreturn]] void refuse(std::string_view format, std::string_view remedy) {
   throw io_error(fmt::format("it is {}; {}", format, remedy));
 }
 
 }  // namespace
+
+bool starts_as_matrix_market(std::string_view start) {
+  start.remove_prefix(std::min(start.find_first_not_of("\xef\xbb\xbf \t\r\n"), start.size()));
+  return start.starts_with('%') && !start.starts_with("%\0"sv);
+}
 
 void refuse_foreign_format(std::string_view start, std::string_view ending) {
   if (starts_as_matrix_market(start)) return;

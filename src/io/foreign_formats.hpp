@@ -1,4 +1,4 @@
-// Files that are neither .npy nor .mtx, which people pass to gx::load all the same.
+// Files that gx does not read, which people pass to gx::load all the same.
 #pragma once
 
 #include <string_view>
@@ -9,7 +9,9 @@ namespace gx::detail {
 inline constexpr std::size_t telling_bytes = 4096;
 
 // Throws io_error, with the format's name and what to do, if it knows the format by the file's
-// start or else by its ending, such as ".csv". Whatever starts as a .mtx file does is left alone.
+// start or else by its ending, such as ".json". Whatever starts as a .mtx file does is left alone.
 void refuse_foreign_format(std::string_view start, std::string_view ending);
+
+bool starts_as_matrix_market(std::string_view start);
 
 }  // namespace gx::detail

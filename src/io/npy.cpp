@@ -9,8 +9,6 @@
 #include <bit>
 #include <istream>
 
-#include "io/npy_header.hpp"
-
 namespace gx::detail {
 namespace {
 
@@ -24,6 +22,9 @@ void visit_stored_type(const npy::header& described, Visitor visitor) {
   };
   using std::type_identity;
   switch (described.kind) {
+    case 'V':
+      if (described.small_float == dtype::fp8_e5m2) return visitor(type_identity<fp8_e5m2>{});
+      return among(type_identity<fp8_e4m3>{}, type_identity<bfloat16>{});
     case 'i':
       return among(type_identity<std::int8_t>{}, type_identity<std::int16_t>{},
                    type_identity<std::int32_t>{}, type_identity<std::int64_t>{});
@@ -67,7 +68,7 @@ void check_untyped(const npy::header& described, dtype type) {
 
 std::vector<std::byte> convert(std::vector<std::byte> stored, const npy::header& described,
                                dtype type) {
-  if (described.kind == 'V') return stored;
+  if (described.kind == 'V' && !described.small_float) return stored;
   const std::size_t count = stored.size() / described.element_bytes;
   visit_stored_type(described, [&]<class From>(std::type_identity<From>) {
     visit_dtype(type, [&]<class To>(std::type_identity<To>) {
@@ -89,8 +90,8 @@ std::vector<std::byte> convert(std::vector<std::byte> stored, const npy::header&
 }
 
 // Reads in growing pieces, so that a header that promises too much costs no more than the file.
-std::vector<std::byte> read_elements(std::istream& file, const npy::header& described,
-                                     const shape& extents) {
+std::vector<std::byte> read_bytes(std::istream& file, const npy::header& described,
+                                  const shape& extents) {
   const std::size_t wanted = std::size_t(extents.size()) * described.element_bytes;
   std::vector<std::byte> bytes;
   while (bytes.size() < wanted) {
@@ -110,27 +111,35 @@ std::vector<std::byte> read_elements(std::istream& file, const npy::header& desc
   return bytes;
 }
 
-npy::header header_for(const window& source) {
-  constexpr std::string_view kinds = "bifc";
-  const shape& extents = source.where.extents;
-  return {.kind = source.type == dtype::uint8 ? 'u' : kinds[std::size_t(kind_of(source.type))],
-          .element_bytes = size_of(source.type),
-          .extents = {extents.extents.begin(), extents.extents.begin() + extents.rank}};
-}
-
 }  // namespace
 
+npy::header npy::header_for(dtype type, std::vector<index_t> extents) {
+  constexpr std::string_view kinds = "bifc";
+  const bool is_foreign = compute_type(type) != type && type != dtype::float16;
+  return {.kind = is_foreign          ? 'V'
+                  : is_unsigned(type) ? 'u'
+                                      : kinds[std::size_t(kind_of(type))],
+          .element_bytes = size_of(type),
+          .extents = std::move(extents),
+          .small_float = is_foreign ? std::optional(type) : std::nullopt};
+}
+
+shape npy::checked_shape(const header& described, int rank) {
+  if (std::ssize(described.extents) == rank) return make_shape("header", described.extents);
+  throw io_error(
+      fmt::format("its rank is {}, and the tensor's is {}; load it as a gx::tensor<T, {}>",
+                  described.extents.size(), rank, described.extents.size()));
+}
+
 window npy::read(std::istream& file, dtype type, int rank) {
-  const npy::header described = npy::read_header(file);
-  if (std::ssize(described.extents) != rank) {
-    throw io_error(
-        fmt::format("its rank is {}, and the tensor's is {}; load it as a gx::tensor<T, {}>",
-                    described.extents.size(), rank, described.extents.size()));
-  }
-  if (described.kind == 'V') check_untyped(described, type);
-  const shape extents = make_shape("header", described.extents);
+  return read_elements(file, read_header(file), type, rank);
+}
+
+window npy::read_elements(std::istream& file, const header& described, dtype type, int rank) {
+  const shape extents = checked_shape(described, rank);
+  if (described.kind == 'V' && !described.small_float) check_untyped(described, type);
   const std::vector<std::byte> elements =
-      convert(read_elements(file, described, extents), described, type);
+      convert(read_bytes(file, described, extents), described, type);
 
   // The tensor takes the file's order, so the bytes go in as they are.
   window result = allocate(type, extents, described.fortran_order ? col_major : row_major);
@@ -141,9 +150,11 @@ window npy::read(std::istream& file, dtype type, int rank) {
 }
 
 file_contents npy::format(const window& source) {
+  const auto& [rank, extents] = source.where.extents;
+  const header described = header_for(source.type, {extents.begin(), extents.begin() + rank});
+  if (described.small_float) return format(evaluate(formula_of(source), dtype::float32));
   const auto count = std::size_t(source.where.extents.size());
-  file_contents file{format_header(header_for(source)),
-                     std::string(count * size_of(source.type), '\0')};
+  file_contents file{format_header(described), std::string(count * size_of(source.type), '\0')};
   copy_to_host(source, file.body.data(), count);
   return file;
 }

@@ -1,6 +1,7 @@
 // The part of a .npy file before its elements.
 #pragma once
 
+#include <gx/core/dtype.hpp>
 #include <gx/core/shape.hpp>
 
 #include <iosfwd>
@@ -15,6 +16,7 @@ struct header {
   bool names_an_order = false;  // with < or >
   bool fortran_order = false;
   std::vector<index_t> extents;
+  std::optional<dtype> small_float;  // of the kind V, where another format names it
 
   // Such as "<f8".
   std::string description() const;

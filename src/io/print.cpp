@@ -80,7 +80,7 @@ class printer {
     visit_dtype(type_, [&]<class T>(std::type_identity<T>) {
       const T& value = reinterpret_cast<const T*>(bytes_.data())[offset];
       if constexpr (kind_of(dtype_of<T>) == number_kind::integer) {
-        text << std::int64_t{value};
+        text << +value;
       } else {
         text << type_of<compute_type(dtype_of<T>)>(value);
       }

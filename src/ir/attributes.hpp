@@ -21,6 +21,10 @@
 
 namespace gx::detail::ir {
 
+// What a scatter does with an element's terms. Only `binned_add`, which makes a math::binned_sum of
+// them, sees them all at once, and the others take them in any order.
+enum class scatter_rule : std::uint8_t { add, binned_add, maximum, minimum, replace };
+
 template <class T>
 std::int64_t word_of(const T& attribute) {
   if constexpr (requires { attribute.has_value(); }) {
@@ -44,6 +48,7 @@ std::string text_of(std::int64_t number);
 std::string text_of(dtype type);
 std::string text_of(operation code);
 std::string text_of(reduction kind);
+std::string text_of(scatter_rule rule);
 std::string text_of(precision allowed);
 std::string text_of(structure form);
 

@@ -3,7 +3,7 @@
 namespace gx::detail::ir {
 namespace {
 
-constexpr std::size_t max_words_per_item = 3 * max_rank;
+constexpr std::size_t max_words_per_item = 3 * max_rank + 1;
 
 std::int64_t pair_of(std::int64_t low, std::int64_t high) { return low | high << 32; }
 
@@ -24,8 +24,8 @@ void make_key(const dag& source, std::vector<std::int64_t>& key) {
   const auto add = [&next](auto... words) { ((*next++ = std::int64_t(words)), ...); };
   const auto add_array = [&](const array_facts& array, std::int64_t first, std::int64_t second) {
     const layout& where = array.where;
-    add(pair_of(int(array.type) | where.extents.rank << 4 | array.phase << 8 |
-                    int(array.distance != 0) << 12 | first << 13,
+    add(pair_of(int(array.type) | where.extents.rank << 5 | array.phase << 9 |
+                    int(array.distance != 0) << 13 | first << 14,
                 second));
     if (array.distance != 0) add(array.distance);
     for (int axis = 0; axis < where.extents.rank; ++axis)
@@ -49,6 +49,7 @@ void make_key(const dag& source, std::vector<std::int64_t>& key) {
   }
   for (const index_map& map : source.maps) {
     for (const auto& [follows, start, step] : map.sources) add(follows, start, step);
+    add(map.sliding_axis);
   }
   for (const array_facts& array : source.inputs)
     add_array(array, array.first_neighbour, array.first_twin);

@@ -59,8 +59,9 @@ struct reshape {
   GX_OPERATION(reshape)
 };
 
-// Of a source, indices, and the address at which to report a bad one. A vector takes indices of any
-// rank.
+// Of a source, indices, and the address at which to report a bad one. A vector of indices picks
+// slices. Any others have the result's extents and pick single elements, from a vector or from a
+// source that broadcasts to them along its other axes.
 struct take {
   int axis;
   GX_OPERATION(take, axis)
@@ -112,20 +113,21 @@ struct solve {
   GX_OPERATION(solve, form, bandwidth)
 };
 
-// Zeros, each plus the slices of terms whose indices name it. The operands are as take's.
-// A fourth, which is an input, takes the place of the zeros.
+// Zeros, each combined with the slices of terms whose indices name it. The operands are as take's,
+// and with the address 0 a bad index is passed over. A fourth, which is an input, takes the place
+// of the zeros.
 struct scatter {
   int axis;
-  bool is_binned;  // Then the terms of an element make a math::binned_sum, and otherwise come in
-                   // any order.
-  GX_OPERATION(scatter, axis, is_binned)
+  scatter_rule rule;
+  GX_OPERATION(scatter, axis, rule)
 };
 
 // ---- Line operations. Each turns its operands' lines along an axis into lines of as many results.
 
 struct scan {
   int axis;
-  GX_OPERATION(scan, axis)
+  reduction kind;  // sum, prod or recurrence
+  GX_OPERATION(scan, axis, kind)
 };
 
 // Orders the first operand stably, with NaN last. A second operand moves with it.

@@ -16,6 +16,7 @@ std::string to_text(const index_map& map, int source_rank) {
     text += fmt::format(fmt::runtime(start == 0 ? "i{}" : "i{} + {}"), follows, start);
     indices.push_back(step == 0 ? std::to_string(start) : text);
   }
+  if (map.sliding_axis >= 0) indices[map.sliding_axis] += fmt::format(" + i{}", source_rank);
   return fmt::format("view[{}]", fmt::join(indices, ", "));
 }
 
@@ -25,6 +26,10 @@ std::string text_of(std::int64_t number) { return std::to_string(number); }
 std::string text_of(dtype type) { return std::string(name_of(type)); }
 std::string text_of(operation code) { return std::string(properties_of(code).name); }
 std::string text_of(reduction kind) { return std::string(properties_of(kind).name); }
+
+std::string text_of(scatter_rule rule) {
+  return std::array{"add", "binned_add", "maximum", "minimum", "replace"}[int(rule)];
+}
 
 std::string text_of(precision allowed) {
   return allowed == precision::full   ? "full"

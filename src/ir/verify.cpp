@@ -41,7 +41,7 @@ class node_rules {
   }
   bool operator()(const take& taking) const {
     return takes(3) && is_indexed(taking.axis) &&
-           gives(operand(0).type, operand(0).extents.rank == 1
+           gives(operand(0).type, operand(1).extents.rank != 1
                                       ? operand(1).extents
                                       : with_extent(operand(0), taking.axis, operand(1)));
   }
@@ -84,7 +84,7 @@ class node_rules {
   bool operator()(const scatter& scattering) const {
     const bool starts_well =
         takes(4) ? operand(3).does.is<input>() && gives(operand(3).type, operand(3).extents)
-                 : takes(3) && item_.type == dtype::int64;
+                 : takes(3);
     return starts_well && is_indexed(scattering.axis) &&
            operand(0).extents == with_extent(item_, scattering.axis, operand(1));
   }

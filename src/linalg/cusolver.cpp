@@ -14,7 +14,8 @@
 namespace gx::detail::linalg {
 namespace {
 
-constexpr int fill_lower = 0, no_transpose = 0, with_vectors = 1;  // as in its headers
+constexpr int fill_lower = 0, no_transpose = 0, with_vectors = 1,
+              without_vectors = 0;  // as in its headers
 constexpr int allocation_failed = 2, invalid_value = 3;
 
 void* library() {
@@ -96,19 +97,21 @@ class cusolver final : public routines {
                               rows(tau), a, rows(a), tau);
   }
 
-  int syevd(const window& a, const window& w) override {
-    return run_with_workspace(is_complex(a.type) ? "heevd" : "syevd", a, with_vectors, fill_lower,
-                              rows(a), a, rows(a), w);
+  int syevd(const window& a, const window& w, bool wants_vectors) override {
+    return run_with_workspace(is_complex(a.type) ? "heevd" : "syevd", a,
+                              wants_vectors ? with_vectors : without_vectors, fill_lower, rows(a),
+                              a, rows(a), w);
   }
 
-  int gesvd(const window& a, const window& s, const window& u, const window& vh) override {
+  int gesvd(const window& a, const window& s, const window& u, const window& vh,
+            bool wants_vectors) override {
     // Past this order, cuSOLVER has been reported to overflow and give wrong values without an
     // error.
     constexpr int max_order = 18'900;
     if (columns(a) > max_order) refuse_size("gesvd", a);
     const int m = rows(a);
     const int n = columns(a);
-    const auto job = static_cast<signed char>(columns(u) == n ? 'S' : 'A');
+    const auto job = static_cast<signed char>(!wants_vectors ? 'N' : columns(u) == n ? 'S' : 'A');
     const window space = workspace("gesvd", a, m, n);
     const window unconverged = allocate_beside(a, s.type, {1, {n}});
     return run("gesvd", a, job, job, m, n, a, m, s, u, m, vh, n, space, rows(space), unconverged);

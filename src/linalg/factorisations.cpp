@@ -1,7 +1,8 @@
 // Copies into LAPACK's form, its routines, and expressions that give NumPy's results.
+#include "linalg/factorisations.hpp"
+
 #include <gx/core/error.hpp>
 #include <gx/detail/foreign.hpp>
-#include <gx/linalg.hpp>
 
 #include <fmt/format.h>
 
@@ -10,13 +11,11 @@
 #include <numeric>
 
 #include "linalg/routines.hpp"
-#include "linalg/scaling.hpp"
-#include "runtime/recording/term.hpp"
 
 namespace gx::detail::linalg {
 namespace {
 
-using terms::term;
+using terms::term, terms::write;
 
 window turned(const window& matrix) { return matrix.mapped(transpose_map(matrix.where.extents)); }
 
@@ -46,14 +45,6 @@ window like(const shape& right_side, const window& matrix) {
 window corner(window matrix, index_t rows, index_t columns) {
   matrix.where.extents = {2, {rows, columns}};
   return matrix;
-}
-
-void write(const window& destination, const term& value) {
-  assign(destination, value.as_formula(destination.type).source);
-}
-
-term identity(index_t rows, index_t columns) {
-  return terms::arange(rows).as_col() == terms::arange(columns);
 }
 
 window triangle(const window& matrix, triangle_part part,
@@ -104,29 +95,6 @@ scaling scaled_whole(const window& matrix) {
   return chosen;
 }
 
-window solved(std::string_view name, dtype type, const term& a, const term& b) {
-  const window factors = by_columns(name, a, type);
-  const window x = new_matrix(factors, b.extent(0), b.extents().rank == 1 ? 1 : b.extent(1));
-  write(like(b.extents(), x), b);
-  const scaling equations = scaling::of_tiny_rows(factors);
-  equations.apply(factors);
-  equations.apply(x);
-  const scaling unknowns = scaled_columns(factors);
-  const scaling right_sides = scaled_columns(x);
-  const window pivots = pivots_for(factors);
-  if (const int info =
-          run(factors, [&](routines& library) { return library.getrf(factors, pivots); })) {
-    throw numerical_error(
-        fmt::format(
-            "{}: the matrix is singular: pivot {}, counted from 0, is zero; lstsq takes any matrix",
-            name, info - 1),
-        info - 1);
-  }
-  run(x, [&](routines& library) { return library.getrs(factors, pivots, x); });
-  unknowns.restore_solution(x, right_sides);
-  return like(b.extents(), x);
-}
-
 // Of the matrix after scaling, whose singular values are all in range.
 struct decomposition {
   window u, s, vh;
@@ -134,7 +102,7 @@ struct decomposition {
 };
 
 decomposition singular_values(std::string_view name, dtype type, const term& given,
-                              factor_size size) {
+                              std::optional<factor_size> size) {
   // cuSOLVER takes only tall matrices.
   if (given.extent(0) < given.extent(1)) {
     const auto [u, s, vh, scaled] = singular_values(name, type, given.t(), size);
@@ -147,7 +115,9 @@ decomposition singular_values(std::string_view name, dtype type, const term& giv
   const window s = allocate_beside(a, real_type(type), {1, {columns(a)}});
   const window vh = new_matrix(a, columns(a), columns(a));
   if (columns(a) == 0) write(u, identity(rows(u), columns(u)));
-  require_convergence(name, run(a, [&](routines& library) { return library.gesvd(a, s, u, vh); }));
+  require_convergence(name, run(a, [&](routines& library) {
+                        return library.gesvd(a, s, u, vh, size.has_value());
+                      }));
   return {u, s, vh, scaled};
 }
 
@@ -182,32 +152,57 @@ window shortest_solution(const decomposition& parts, const std::vector<std::int3
 
 }  // namespace
 
-window solve(dtype type, argument a, argument b) {
-  check_solve(a.elements.where.extents, b.elements.where.extents);
-  return solved("solve", type, a, b);
+term identity(index_t rows, index_t columns) {
+  return terms::arange(rows).as_col() == terms::arange(columns);
 }
 
-window inv(dtype type, argument a) {
-  check_square("inv", a.elements.where.extents);
-  const index_t order = a.elements.where.extents[0];
-  return solved("inv", type, a, identity(order, order));
+void throw_singular(std::string_view name, int pivot) {
+  throw numerical_error(
+      fmt::format(
+          "{}: the matrix is singular: pivot {}, counted from 0, is zero; lstsq takes any matrix",
+          name, pivot),
+      pivot);
 }
 
-window cholesky(dtype type, argument given) {
-  check_square("cholesky", given.elements.where.extents);
-  const window a = by_columns(
-      "cholesky", terms::structured(term(given), {structure_kind::triangular, lower}), type);
+void throw_indefinite(int pivot) {
+  throw numerical_error(fmt::format("cholesky: the matrix is not positive definite: pivot {}, "
+                                    "counted from 0, is not positive",
+                                    pivot),
+                        pivot);
+}
+
+lu_factors::lu_factors(std::string_view name, dtype type, const term& a)
+    : factors_(by_columns(name, a, type)),
+      pivots_(pivots_for(factors_)),
+      equations_(scaling::of_tiny_rows(factors_)) {
+  equations_.apply(factors_);
+  unknowns_ = scaled_columns(factors_);
+  if (const int info =
+          run(factors_, [&](routines& library) { return library.getrf(factors_, pivots_); }))
+    throw_singular(name, info - 1);
+}
+
+window lu_factors::solve(const term& b) const {
+  check_solve(factors_.where.extents, b.extents());
+  const window x = new_matrix(factors_, b.extent(0), b.rank() == 1 ? 1 : b.extent(1));
+  write(like(b.extents(), x), b);
+  equations_.apply(x);
+  const scaling right_sides = scaled_columns(x);
+  run(x, [&](routines& library) { return library.getrs(factors_, pivots_, x); });
+  unknowns_.restore_solution(x, right_sides);
+  return like(b.extents(), x);
+}
+
+window single::cholesky(dtype type, const term& given) {
+  const window a =
+      by_columns("cholesky", terms::structured(given, {structure_kind::triangular, lower}), type);
   require_finite("cholesky", a);
-  if (const int info = run(a, [&](routines& library) { return library.potrf(a); })) {
-    throw numerical_error(fmt::format("cholesky: the matrix is not positive definite: pivot {}, "
-                                      "counted from 0, is not positive",
-                                      info - 1),
-                          info - 1);
-  }
+  if (const int info = run(a, [&](routines& library) { return library.potrf(a); }))
+    throw_indefinite(info - 1);
   return triangle(a, lower);
 }
 
-windows lu(dtype type, argument given) {
+windows single::lu(dtype type, const term& given) {
   const window a = by_columns("lu", given, type);
   const scaling scaled = scaled_columns(a);
   const window pivots = pivots_for(a);
@@ -225,7 +220,18 @@ windows lu(dtype type, argument given) {
           triangle(corner(a, rows(a), rows(pivots)), lower, unit_diagonal), u};
 }
 
-windows qr(dtype type, argument given, factor_size size) {
+window single::signed_pivots(dtype type, const term& given) {
+  const window a = by_columns("det", given, type);
+  const scaling scaled = scaled_columns(a);
+  const window pivots = pivots_for(a);
+  run(a, [&](routines& library) { return library.getrf(a, pivots); });
+  scaled.undo(a);
+  const term diagonal = a.mapped(diagonal_map(a.where.extents, 0));
+  return terms::evaluate(where(terms::arange(rows(a)) + 1 == pivots, diagonal,
+                               terms::of(operation::negate, diagonal)));
+}
+
+windows single::qr(dtype type, const term& given, factor_size size) {
   const window a = by_columns("qr", given, type);
   const scaling scaled = scaled_columns(a);
   const int reflectors = std::min(rows(a), columns(a));
@@ -241,28 +247,52 @@ windows qr(dtype type, argument given, factor_size size) {
   return {q, r};
 }
 
-windows eigh(dtype type, argument given, triangle_part part) {
-  check_square("eigh", given.elements.where.extents);
+windows single::eigh(dtype type, const term& given, triangle_part part, bool wants_vectors) {
   // The workspace has at least 2 n^2 + 6 n + 1 elements, which both libraries count in 32 bits.
   constexpr index_t max_order = 32'766;
-  if (given.elements.where.extents[0] > max_order) {
+  if (given.extent(0) > max_order) {
     throw shape_error(fmt::format("eigh: a matrix of {} is too large; the limit is {} rows",
-                                  to_string(given.elements.where.extents), max_order));
+                                  to_string(given.extents()), max_order));
   }
   const window a =
-      by_columns("eigh", terms::structured(term(given), {structure_kind::hermitian, part}), type);
+      by_columns("eigh", terms::structured(given, {structure_kind::hermitian, part}), type);
   require_finite("eigh", a);
   const scaling scaled = scaled_whole(a);
   const window values = allocate_beside(a, real_type(type), {1, {rows(a)}});
-  require_convergence("eigh", run(a, [&](routines& library) { return library.syevd(a, values); }));
+  require_convergence(
+      "eigh", run(a, [&](routines& library) { return library.syevd(a, values, wants_vectors); }));
   scaled.undo(values);
-  return {values, a};
+  return {values, wants_vectors ? a : window()};
 }
 
-windows svd(dtype type, argument a, factor_size size) {
+windows single::eig(dtype type, const term& given, bool wants_vectors) {
+  const window a = by_columns("eig", given, type);
+  require_finite("eig", a);
+  const index_t order = rows(a);
+  const window v = new_matrix(a, order, wants_vectors ? order : 1);
+  const dtype complex = promote(type, dtype::complex64);
+  // For a real matrix, all the real parts and then all the imaginary ones.
+  const window w = allocate_beside(a, type, {1, {type == complex ? order : 2 * order}});
+  require_convergence("eig", order == 0 ? 0 : host_geev(a, w, v, wants_vectors));
+  if (type == complex) return {w, wants_vectors ? v : window()};
+
+  const auto joined = [&](const term& real, const term& imaginary) {
+    return terms::of(operation::with_imag, cast(complex, real), imaginary);
+  };
+  const term heights = term(w).slice(0, order, 2 * order);
+  const window values = terms::evaluate(joined(term(w).slice(0, 0, order), heights));
+  if (!wants_vectors) return {values};
+  // A conjugate pair has its real part in its first column, and its imaginary part in its second.
+  const term own = terms::arange(order);
+  const term imaginary =
+      mul(terms::of(operation::sign, heights), take(term(v), own + (heights > 0), 1));
+  return {values, terms::evaluate(joined(take(term(v), own - (heights < 0), 1), imaginary))};
+}
+
+windows single::svd(dtype type, const term& a, std::optional<factor_size> size) {
   const auto [u, s, vh, scaled] = singular_values("svd", type, a, size);
   scaled.undo(s);
-  return {u, s, vh};
+  return size ? windows{u, s, vh} : windows{window(), s};
 }
 
 windows lstsq(dtype type, argument given_a, argument given_b, std::optional<double> rcond,

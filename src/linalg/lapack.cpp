@@ -13,7 +13,7 @@ using routine = void(void*...);
 extern "C" [[gnu::weak]] routine spotrf_, dpotrf_, cpotrf_, zpotrf_, sgetrf_, dgetrf_, cgetrf_,
     zgetrf_, sgetrs_, dgetrs_, cgetrs_, zgetrs_, sgeqrf_, dgeqrf_, cgeqrf_, zgeqrf_, sorgqr_,
     dorgqr_, cungqr_, zungqr_, ssyevd_, dsyevd_, cheevd_, zheevd_, sgesdd_, dgesdd_, cgesdd_,
-    zgesdd_;
+    zgesdd_, sgeev_, dgeev_, cgeev_, zgeev_;
 // NOLINTEND(readability-identifier-naming)
 
 namespace gx::detail::linalg {
@@ -87,25 +87,27 @@ class lapack final : public routines {
     });
   }
 
-  int syevd(const window& a, const window& w) override {
+  int syevd(const window& a, const window& w, bool wants_vectors) override {
+    const char job = wants_vectors ? 'V' : 'N';
     const family all{ssyevd_, dsyevd_, cheevd_, zheevd_};
     const int n = rows(a);
     const window integers = workspace(dtype::int32, 3 + 5.0 * n);
     // The real routine takes this as its only workspace.
     const window reals = workspace(w.type, 1 + 6.0 * n + 2.0 * n * n);
     if (!is_complex(a.type))
-      return call(all, a, 'V', 'L', n, a, n, w, reals, rows(reals), integers, rows(integers));
+      return call(all, a, job, 'L', n, a, n, w, reals, rows(reals), integers, rows(integers));
     return with_workspace(a.type, [&](const window& space, int length) {
-      return call(all, a, 'V', 'L', n, a, n, w, space, length, reals, rows(reals), integers,
+      return call(all, a, job, 'L', n, a, n, w, space, length, reals, rows(reals), integers,
                   rows(integers));
     });
   }
 
-  int gesvd(const window& a, const window& s, const window& u, const window& vh) override {
+  int gesvd(const window& a, const window& s, const window& u, const window& vh,
+            bool wants_vectors) override {
     const family all{sgesdd_, dgesdd_, cgesdd_, zgesdd_};
     const int m = rows(a);
     const int n = columns(a);
-    const char job = columns(u) == n ? 'S' : 'A';
+    const char job = !wants_vectors ? 'N' : columns(u) == n ? 'S' : 'A';
     const window integers = workspace(dtype::int32, 8.0 * n);
     const window reals = workspace(
         s.type, is_complex(a.type) ? n * std::max(5.0 * n + 7, 2.0 * m + 2.0 * n + 1) : 0);
@@ -120,5 +122,19 @@ class lapack final : public routines {
 }  // namespace
 
 std::unique_ptr<routines> lapack_routines() { return std::make_unique<lapack>(); }
+
+int host_geev(const window& a, const window& w, const window& v, bool wants_vectors) {
+  const family all{sgeev_, dgeev_, cgeev_, zgeev_};
+  const int n = rows(a);
+  const char job = wants_vectors ? 'V' : 'N';
+  const window reals = workspace(real_type(a.type), 2.0 * n);
+  window imaginary = w;
+  imaginary.where.offset += n;
+  return with_workspace(a.type, [&](const window& space, int length) {
+    return is_complex(a.type)
+               ? call(all, a, 'N', job, n, a, n, w, v, n, v, n, space, length, reals)
+               : call(all, a, 'N', job, n, a, n, w, imaginary, v, n, v, n, space, length);
+  });
+}
 
 }  // namespace gx::detail::linalg

@@ -15,14 +15,18 @@ class routines {
   virtual int getrs(const window& factors, const window& pivots, const window& b) = 0;
   virtual int geqrf(const window& a, const window& tau) = 0;
   virtual int orgqr(const window& a, const window& tau) = 0;
-  virtual int syevd(const window& lower, const window& eigenvalues) = 0;
+  virtual int syevd(const window& lower, const window& eigenvalues, bool wants_vectors) = 0;
   // For at least as many rows as columns. `u` is square, or shaped like `a`.
-  virtual int gesvd(const window& a, const window& s, const window& u, const window& vh) = 0;
+  virtual int gesvd(const window& a, const window& s, const window& u, const window& vh,
+                    bool wants_vectors) = 0;
 };
 
 std::unique_ptr<routines> lapack_routines();
 // On the current CUDA context, which is that of the GPU with this number.
 std::unique_ptr<routines> cusolver_routines(int ordinal, void* stream);
+
+// cuSOLVER has this only in its later versions.
+int host_geev(const window& a, const window& w, const window& v, bool wants_vectors);
 
 inline int rows(const window& array) { return int(array.where.extents[0]); }
 inline int columns(const window& matrix) { return int(matrix.where.extents[1]); }

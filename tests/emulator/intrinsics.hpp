@@ -143,6 +143,10 @@ static inline void atomic_add(T* target, T value) {
 static inline void atomic_add(long* target, long value) {
   __builtin_add_overflow(*target, value, target);
 }
+template <class Word>
+static inline Word compare_and_swap(Word* target, Word expected, Word value) {
+  return *target == expected ? std::exchange(*target, value) : *target;
+}
 static inline unsigned atomic_exchange(unsigned* target, unsigned value) {
   return std::exchange(*target, value);
 }

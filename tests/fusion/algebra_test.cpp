@@ -27,6 +27,19 @@ TEST(Algebra, TheZerosOfADiagonalOperandSpreadNoNaN) {
   EXPECT_TRUE(holds(diag(vector<double>{2, 3}) * a, {2, nan, infinity, 12}));
 }
 
+TEST(Algebra, ASumOverABatchIsOneDeeperProduct) {
+  const tensor<float, 4> x = reshape(mod(arange<float>(3 * 4 * 5 * 40), 7) - 3, {3, 4, 5, 40});
+  const tensor<float, 4> products = x.t() * x;
+  const plan_report plan = explain(sum(x.t() * x, axes(0, 1)));
+  EXPECT_EQ(plan.temporary_bytes(), 0U);
+  EXPECT_NE(text_of(plan).find("product 40x40, depth 60"), std::string::npos);
+  EXPECT_TRUE(holds(sum(x.t() * x, axes(0, 1)), values(sum(products, axes(0, 1)))));
+  EXPECT_TRUE(holds(mean(x.t() * x, axis(0), keepdims), values(mean(products, axis(0)))));
+  EXPECT_TRUE(
+      holds(sum(x.t() * x(range(0, 1)), axis(1)), values(sum(eval(x.t() * x(0)), axis(1)))));
+  EXPECT_TRUE(holds(sum(x * x.t(), axis(1)), values(sum(eval(x * x.t()), axis(1)))));
+}
+
 TEST(Algebra, ADiagonalOfAProductIsOnlyItsSums) {
   const matrix<float> a{{1, 2, 3}, {4, 5, 6}}, b = counting<float>(3, 3);
   EXPECT_FALSE(has_product(trace(a * b)));

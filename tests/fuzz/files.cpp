@@ -10,9 +10,9 @@
 namespace {
 
 template <class Result>
-void read_or_refuse(const std::string& path) {
+void read_or_refuse(const std::string& path, const auto&... options) {
   try {
-    gx::load<Result>(path);
+    gx::load<Result>(path, options...);
   } catch (const gx::io_error&) {
     return;
   } catch (const gx::out_of_memory&) {
@@ -44,5 +44,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   read_or_refuse<gx::vector<int>>(path);
   read_or_refuse<gx::matrix<std::complex<float>>>(path);
   read_or_refuse<gx::csr_matrix<double>>(path);
+  read_or_refuse<gx::matrix<double>>(path, gx::text_format{','});
+  read_or_refuse<gx::vector<std::uint64_t>>(path, gx::text_format{' ', 1});
+  read_or_refuse<gx::matrix<float>>(path, "A");
   return 0;
 }

@@ -2,6 +2,17 @@
 // check.cmake defines one case's name at a time. With none defined, the file compiles.
 #include <gx/gx.hpp>
 
+#include <algorithm>
+#include <stack>
+
+// No name of gx's may hide one of these.
+bool beside_the_standard_library(std::vector<double>& numbers) {
+  using namespace gx;
+  using namespace std;
+  sort(numbers.begin(), numbers.end());
+  return signbit(copysign(1.0, nextafter(numbers[0], 0))) || stack<int>().empty();
+}
+
 void mistakes([[maybe_unused]] gx::matrix<float>& a, [[maybe_unused]] gx::vector<float>& x,
               [[maybe_unused]] gx::vector<int>& counts) {
 #ifdef VECTOR_TIMES_VECTOR  // dot(x, y), outer(x, y) or mul(x, y)
@@ -34,8 +45,30 @@ void mistakes([[maybe_unused]] gx::matrix<float>& a, [[maybe_unused]] gx::vector
 #ifdef CONSTRUCTION_FROM_WRONG_RANK  // conversion from
   const gx::vector<float> flat = a + 1;
 #endif
-#ifdef MISSING_SUBSCRIPT  // one subscript for each axis
-  x = a(0);
+#ifdef EXTRA_SUBSCRIPT  // more subscripts than axes
+  x = a(0, 1, gx::all);
+#endif
+#ifdef BARE_AXIS  // sum(A, gx::axis(0))
+  x = sum(a, 0);
+#endif
+#ifdef MASK_AS_SUBSCRIPT  // extract(mask, x)
+  x = x(x > 0);
+#endif
+#ifdef SQUARE_BRACKETS  // write x(0)
+  x[0] = 1;
+#endif
+#ifdef PERCENT_AS_REMAINDER  // mod(a, b)
+  counts = counts % 3;
+#endif
+#ifdef ASSIGNMENT_TO_A_FORMULA  // in place of auto
+  auto y = a * a;
+  y = relu(y);
+#endif
+#ifdef MATRIX_AS_CONDITION  // all_of(A == B)
+  if (a == a.t()) a = 0;
+#endif
+#ifdef CARET_AS_POWER  // pow(a, b)
+  x = x ^ 2;
 #endif
 #ifdef NAMED_VIEW_TO_NAMED_VIEW  // deleted
   auto first = a.row(0), second = a.row(1);

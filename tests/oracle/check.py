@@ -102,6 +102,10 @@ def function_case(name: str, operands: Array) -> Case:
     elif name in ("gelu", "gelu_tanh", "erfc"):
         # Rounding the argument of the tail's exponential is that much of the result.
         case.slack = eps * size * np.minimum(np.abs(a) ** (3 if "tanh" in name else 2), 750)
+    elif name == "logaddexp":  # The larger operand and the logarithm may cancel.
+        case.slack = (
+            2 * eps * (np.abs(np.maximum(a, b)) < 1) * np.nan_to_num(np.abs(np.maximum(a, b)))
+        )
     elif name == "fma":  # NumPy rounds twice.
         case.slack = np.nan_to_num(eps * np.abs(a * b), nan=0, posinf=0)
     elif name == "pow" and case.kind.kind == "c":
@@ -116,8 +120,8 @@ def reduction_case(name: str, rows: Array, axis: int) -> Case:
     if is_integral(rows.dtype) and name in ("logsumexp", "softmax", "log_softmax"):
         rows = rows.astype(DOUBLE)  # SciPy would subtract the maximum from the integers.
     case = Case(REDUCTIONS[name], [rows], axis=axis)
-    if case.kind == np.uint64:
-        on_purpose("Sums and products of `uint8_t` are `int64_t`")
+    if case.kind == np.uint64 and rows.dtype != np.uint64:
+        on_purpose("Sums and products of unsigned integers under 64 bits are `int64_t`")
         case.kind = np.dtype(np.int64)
     if is_integral(case.kind):
         return case

@@ -63,6 +63,23 @@ def library(function: Callable[..., Array], arity: int = 1) -> Rule:
     return Rule(function, arity, ulps=6)
 
 
+def near_zero(function: Callable[..., Array]) -> Rule:
+    """The real part of a complex result may cancel."""
+    return Rule(function, ulps=6, normwise=True)
+
+
+def expm1(x: Array) -> Array:
+    """NumPy's complex one lacks the standard's values at infinity."""
+    return np.where(np.isfinite(x), np.expm1(x), np.exp(x) - 1)
+
+
+def log1p(x: Array) -> Array:
+    """NumPy's complex one rounds 1 + x."""
+    if x.dtype.kind != "c":
+        return np.log1p(x)
+    return np.where(np.abs(x) < 1e-5, x * (1 - x / 2 + x * x / 3), np.log1p(x))
+
+
 # fmt: off
 FUNCTIONS: dict[str, Rule] = {
     "add": Rule(np.add, 2), "subtract": Rule(np.subtract, 2), "negate": Rule(np.negative),
@@ -84,12 +101,18 @@ FUNCTIONS: dict[str, Rule] = {
     "less": Rule(np.less, 2), "less_equal": Rule(np.less_equal, 2),
     "greater": Rule(np.greater, 2), "greater_equal": Rule(np.greater_equal, 2),
     "logical_and": Rule(np.logical_and, 2), "logical_or": Rule(np.logical_or, 2),
-    "logical_not": Rule(np.logical_not),
+    "logical_not": Rule(np.logical_not), "logical_xor": Rule(np.logical_xor, 2),
+    "bitwise_and": Rule(np.bitwise_and, 2), "bitwise_or": Rule(np.bitwise_or, 2),
+    "bitwise_xor": Rule(np.bitwise_xor, 2), "bitwise_not": Rule(np.invert),
+    "shift_left": Rule(np.left_shift, 2), "shift_right": Rule(np.right_shift, 2),
+    "floor_divide": Rule(np.floor_divide, 2), "reciprocal": Rule(lambda x: 1 / x, normwise=True),
+    "signbit": Rule(np.signbit), "copysign": Rule(np.copysign, 2),
+    "nextafter": Rule(np.nextafter, 2), "logaddexp": library(np.logaddexp, 2),
     "sqrt": library(np.sqrt), "cbrt": library(np.cbrt), "hypot": library(np.hypot, 2),
     "rsqrt": Rule(lambda x: 1 / np.sqrt(x), ulps=6, normwise=True),
-    "exp": library(np.exp), "exp2": library(np.exp2), "expm1": library(np.expm1),
+    "exp": library(np.exp), "exp2": library(np.exp2), "expm1": near_zero(expm1),
     "log": library(np.log), "log2": library(np.log2), "log10": library(np.log10),
-    "log1p": library(np.log1p),
+    "log1p": near_zero(log1p),
     "erf": library(in_double(special.erf)), "erfc": library(in_double(special.erfc)),
     "sin": library(np.sin), "cos": library(np.cos), "tan": library(np.tan),
     "asin": library(np.arcsin), "acos": library(np.arccos), "atan": library(np.arctan),

@@ -1,23 +1,11 @@
 // Computes every function, source and reduction for one element type, on inputs that check.py has
 // written, and saves each result as FOLDER/NAME.RESULT_TYPE.npy.
 // usage: oracle_subject TYPE FOLDER
-#include <gx/core/operations.hpp>
-
-// This comes before <gx/gx.hpp>, which takes the table away.
-namespace {
-#define GX_ROW(name, ...)                                            \
-  visit(#name, std::integral_constant<operation, operation::name>{}, \
-        [](const auto&... operands) { return name(operands...); });
-void for_each_named_function(auto visit) {
-  using gx::detail::operation;
-  GX_NAMED_OPERATIONS(GX_ROW)
-}
-#undef GX_ROW
-}  // namespace
-
 #include <gx/gx.hpp>
 
 #include <iostream>
+
+#include "runtime/recording/term.hpp"
 
 namespace {
 
@@ -25,17 +13,18 @@ using namespace gx;
 using detail::dtype;
 using detail::dtype_of;
 using detail::operation;
+using detail::terms::term;
 
 std::string folder;
 
-template <class T, int Rank>
-void keep_as(const std::string& name, const expr<T, Rank>& result) {
-  save(folder + "/" + name + "." + std::string(name_of(dtype_of<T>)) + ".npy", result);
+void keep_elements(const std::string& name, const detail::window& result) {
+  detail::save_array(folder + "/" + name + "." + std::string(name_of(result.type)) + ".npy",
+                     result);
 }
 
 template <expression E>
 void keep(const std::string& name, const E& result) {
-  keep_as(name, expr(result));
+  keep_elements(name, detail::materialized(result));
 }
 
 void for_each_type(auto visit) {
@@ -43,51 +32,38 @@ void for_each_type(auto visit) {
     detail::visit_dtype(dtype(type), visit);
 }
 
+// These two are terms, because every operation for every type would take minutes to compile. They
+// follow the same tables as the public expressions.
+void run_operations(const std::vector<term>& operands) {
+  const dtype type = operands[0].type();
+  for (auto code = operation{}; code != operation::precedes; code = operation(int(code) + 1)) {
+    if (!accepts(code, operand_type(code, type)) ||
+        (code == operation::nextafter && compute_type(type) != type))
+      continue;
+    keep_elements(std::string(properties_of(code).name),
+                  evaluate(detail::terms::apply(
+                      code, {operands.begin(), operands.begin() + properties_of(code).arity})));
+  }
+}
+
+void run_conversions(const term& a) {
+  for (std::size_t number = 0; number < detail::dtype_table.size(); ++number) {
+    const auto other = dtype(number);
+    const std::string name(name_of(other));
+    keep_elements("cast-" + name, evaluate(cast(other, a)));
+    keep_elements("promoted-" + name, evaluate(a + cast(other, term(index_t{1}))));
+  }
+}
+
 template <class T>
-void run_functions(const vector<T>& a, const vector<T>& b, const vector<T>& c) {
-  const auto visit = [&](const char* name, auto code, auto function) {
-    constexpr int arity = properties_of(code).arity;
-    if constexpr (!accepts(code, operand_type(code, dtype_of<T>))) {
-      return;
-    } else if constexpr (arity == 1) {
-      keep(name, function(a));
-    } else if constexpr (arity == 2) {
-      keep(name, function(a, b));
-    } else {
-      keep(name, function(a, b, c));
-    }
-  };
-  for_each_named_function(visit);
-#define GX_BINARY(name, symbol)                                      \
-  visit(#name, std::integral_constant<operation, operation::name>{}, \
-        [](const auto& x, const auto& y) { return x symbol y; });
-#define GX_UNARY(name, symbol)                                       \
-  visit(#name, std::integral_constant<operation, operation::name>{}, \
-        [](const auto& x) { return symbol x; });
-  // clang-format off
-  GX_BINARY(add, +) GX_BINARY(subtract, -) GX_BINARY(divide, /) GX_UNARY(negate, -)
-  GX_BINARY(equal, ==) GX_BINARY(not_equal, !=) GX_BINARY(less, <) GX_BINARY(less_equal, <=)
-  GX_BINARY(greater, >) GX_BINARY(greater_equal, >=)
-  GX_BINARY(logical_and, &&) GX_BINARY(logical_or, ||) GX_UNARY(logical_not, !)
-  // clang-format on
-#undef GX_UNARY
-#undef GX_BINARY
-                  keep("times_a_tenth", a * 0.1);
+void run_with_scalars(const vector<T>& a) {
+  keep("times_a_tenth", a * 0.1);
   keep("plus_one", a + 1);
   keep("equal_to_a_tenth", a == 0.1);
   if constexpr (!detail::is_std_complex<T>) {
     keep("at_most_a_tenth", a <= 0.1);
     keep("below_a_large_integer", a < 5'000'000'000);
   }
-}
-
-template <class T>
-void run_conversions(const vector<T>& a) {
-  for_each_type([&]<class Other>(std::type_identity<Other>) {
-    const std::string other(name_of(dtype_of<Other>));
-    keep("cast-" + other, cast<Other>(a));
-    keep("promoted-" + other, a + vector<Other>(ones<Other>({1})));
-  });
 }
 
 template <class T>
@@ -131,8 +107,9 @@ template <class T>
 void run() {
   const auto operands = load<matrix<T>>(folder + "/inputs/operands.npy");
   const vector<T> a = operands.row(0), b = operands.row(1), c = operands.row(2);
-  run_functions(a, b, c);
-  run_conversions(a);
+  run_operations({detail::materialized(a), detail::materialized(b), detail::materialized(c)});
+  run_with_scalars(a);
+  run_conversions(detail::materialized(a));
   run_sources(a);
   run_reductions<T>("-pairs", operands(range(0, 2), all), axis(0));
   run_reductions("-single", load<matrix<T>>(folder + "/inputs/single.npy"), axis(1));

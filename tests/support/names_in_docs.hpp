@@ -12,6 +12,7 @@
 struct names_in_docs {
   gx::matrix<float> A, B, C, D, W, X, error;
   gx::vector<float> bias, f, p, q, r, x, y, row_scales, column_scales;
+  gx::vector<int> i;
   gx::scalar<float> count, length;
   float alpha, beta, rate, scale_a, scale_b;
   float *a, *b, *c, *d, *e;

@@ -43,10 +43,6 @@ struct blas_argument {
 template <class Range>
 using member_t = std::remove_reference_t<decltype(*std::begin(std::declval<Range&>()))>;
 
-template <class E>
-concept writable =
-    in_memory<E> && !std::is_const_v<std::remove_pointer_t<decltype(std::declval<E&>().data())>>;
-
 namespace isolated {
 
 // A tensor, a view or a formula of that rank.

@@ -26,6 +26,7 @@ GX_COMPLEX bool equal(complex<T> a, complex<T> b) { return a.real == b.real && a
 GX_COMPLEX bool not_equal(complex<T> a, complex<T> b) { return !equal(a, b); }
 
 GX_COMPLEX complex<T> conj(complex<T> z)   { return {z.real, -z.imag}; }
+GX_COMPLEX complex<T> round(complex<T> z)  { return {round(z.real), round(z.imag)}; }
 GX_COMPLEX complex<T> negate(complex<T> z) { return {-z.real, -z.imag}; }
 GX_COMPLEX complex<T> add(complex<T> a, complex<T> b) { return {a.real + b.real, a.imag + b.imag}; }
 GX_COMPLEX complex<T> with_imag(complex<T> a, complex<T> b) { return {a.real, b.real}; }
@@ -90,7 +91,8 @@ GX_COMPLEX complex<T> sqrt(complex<T> z) {
   return {smaller, GX_MATH_LIBRARY::copysign(larger, z.imag)};
 }
 
-GX_COMPLEX complex<T> rsqrt(complex<T> z) { return divide(complex<T>{1, 0}, sqrt(z)); }
+GX_COMPLEX complex<T> reciprocal(complex<T> z) { return divide(complex<T>{1, 0}, z); }
+GX_COMPLEX complex<T> rsqrt(complex<T> z) { return reciprocal(sqrt(z)); }
 
 // Above this, e^x is about to overflow.
 template <class T>
@@ -126,6 +128,22 @@ GX_COMPLEX complex<T> log(complex<T> z) {
   const T excess = first >= T(0.5) ? (first - 1) + second : (first - T(0.5)) + (second - T(0.5));
   const T roundings = fma(larger, larger, -first) + fma(smaller, smaller, -second);
   return {log1p(excess + roundings) / 2, angle};
+}
+
+GX_COMPLEX complex<T> log2(complex<T> z) { return scaled(log(z), T(1.4426950408889634)); }
+GX_COMPLEX complex<T> log10(complex<T> z) { return scaled(log(z), T(0.4342944819032518)); }
+
+GX_COMPLEX complex<T> log1p(complex<T> z) {
+  const auto [x, y] = z;
+  if (!(abs(z) < T(0.5))) return log(complex<T>{1 + x, y});
+  return {log1p(fma(y, y, x * (2 + x))) / 2, atan2(y, 1 + x)};
+}
+
+GX_COMPLEX complex<T> expm1(complex<T> z) {
+  const auto [x, y] = z;
+  const complex<T> power = exp(z);
+  if (!(abs(x) < 1)) return {power.real - 1, power.imag};
+  return {expm1(x) * cos(y) - 2 * square(sin(y / 2)), power.imag};
 }
 
 // For a count of at least 1. Starting from 1 would turn an infinity into NaN.
@@ -195,6 +213,53 @@ GX_COMPLEX complex<T> times_i(complex<T> z) { return {-z.imag, z.real}; }
 GX_COMPLEX complex<T> sin(complex<T> z) { return negate(times_i(sinh(times_i(z)))); }
 GX_COMPLEX complex<T> cos(complex<T> z) { return cosh(times_i(z)); }
 GX_COMPLEX complex<T> tan(complex<T> z) { return negate(times_i(tanh(times_i(z)))); }
+
+// The inverses are Kahan's, from "Branch cuts for complex elementary functions". Where 1 is lost
+// beside z, they are a logarithm or a reciprocal, which also gives their values at infinity.
+GX_COMPLEX bool dwarfs_one(complex<T> z) { return abs(z) > T(is_same<T, float> ? 0x1p13 : 0x1p28); }
+
+GX_COMPLEX complex<T> acosh(complex<T> z) {
+  if (dwarfs_one(z)) return {log(z).real + T(0.6931471805599453), log(z).imag};
+  if (z.real == 0 && isnan(z.imag)) return {z.imag, T(1.5707963267948966)};
+  const complex<T> a = sqrt(complex<T>{z.real - 1, z.imag});
+  const complex<T> b = sqrt(complex<T>{z.real + 1, z.imag});
+  return {asinh(a.real * b.real + a.imag * b.imag), 2 * atan2(a.imag, b.real)};
+}
+
+GX_COMPLEX complex<T> acos(complex<T> z) {
+  const complex<T> turned = acosh(z);
+  return {abs(turned.imag), copysign(turned.real, -z.imag)};
+}
+
+GX_COMPLEX complex<T> asinh(complex<T> z) {
+  const auto [x, y] = z;
+  if (y == 0) return {asinh(x), y};
+  if (dwarfs_one(z)) {
+    const complex<T> half = acosh(complex<T>{abs(x), y});
+    return {copysign(half.real, x), half.imag};
+  }
+  const complex<T> a = sqrt(complex<T>{1 + y, -x});
+  const complex<T> b = sqrt(complex<T>{1 - y, x});
+  return {asinh(a.real * b.imag - a.imag * b.real), atan2(y, a.real * b.real - a.imag * b.imag)};
+}
+
+GX_COMPLEX complex<T> atanh(complex<T> z) {
+  constexpr auto right_angle = T(1.5707963267948966);
+  const T x = abs(z.real), y = z.imag;
+  if (isinf(z)) return {copysign(T(0), z.real), isnan(y) ? y : copysign(right_angle, y)};
+  if (x == 0) return {z.real, atan(y)};
+  if (dwarfs_one(z))
+    return {copysign(reciprocal(z).real, z.real), copysign(right_angle, y) + reciprocal(z).imag};
+  // The square of a tiny y would be lost.
+  const T length = x == 1 && abs(y) < T(0x1p-30) ? (T(0.6931471805599453) - log(abs(y))) / 2
+                                                 : log1p(4 * x / (square(1 - x) + y * y)) / 4;
+  const T angle = x == 1 && y != 0 ? atan2(copysign(T(2), y), -abs(y))
+                                   : atan2(2 * y, fma(-y, y, (1 - x) * (1 + x)));
+  return {copysign(length, z.real), angle / 2};
+}
+
+GX_COMPLEX complex<T> asin(complex<T> z) { return negate(times_i(asinh(times_i(z)))); }
+GX_COMPLEX complex<T> atan(complex<T> z) { return negate(times_i(atanh(times_i(z)))); }
 #undef GX_COMPLEX
 
 template <class To, class From>

@@ -14,8 +14,12 @@
   X(boolean, bool, boolean, "bool")                            \
   X(int8, std::int8_t, integer, "int8")                        \
   X(uint8, std::uint8_t, integer, "uint8")                     \
+  X(int16, std::int16_t, integer, "int16")                     \
+  X(uint16, std::uint16_t, integer, "uint16")                  \
   X(int32, std::int32_t, integer, "int32")                     \
+  X(uint32, std::uint32_t, integer, "uint32")                  \
   X(int64, std::int64_t, integer, "int64")                     \
+  X(uint64, std::uint64_t, integer, "uint64")                  \
   X(fp8_e4m3, gx::fp8_e4m3, real, "fp8_e4m3")                  \
   X(fp8_e5m2, gx::fp8_e5m2, real, "fp8_e5m2")                  \
   X(float16, gx::float16, real, "float16")                     \
@@ -48,6 +52,10 @@ constexpr int size_of(dtype type) { return dtype_table[std::size_t(type)].size; 
 constexpr number_kind kind_of(dtype type) { return dtype_table[std::size_t(type)].kind; }
 constexpr bool is_floating(dtype type) { return kind_of(type) >= number_kind::real; }
 constexpr bool is_complex(dtype type) { return kind_of(type) == number_kind::complex; }
+constexpr bool is_unsigned(dtype type) {
+  return type == dtype::uint8 || type == dtype::uint16 || type == dtype::uint32 ||
+         type == dtype::uint64;
+}
 
 template <class T>
 struct dtype_constant {};
@@ -105,8 +113,10 @@ constexpr dtype promote(dtype a, dtype b) {
   if (a == b) return a;
   if (a > b) return promote(b, a);
   if (a == dtype::float64 && b == dtype::complex64) return dtype::complex128;
-  if (kind_of(a) != kind_of(b) || size_of(a) != size_of(b)) return b;
-  return is_floating(a) ? dtype::float32 : dtype::int32;
+  if (kind_of(a) != kind_of(b)) return b;
+  if (is_floating(a)) return size_of(a) == size_of(b) ? dtype::float32 : b;
+  if (is_unsigned(a) || !is_unsigned(b)) return b;
+  return size_of(b) < 4 ? dtype::int32 : size_of(b) == 4 ? dtype::int64 : dtype::float64;
 }
 
 // A host scalar adopts the tensor's width, unless it is of a higher kind.
@@ -119,8 +129,14 @@ constexpr dtype promote_with_scalar(dtype tensor, number_kind scalar) {
 
 // The element type of a matrix product whose operands have type `operand`.
 constexpr dtype product_type(dtype operand) {
-  if (size_of(operand) > 1 || operand == dtype::boolean) return operand;
-  return is_floating(operand) ? dtype::float32 : dtype::int32;
+  if (kind_of(operand) != number_kind::integer)
+    return is_floating(operand) && size_of(operand) == 1 ? dtype::float32 : operand;
+  return size_of(operand) < 4 ? dtype::int32 : operand == dtype::uint32 ? dtype::int64 : operand;
+}
+
+// That of a sum, a product or a running one.
+constexpr dtype total_type(dtype operand) {
+  return is_floating(operand) || operand == dtype::uint64 ? operand : dtype::int64;
 }
 
 // Assignment converts, but never drops a fraction or an imaginary part unasked.

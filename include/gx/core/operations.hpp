@@ -12,6 +12,7 @@
   X(mul,            2, promoted,  any,          1) \
   X(fma,            3, promoted,  any,          1) \
   X(mod,            2, promoted,  ordered,     40) \
+  X(floor_divide,   2, promoted,  ordered,     50) \
   X(pow,            2, promoted,  numeric,     80) \
   X(maximum,        2, promoted,  not_complex,  1) \
   X(minimum,        2, promoted,  not_complex,  1) \
@@ -22,11 +23,16 @@
   X(imag,           1, component, any,          0) \
   X(conj,           1, promoted,  any,          1) \
   X(sign,           1, promoted,  numeric,      4) \
+  X(signbit,        1, predicate, not_complex,  1) \
+  X(copysign,       2, floating,  not_complex,  1) \
+  X(nextafter,      2, floating,  not_complex, 15) \
+  X(logical_xor,    2, logical,   any,          1) \
+  X(reciprocal,     1, floating,  any,         10) \
   X(square,         1, promoted,  any,          1) \
   X(floor,          1, promoted,  not_complex,  2) \
   X(ceil,           1, promoted,  not_complex,  2) \
   X(trunc,          1, promoted,  not_complex,  2) \
-  X(round,          1, promoted,  not_complex,  2) \
+  X(round,          1, promoted,  any,          2) \
   X(isnan,          1, predicate, any,          1) \
   X(isinf,          1, predicate, any,          1) \
   X(isfinite,       1, predicate, any,          1) \
@@ -36,33 +42,34 @@
   X(hypot,          2, floating,  not_complex, 25) \
   X(exp,            1, floating,  any,         10) \
   X(exp2,           1, floating,  not_complex,  4) \
-  X(expm1,          1, floating,  not_complex, 25) \
+  X(expm1,          1, floating,  any,         25) \
   X(log,            1, floating,  any,         25) \
-  X(log2,           1, floating,  not_complex, 25) \
-  X(log10,          1, floating,  not_complex, 25) \
-  X(log1p,          1, floating,  not_complex, 30) \
+  X(log2,           1, floating,  any,         25) \
+  X(log10,          1, floating,  any,         25) \
+  X(log1p,          1, floating,  any,         30) \
+  X(logaddexp,      2, floating,  not_complex, 45) \
   X(erf,            1, floating,  not_complex, 25) \
   X(erfc,           1, floating,  not_complex, 45) \
   X(sin,            1, floating,  any,         80) \
   X(cos,            1, floating,  any,         80) \
   X(tan,            1, floating,  any,         80) \
-  X(asin,           1, floating,  not_complex, 25) \
-  X(acos,           1, floating,  not_complex, 25) \
-  X(atan,           1, floating,  not_complex, 25) \
+  X(asin,           1, floating,  any,         25) \
+  X(acos,           1, floating,  any,         25) \
+  X(atan,           1, floating,  any,         25) \
   X(atan2,          2, floating,  not_complex, 50) \
   X(sinh,           1, floating,  any,         30) \
   X(cosh,           1, floating,  any,         20) \
   X(tanh,           1, floating,  any,         18) \
-  X(asinh,          1, floating,  not_complex, 50) \
-  X(acosh,          1, floating,  not_complex, 50) \
-  X(atanh,          1, floating,  not_complex, 40) \
+  X(asinh,          1, floating,  any,         50) \
+  X(acosh,          1, floating,  any,         50) \
+  X(atanh,          1, floating,  any,         40) \
   X(relu,           1, promoted,  not_complex,  1) \
   X(sigmoid,        1, floating,  not_complex, 20) \
   X(silu,           1, floating,  not_complex, 22) \
   X(gelu,           1, floating,  not_complex, 13) \
   X(gelu_tanh,      1, floating,  not_complex, 25)
 
-// These are spelled as operators, or are the library's own.
+// These are spelled as operators, and from `precedes` on are the library's own.
 #define GX_UNNAMED_OPERATIONS(X)                   \
   X(add,            2, promoted,  any,          1) \
   X(subtract,       2, promoted,  numeric,      1) \
@@ -77,6 +84,13 @@
   X(logical_and,    2, logical,   any,          1) \
   X(logical_or,     2, logical,   any,          1) \
   X(logical_not,    1, logical,   any,          1) \
+  X(bitwise_and,    2, promoted,  integral,     1) \
+  X(bitwise_or,     2, promoted,  integral,     1) \
+  X(bitwise_xor,    2, promoted,  integral,     1) \
+  X(bitwise_not,    1, promoted,  integral,     1) \
+  X(shift_left,     2, promoted,  integers,     2) \
+  X(shift_right,    2, promoted,  integers,     2) \
+  X(precedes,       2, predicate, not_complex,  3) \
   X(with_imag,      2, promoted,  any,          0) \
   X(multiply_high,  2, promoted,  bits,         4) \
   X(checked_index,  3, promoted,  bits,         3) \
@@ -107,6 +121,8 @@ enum class domain : std::uint8_t {
   numeric,      // all but bool
   not_complex,  // all but complex
   ordered,      // integer and real
+  integral,     // bool and integer
+  integers,     // integer
   bits,         // int64
 };
 
@@ -157,6 +173,8 @@ constexpr bool accepts(operation code, dtype operand) {
     case domain::numeric: return operand != dtype::boolean;
     case domain::not_complex: return !is_complex(operand);
     case domain::ordered: return operand != dtype::boolean && !is_complex(operand);
+    case domain::integral: return !is_floating(operand);
+    case domain::integers: return kind_of(operand) == number_kind::integer;
     case domain::bits: return operand == dtype::int64;
     default: return true;
   }

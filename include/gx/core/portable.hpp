@@ -31,6 +31,7 @@ using int64 = __INT64_TYPE__;
 using uint64 = __UINT64_TYPE__;
 #endif
 using uint8 = unsigned char;
+using int16 = short;
 using uint16 = unsigned short;
 using int32 = int;
 using uint32 = unsigned;

@@ -11,8 +11,8 @@ template <class T>
 GX_FUNCTION T highest() {
   if constexpr (is_real<T>) {
     return T(bit_cast<float>(0x7f800000U));
-  } else if constexpr (is_same<T, bool> || is_same<T, uint8>) {
-    return T(255);
+  } else if constexpr (lacks_sign<T>) {
+    return T(-1);
   } else {
     return T(~uint64(0) >> (65 - 8 * sizeof(T)));
   }
@@ -20,7 +20,7 @@ GX_FUNCTION T highest() {
 
 template <class T>
 GX_FUNCTION T lowest() {
-  if constexpr (is_same<T, bool> || is_same<T, uint8>) {
+  if constexpr (lacks_sign<T>) {
     return T(0);
   } else {
     return T(-highest<T>() - T(!is_real<T>));
@@ -57,6 +57,28 @@ struct max_reducer : plain_reducer<T> {
   static GX_FUNCTION T identity() { return lowest<T>(); }
   static GX_FUNCTION T combine(T a, T b) { return maximum(a, b); }
 };
+
+// Composes the maps y -> a y + b, each held as the complex number a + i b. The order matters, so
+// only scans take it.
+template <class Map>
+struct recurrence_reducer : plain_reducer<Map> {
+  static GX_FUNCTION Map identity() { return {1, 0}; }
+  static GX_FUNCTION Map combine(Map first, Map then) {
+    // A product of factors may overflow, and must then leave a zero alone.
+    return {first.real == 0 ? first.real : first.real * then.real,
+            first.imag == 0 ? then.imag : fma(then.real, first.imag, then.imag)};
+  }
+};
+
+// The same bits whichever of the two comes first: +0 is above -0, and there is one NaN.
+template <bool Largest, class T>
+GX_FUNCTION T extreme_of(T a, T b) {
+  if constexpr (is_real<T>) {
+    if (isnan(a) || isnan(b)) return not_a_number<T>();
+    if (a == b) return signbit(a) == Largest ? b : a;
+  }
+  return (a < b) == Largest ? b : a;
+}
 
 // NaN wins, and a tie goes to the first index.
 template <class T, class Index, bool Largest>

@@ -8,6 +8,7 @@
 #define GX_REDUCTIONS(X)    \
   X(sum, 1, false)          \
   X(prod, 1, false)         \
+  X(recurrence, 2, false)   \
   X(min, 1, false)          \
   X(max, 1, false)          \
   X(argmin, 2, true)        \

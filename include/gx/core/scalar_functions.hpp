@@ -20,6 +20,9 @@ template <class T>
 inline constexpr bool is_real = is_same<T, float> || is_same<T, double>;
 
 template <class T>
+inline constexpr bool lacks_sign = T(-1) > T(0);
+
+template <class T>
 GX_FUNCTION T not_a_number() {
   return T(bit_cast<float>(0x7fc00000U));
 }
@@ -61,6 +64,14 @@ template <class T> GX_FUNCTION T subtract(T a, T b) { return T(wrapping(a) - wra
 template <class T> GX_FUNCTION T divide(T a, T b)   { return a / b; }
 template <class T> GX_FUNCTION T negate(T x)        { return T(-wrapping(x)); }
 template <class T> GX_FUNCTION T atan2(T y, T x)    { return GX_MATH_LIBRARY::atan2(y, x); }
+template <class T> GX_FUNCTION T copysign(T a, T b) { return GX_MATH_LIBRARY::copysign(a, b); }
+template <class T> GX_FUNCTION T nextafter(T a, T b) { return GX_MATH_LIBRARY::nextafter(a, b); }
+template <class T> GX_FUNCTION T reciprocal(T x)    { return 1 / x; }
+
+template <class T> GX_FUNCTION T bitwise_and(T a, T b) { return T(a & b); }
+template <class T> GX_FUNCTION T bitwise_or(T a, T b)  { return T(a | b); }
+template <class T> GX_FUNCTION T bitwise_xor(T a, T b) { return T(a ^ b); }
+template <class T> GX_FUNCTION T bitwise_not(T x)      { return bitwise_xor(x, T(-1)); }
 
 template <class T> GX_FUNCTION T hypot(T a, T b) {
   const T length = GX_MATH_LIBRARY::hypot(a, b);
@@ -83,6 +94,7 @@ template <class T> GX_FUNCTION bool greater_equal(T a, T b) { return a >= b; }
 
 GX_FUNCTION bool logical_and(bool a, bool b) { return a && b; }
 GX_FUNCTION bool logical_or(bool a, bool b)  { return a || b; }
+GX_FUNCTION bool logical_xor(bool a, bool b) { return a != b; }
 GX_FUNCTION bool logical_not(bool x)         { return !x; }
 
 template <class T> GX_FUNCTION T real(T x)       { return x; }
@@ -113,11 +125,28 @@ GX_FUNCTION T fma(T a, T b, T c) {
 
 template <class T>
 GX_FUNCTION bool is_negative(T x) {
-  if constexpr (is_same<T, bool> || is_same<T, uint8>) {
+  if constexpr (lacks_sign<T>) {
     return false;
   } else {
     return x < T(0);
   }
+}
+
+template <class T>
+GX_FUNCTION bool signbit(T x) {
+  if constexpr (is_real<T>) x = copysign(T(1), x);
+  return is_negative(x);
+}
+
+// As in NumPy, a count that is negative or as large as the width shifts every bit out.
+template <class T>
+GX_FUNCTION T shift_left(T x, T count) {
+  return uint64(count) < 8 * sizeof(T) ? T(wrapping(x) << count) : T(0);
+}
+
+template <class T>
+GX_FUNCTION T shift_right(T x, T count) {
+  return uint64(count) < 8 * sizeof(T) ? T(x >> count) : T(is_negative(x) ? -1 : 0);
 }
 
 template <class T>
@@ -187,6 +216,16 @@ GX_FUNCTION bool sorts_before(T a, T b, bool descends) {
   return (descends ? b < a : a < b) || (isnan(b) && !isnan(a));
 }
 
+template <class T>
+GX_FUNCTION bool precedes(T a, T b) {
+  return sorts_before(a, b, false);
+}
+
+template <class T>
+GX_FUNCTION T logaddexp(T a, T b) {
+  return maximum(a, b) + log1p(a == b ? T(1) : exp(-abs(a - b)));
+}
+
 // The result has the divisor's sign. An integer modulo zero is zero, as in NumPy.
 template <class T>
 GX_FUNCTION T mod(T a, T b) {
@@ -198,6 +237,23 @@ GX_FUNCTION T mod(T a, T b) {
     rest = T(a % b);
   }
   return rest != 0 && is_negative(rest) != is_negative(b) ? T(rest + b) : rest;
+}
+
+// The quotient that goes with mod. An integer divided by zero is zero, as in NumPy.
+template <class T>
+GX_FUNCTION T floor_divide(T a, T b) {
+  if constexpr (is_real<T>) {
+    if (b == 0) return a / b;
+    // Taking the remainder away first keeps a quotient just below a whole number from rounding up.
+    const T rest = GX_MATH_LIBRARY::fmod(a, b);
+    const T quotient = (a - rest) / b - T(rest != 0 && (rest < 0) != (b < 0));
+    if (quotient == 0) return copysign(T(0), a / b);
+    return floor(quotient) + T(quotient - floor(quotient) > T(0.5));
+  } else {
+    if (b == 0) return 0;
+    if (is_negative(b) && b == T(-1)) return negate(a);
+    return T(a / b - T(a % b != 0 && is_negative(a) != is_negative(b)));
+  }
 }
 
 // An integer to a negative power is truncated toward zero.
@@ -337,11 +393,11 @@ GX_FUNCTION T fetch(int64 address, int64 distance) {
 // Truncates and saturates, and NaN gives 0: C++ leaves these undefined, and devices differ.
 template <class Integer, class Real>
 GX_FUNCTION Integer saturate(Real x) {
-  constexpr bool is_unsigned = is_same<Integer, uint8>;
-  constexpr uint64 bound = uint64(1) << (8 * sizeof(Integer) - !is_unsigned);
-  constexpr auto lowest = Integer(is_unsigned ? 0 : -int64(bound - 1) - 1);
+  constexpr bool is_unsigned = lacks_sign<Integer>;
+  constexpr uint64 highest = ~uint64(0) >> (64 - 8 * sizeof(Integer) + !is_unsigned);
+  constexpr auto lowest = Integer(is_unsigned ? 0 : ~highest);
   if (isnan(x)) return 0;
-  if (x >= Real(bound)) return Integer(bound - 1);
+  if (x >= Real(highest)) return Integer(highest);
   return x <= Real(lowest) ? lowest : Integer(x);
 }
 

@@ -12,7 +12,7 @@ namespace gx {
 
 using index_t = std::int64_t;
 
-inline constexpr int max_rank = 6;
+inline constexpr int max_rank = 8;
 
 /// Which end of a tensor's axes is contiguous in memory.
 enum class storage_order : std::uint8_t { row_major, col_major };
@@ -59,7 +59,8 @@ std::string to_string(const shape& extents);
 
 // Refuses negative extents, and sizes whose bytes would overflow 64 bits.
 shape make_shape(std::string_view operation, std::span<const index_t> extents);
-void check_axis(std::string_view operation, index_t axis, int rank);
+// A negative axis counts back from the last.
+int axis_number(std::string_view operation, index_t axis, int rank);
 
 shape broadcast_shapes(std::string_view operation, const shape& a, const shape& b);
 shape product_shape(const shape& left, const shape& right);

@@ -39,6 +39,16 @@ inline constexpr bool is_tensor = false;
 template <class T, int Rank>
 inline constexpr bool is_tensor<tensor<T, Rank>> = true;
 
+namespace isolated {
+template <class T, int Rank>
+class reshaped;
+}  // namespace isolated
+
+template <class E>
+inline constexpr bool is_reshaped = false;
+template <class T, int Rank>
+inline constexpr bool is_reshaped<reshaped<T, Rank>> = true;
+
 }  // namespace detail
 
 /// A tensor, a view or a formula, or a reference to one.
@@ -77,14 +87,28 @@ constexpr dtype element_dtype() {
   using type = std::remove_cvref_t<Argument>;
   if constexpr (expression<type>) {
     return dtype_of<typename type::value_type>;
+  } else if constexpr (std::is_integral_v<type> && sizeof(type) > 1) {
+    // A host's size_t beside a signed integer must not make a double.
+    return sizeof(type) < 4 || std::is_same_v<type, std::int32_t> ? dtype::int32 : dtype::int64;
   } else if constexpr (element<type>) {
     return dtype_of<type>;
   } else if constexpr (std::is_integral_v<type>) {
-    return sizeof(type) < 4 ? dtype::int32 : dtype::int64;
+    return dtype::int32;
   } else {
     return is_std_complex<type> ? dtype::complex128 : dtype::float64;
   }
 }
+
+template <class E>
+concept of_integers = expression<E> &&(kind_of(element_dtype<E>()) == number_kind::integer);
+
+template <class E>
+concept writable =
+    in_memory<E> && !std::is_const_v<std::remove_pointer_t<decltype(std::declval<E&>().data())>>;
+
+// For an assertion that fails only if its function is used.
+template <class... Arguments>
+inline constexpr bool never = false;
 
 template <class T>
 using magnitude_t = type_of<real_type(floating_type(element_dtype<T>()))>;
@@ -102,7 +126,7 @@ struct any_extent {
 
 template <std::size_t Rank>
 std::array<index_t, Rank> values_of(const any_extent (&extents)[Rank]) {
-  static_assert(Rank <= max_rank, "gx supports ranks up to 6");
+  static_assert(Rank <= max_rank, "gx supports ranks up to 8");
   std::array<index_t, Rank> values{};
   for (std::size_t axis = 0; axis < Rank; ++axis) values[axis] = extents[axis].value;
   return values;

@@ -25,8 +25,12 @@ T convert_scalar(const Scalar& value) {
   } else {
     if constexpr (kind_of(element_dtype<T>()) == number_kind::integer &&
                   std::is_integral_v<Scalar>) {
-      if (!std::in_range<T>(+value))
-        throw_scalar_out_of_range(std::to_string(+value), element_dtype<T>());
+      if (!std::in_range<T>(+value)) {
+        throw_scalar_out_of_range(std::to_string(+value), [] {
+          if constexpr (element<T>) return dtype_of<T>;
+          return element_dtype<T>();
+        }());
+      }
     }
     return static_cast<T>(value);
   }

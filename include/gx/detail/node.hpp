@@ -28,6 +28,14 @@ struct access {
   static const auto& recording_of(const E& shared) {
     return shared.recording_;
   }
+  template <class E>
+  static const auto& elements_of(const E& reshaped) {
+    return reshaped.elements_;
+  }
+  template <class Step>
+  static const auto& work_of(const Step& captured) {
+    return captured.work_;
+  }
   template <class S>
   static const auto& parts_of(const S& sparse) {
     return sparse.parts_;
@@ -60,6 +68,13 @@ class node : public expression_interface<node<Tag, Operands...>, typename Tag::t
   // `auto e = A + B; e = ...` would have to keep e's type: gx::expr is the rebindable one.
   node& operator=(const node&) = delete;
   node& operator=(node&&) = delete;
+  template <expression_or_scalar E>
+  node& operator=(const E& /*source*/) {
+    static_assert(never<E>,
+                  "this is a formula, which cannot be assigned: in place of auto, declare a "
+                  "gx::matrix<T> to keep the values, or a gx::expr<T, Rank> to keep the formula");
+    return *this;
+  }
 
   const shape& extents() const { return extents_; }
 
@@ -112,6 +127,23 @@ struct shared_tag : typed<T, Rank> {
 
   value_id record(recording& out, const shape& /*extents*/, value_ids /*operands*/) const {
     return record_shared(out, part, live);
+  }
+};
+
+// What a reshape of memory gives: a window where strides can express it, and otherwise a formula.
+struct window_or_formula {
+  window place;  // of a formula, only the extents
+  std::shared_ptr<const recording> formula;
+};
+
+template <class T, int Rank>
+struct reshaped_tag : typed<T, Rank> {
+  window_or_formula source;
+  std::uint64_t version;
+
+  value_id record(recording& out, const shape& /*extents*/, value_ids /*operands*/) const {
+    return source.formula ? record_shared(out, source.formula, false)
+                          : record_input(out, source.place, version);
   }
 };
 
@@ -187,10 +219,11 @@ struct concat_tag : typed<T, Rank> {
 
 template <class T, int Rank>
 struct scan_tag : typed<T, Rank> {
+  reduction kind;
   int axis;
 
   value_id record(recording& out, const shape& /*extents*/, value_ids operands) const {
-    return record_scan(out, compute_type(dtype_of<T>), axis, *operands.begin());
+    return record_scan(out, kind, compute_type(dtype_of<T>), axis, *operands.begin());
   }
 };
 
@@ -224,6 +257,10 @@ decltype(auto) to_node(E&& source) {
   } else if constexpr (std::is_same_v<std::remove_cvref_t<E>, expr<value_t<E>, rank_of<E>>>) {
     using tag = shared_tag<value_t<E>, rank_of<E>>;
     return node<tag>(tag{{}, access::recording_of(source), false}, access::shape_of(source));
+  } else if constexpr (is_reshaped<std::remove_cvref_t<E>>) {
+    using tag = reshaped_tag<value_t<E>, rank_of<E>>;
+    const window_or_formula& elements = access::elements_of(source);
+    return node<tag>(tag{{}, elements, version_of(elements.place)}, access::shape_of(source));
   } else {
     return std::forward<E>(source);
   }
@@ -252,13 +289,19 @@ auto make_node(Tag tag, const shape& extents, Operands&&... operands) {
   }
 }
 
+window_or_formula reshaped_elements(const window_or_formula& source, const shape& extents);
+window_or_formula mapped_elements(const window_or_formula& source, const index_map& map);
+
 // A view of memory, or a lazy view of a formula.
 template <int Rank, expression E>
 auto mapped(E&& source, const index_map& map) {
-  static_assert(Rank <= max_rank, "gx supports ranks up to 6");
+  static_assert(Rank <= max_rank, "gx supports ranks up to 8");
   if constexpr (in_memory<E>) {
     using result = view<std::remove_pointer_t<decltype(source.data())>, Rank>;
     return access::make<result>(access::window_of(source).mapped(map));
+  } else if constexpr (is_reshaped<std::remove_cvref_t<E>>) {
+    return access::make<reshaped<value_t<E>, Rank>>(
+        mapped_elements(access::elements_of(source), map));
   } else {
     return make_node(view_tag<value_t<E>, Rank>{{}, map}, map.extents, std::forward<E>(source));
   }

@@ -32,7 +32,7 @@ value_id record_take(recording& out, int axis, const shape& extents, value_id so
 value_id record_roll(recording& out, int axis, index_t shift, value_id source);
 value_id record_concat(recording& out, dtype type, int axis, const shape& extents,
                        std::initializer_list<value_id> parts);
-value_id record_scan(recording& out, dtype type, int axis, value_id operand);
+value_id record_scan(recording& out, reduction kind, dtype type, int axis, value_id operand);
 value_id record_structure(recording& out, structure form, value_id source);
 value_id record_solve(recording& out, structure form, dtype type, value_id matrix,
                       value_id right_side);

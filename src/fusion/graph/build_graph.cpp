@@ -18,6 +18,7 @@ namespace reasons {
 constexpr std::string_view oversized = "the graph is too large for one kernel";
 constexpr std::string_view operand = "this product is faster reading its operands from memory";
 constexpr std::string_view vector = "a matrix times a vector would compute it again for every row";
+constexpr std::string_view sliding = "sliding windows would compute it again for each of them";
 constexpr std::string_view taken = "its user gathers from memory, as take, roll and concat do";
 constexpr std::string_view index = "take checks its indices, so they must be complete";
 constexpr std::string_view solved = "solve reads its matrix from memory";
@@ -59,6 +60,10 @@ class builder {
     return graph_.count(packed_layout(item.extents));
   }
   node_id lower(const ir::view& viewing, const ir::node& item) {
+    if (dag_.maps[viewing.map].sliding_axis >= 0 &&
+        !is_worth_recomputing(value_of_[item.operands[0]], dag_[item.operands[0]].extents.size(),
+                              item.extents.size(), item.type))
+      cut(item.operands[0], reasons::sliding);
     return graph_.mapped(value_of_[item.operands[0]], dag_.maps[viewing.map]);
   }
 
@@ -158,7 +163,7 @@ class builder {
   // The indices of a take or a scatter, at each index of `extents`.
   node_id spread_indices(const ir::node& item, int axis, const shape& extents) {
     const node_id indices = graph_.convert(value_of_[item.operands[1]], dtype::int64);
-    if (dag_[item.operands[0]].extents.rank == 1) return indices;
+    if (dag_[item.operands[1]].extents.rank == extents.rank) return indices;
     const index_map spread = along_axis_map(extents[axis], extents.rank, axis);
     return broadcast(graph_.mapped(indices, spread), spread.extents, extents);
   }
@@ -228,19 +233,21 @@ class builder {
   // Each term goes a distance along the axis, which is negative if its index is out of range.
   node_id lower(const ir::scatter& scattering, const ir::node& item) {
     const shape& extents = dag_[item.operands[0]].extents;
-    if (extents.size() == 0) return constant(0, item.extents);
+    if (extents.size() == 0) return constant(0, item.extents, item.type);
     separate_operands(item);
     layout starts{extents, packed_layout(item.extents).strides};
     const scatter_array array{scattering.axis, item.extents[scattering.axis],
                               std::exchange(starts.strides[scattering.axis], 0),
-                              item.extents.size(), scattering.is_binned};
+                              item.extents.size(), scattering.rule};
     const node_id stride = constant(array.stride, extents);
     std::vector<node_id> operands = all_fitting(item, [&]() -> std::vector<node_id> {
       const node_id wanted = spread_indices(item, scattering.axis, extents);
       const node_id index = on_integers(
           operation::checked_index,
           {wanted, constant(item.extents[scattering.axis], extents), value_of_[item.operands[2]]});
-      return {graph_.convert(value_of_[item.operands[0]], compute_type(item.type)),
+      const bool replaces = scattering.rule == ir::scatter_rule::replace;
+      return {graph_.convert(value_of_[item.operands[0]],
+                             replaces ? item.type : compute_type(item.type)),
               on_integers(operation::where,
                           {on_integers(operation::equal, {index, wanted}),
                            on_integers(operation::mul, {index, stride}), constant(-1, extents)})};
@@ -382,7 +389,8 @@ class builder {
                   item.extents);
   }
 
-  // Whether computing a vector for each of a matrix's elements is faster than a step of its own.
+  // Whether computing `length` values again for each of `elements` uses, as a vector's beside a
+  // matrix, is faster than a step of their own.
   bool is_worth_recomputing(node_id value, index_t length, index_t elements, dtype type) const {
     if (graph_.has_costly_read(value)) return graph_.is_costly_read(value);
     const auto [instructions, arrays, bytes] = graph_.work_of(value);

@@ -129,8 +129,9 @@ formula_work graph::work_of(node_id value) const {
 }
 
 bool graph::fit_one_kernel(const std::vector<node_id>& roots) const {
-  // Arrays and scalars must fit 4 KB of launch arguments at any rank. The other limits bound the
-  // registers and the time to compile.
+  // Arrays and scalars must fit 4 KB of launch arguments, beside the skeleton's own. The other
+  // limits bound the registers and the time to compile.
+  constexpr std::ptrdiff_t max_argument_words = 478;
   constexpr std::ptrdiff_t max_arrays = 50;
   constexpr std::ptrdiff_t max_scalars = 64;
   constexpr std::ptrdiff_t max_reductions = 8;
@@ -142,9 +143,14 @@ bool graph::fit_one_kernel(const std::vector<node_id>& roots) const {
   // A reduction must be able to take any operand that fits, with an index beside it.
   const std::ptrdiff_t reductions = count(reduced_value{});
   const std::ptrdiff_t spare = reductions > 0 ? 0 : 1;
-  return all.size() + 8 * spare <= max_values &&
-         count(read_value{}) + std::ssize(roots) + spare <= max_arrays &&
-         count(ir::scalar{}) <= max_scalars && reductions <= max_reductions;
+  const std::ptrdiff_t arrays = count(read_value{}) + std::ssize(roots) + spare;
+  const std::ptrdiff_t scalars = count(ir::scalar{});
+  int rank = 0;
+  for (const node_id id : all) rank = std::max(rank, nodes_[id].where.extents.rank);
+  const int step_rank = std::min(rank + 2, max_rank);  // A family may split an axis, or add one.
+  return all.size() + 8 * spare <= max_values && arrays <= max_arrays && scalars <= max_scalars &&
+         arrays * (1 + step_rank) + 2 * scalars <= max_argument_words &&
+         reductions <= max_reductions;
 }
 
 std::vector<bool> graph::live_nodes() const {

@@ -40,8 +40,8 @@ struct scatter_array {
   int axis;
   index_t length, stride;  // of the array, along the axis
   index_t size;
-  bool is_binned;
-  GX_OPERATION(scatter_array, axis, length, stride, size, is_binned)
+  ir::scatter_rule rule;
+  GX_OPERATION(scatter_array, axis, length, stride, size, rule)
 };
 
 // A value, written to a temporary with the layout `where`. So is each of a line operation's values.

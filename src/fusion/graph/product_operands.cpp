@@ -54,7 +54,7 @@ product_operand narrowed(const graph& values, node_id value, dtype type, int sid
 }
 
 bool tensor_cores_take(dtype left, dtype right) {
-  return size_of(left) <= 2 && kind_of(left) == kind_of(right) &&
+  return size_of(left) <= (is_floating(left) ? 2 : 1) && kind_of(left) == kind_of(right) &&
          (left == right || size_of(left) + size_of(right) == 2);
 }
 

@@ -141,10 +141,10 @@ struct solve_term {
   index_t bandwidth = 0;  // the diagonals beside the main one that count
 };
 
-// Adds the value of the step's first store to its elements, each at the distance that the second
-// gives. That one has no buffer, and a negative distance drops its term.
+// Combines the value of the step's first store with its elements, each at the distance that the
+// second gives. That one has no buffer, and a negative distance drops its term.
 struct scatter_term {
-  bool is_binned = false;  // see ir::scatter. Then the distance varies along the rows alone.
+  ir::scatter_rule rule{};         // If it is binned, the distance varies along the rows alone.
   index_t length = 0, stride = 0;  // of the buffer, along the axis of the distances
   index_t size = 0;                // of the buffer
 };

@@ -107,7 +107,8 @@ std::optional<ir::value> sum_diagonal_of_product(rewriting& state, const ir::nod
   const index_map map = state.built.maps[viewing->map];
   const auto& row = map.sources[product.extents.rank - 2];
   const auto& column = map.sources[product.extents.rank - 1];
-  if (row.step == 0 || column.step == 0 || row.follows != column.follows) return std::nullopt;
+  if (row.step == 0 || column.step == 0 || row.follows != column.follows || map.sliding_axis >= 0)
+    return std::nullopt;
   return sums_for(state, product, map);
 }
 

@@ -131,14 +131,14 @@ class step_maker {
         [&](scatter_array scattered) {
           plan_.steps.push_back(starting_step(array, work.stores[0].to.buffer));
           work.stores[0].to.type = array.type;
-          if (scattered.is_binned) {
+          if (scattered.rule == ir::scatter_rule::binned_add) {
             const bool is_single = array.where.extents[scattered.axis] == 1;
             move_to_rows(work, is_single ? new_axis : squeezed_axis(array, scattered.axis));
           } else {
             move_to_columns(work, work.extents.rank - 1);
           }
           work.kind =
-              scatter_term{scattered.is_binned, scattered.length, scattered.stride, scattered.size};
+              scatter_term{scattered.rule, scattered.length, scattered.stride, scattered.size};
         },
         [](auto /*other*/) {});
   }

@@ -2,6 +2,7 @@
 #include "host/steps/scatter.hpp"
 
 #include <gx/core/binned_sum.hpp>
+#include <gx/core/reducers.hpp>
 
 #include "host/loops/loop_template.hpp"
 
@@ -24,16 +25,19 @@ void for_each_block(const interpreter& program, const bindings& bound, auto add)
 }
 
 template <class T>
-void add_in_order(const interpreter& program, const bindings& bound) {
+void combine_in_order(const interpreter& program, const bindings& bound, auto combine) {
   const fusion::step& work = program.step();
   for_each_block<T>(
       program, bound, [&](const region& block, const T* terms, const int64* distances) {
         const strided_matrix starts = locate(work, work.stores[0].to, block, bound.buffers);
-        for (index_t row = 0, i = 0; row < block.rows; ++row) {
-          for (index_t column = 0; column < block.columns; ++column, ++i) {
+        // Copies, which no store to a target can change.
+        const index_t columns = block.columns, step = starts.column_stride;
+        for (index_t row = 0; row < block.rows; ++row, terms += columns, distances += columns) {
+          T* const start = reinterpret_cast<T*>(starts.from(row, 0).data);
+          for (index_t i = 0; i < columns; ++i) {
             if (distances[i] < 0) continue;
-            T& target = reinterpret_cast<T*>(starts.from(row, column).data)[distances[i]];
-            target = math::add(target, terms[i]);
+            T& target = start[i * step + distances[i]];
+            target = combine(target, terms[i]);
           }
         }
       });
@@ -81,11 +85,19 @@ void run_scatter(const fusion::scatter_term& kind, const interpreter& program,
                  const bindings& bound) {
   visit_dtype(program.step().stores[0].to.type, [&]<class Element>(std::type_identity<Element>) {
     using T = math_t<type_of<compute_type(dtype_of<Element>)>>;
+    using enum ir::scatter_rule;
+    if (kind.rule == replace)
+      return combine_in_order<Element>(program, bound, [](Element, Element term) { return term; });
     if constexpr (is_floating(dtype_of<Element>)) {
-      if (kind.is_binned) return add_binned<math_t<Element>, T>(kind, program, bound);
+      if (kind.rule == binned_add) return add_binned<math_t<Element>, T>(kind, program, bound);
     }
-    if constexpr (std::is_arithmetic_v<Element> && sizeof(Element) >= 4)
-      add_in_order<Element>(program, bound);
+    if constexpr (std::is_arithmetic_v<Element> && sizeof(Element) >= 4) {
+      if (kind.rule == add)
+        return combine_in_order<T>(program, bound, [](T a, T b) { return math::add(a, b); });
+      combine_in_order<T>(
+          program, bound,
+          kind.rule == maximum ? math::extreme_of<true, T> : math::extreme_of<false, T>);
+    }
   });
 }
 

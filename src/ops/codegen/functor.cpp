@@ -196,6 +196,13 @@ std::string_view device_type_name(dtype type) {
   return type == dtype::complex64 ? "math::complex<float>" : "math::complex<double>";
 }
 
+std::string scan_reducer(const fusion::step& work) {
+  const auto* const scanning = work.kind.get<ir::scan>();
+  if (scanning == nullptr) return "void";
+  return fmt::format("math::{}_reducer<{}>", properties_of(scanning->kind).name,
+                     device_type_name(compute_type(work.stores[0].to.type)));
+}
+
 std::vector<std::string_view> headers_for(dtype type, std::string_view skeleton) {
   if (!is_complex(type)) return {skeleton};
   return {"gx/core/complex_functions.hpp", skeleton};

@@ -8,6 +8,8 @@
 namespace gx::detail::ops {
 
 std::string_view device_type_name(dtype type);
+// "void" for a step that is no scan.
+std::string scan_reducer(const fusion::step& work);
 
 // The skeleton's header, and what it needs to compute with the type.
 std::vector<std::string_view> headers_for(dtype type, std::string_view skeleton);

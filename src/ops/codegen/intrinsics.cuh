@@ -40,19 +40,25 @@ GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) !
 
 template <class T>
 GX_INLINE void atomic_add(T* target, T value) {
-  atomicAdd(target, value);
-}
-
-GX_INLINE void atomic_add(int64* target, int64 value) {
   using word = unsigned long long;
-  atomicAdd(reinterpret_cast<word*>(target), word(value));
+  if constexpr (is_same<T, int64> || is_same<T, uint64>) {
+    atomicAdd(reinterpret_cast<word*>(target), word(value));
+  } else {
+    atomicAdd(target, value);
+  }
 }
 
+// These two return the old value.
+template <class Word>
+GX_INLINE Word compare_and_swap(Word* target, Word expected, Word value) {
+  return atomicCAS(target, expected, value);
+}
 GX_INLINE uint32 atomic_exchange(uint32* target, uint32 value) { return atomicExch(target, value); }
 
-// For counters in global memory by which blocks signal each other. This returns the old value.
 // Between two looks at what another block will write.
 GX_INLINE void back_off() { __nanosleep(300); }
+
+// For counters in global memory by which blocks signal each other. This returns the old value.
 GX_INLINE uint32 increment(uint32* counter) { return atomicAdd(counter, 1U); }
 
 GX_INLINE uint32 increment_releasing_and_acquiring(uint32* counter) {

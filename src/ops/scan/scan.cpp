@@ -68,13 +68,13 @@ command scan_command(const fusion::buffer_table& memory, const scan_shape& chose
   generate_kernel(result, memory, chosen.work,
                   {"scan",
                    {"ops/scan/scan.cuh"},
-                   fmt::format("  using sum = {};\n"
+                   fmt::format("  using reducer = {};\n"
                                "  static constexpr int min_blocks = {}, threads = {}, team = {}, "
                                "spacing = {}, runs = {}, width = {};\n"
                                "  static constexpr bool goes_down = {}, is_chained = {};\n",
-                               device_type_name(chosen.sum_type()), min_blocks, block_threads,
-                               chosen.team, chosen.spacing, chosen.runs, chosen.widths.columns,
-                               chosen.goes_down, chosen.is_chained),
+                               scan_reducer(chosen.work), min_blocks, block_threads, chosen.team,
+                               chosen.spacing, chosen.runs, chosen.widths.columns, chosen.goes_down,
+                               chosen.is_chained),
                    "scan_kernel<config, fused>",
                    chosen.widths});
   return result;

@@ -1,4 +1,5 @@
-// Running sums in one pass. A team of threads takes a tile of a line at a time, and within a warp
+// Running sums in one pass, or the same with another reducer, whose earlier operand comes first.
+// A team of threads takes a tile of a line at a time, and within a warp
 // neighbouring members take neighbouring packs. A scan goes along the columns, with a line for each
 // team, or down the rows, with a line for each element of a pack and `spacing` teams side by side.
 //
@@ -6,8 +7,10 @@
 // the later ones. The last of every `team` tiles leaves their total too, and so on, so that a tile
 // finds what precedes it in a few steps, and in the same order on every run.
 //
-// Config: sum, threads, min_blocks, team, spacing, runs, width, goes_down, is_chained.
+// Config: reducer, threads, min_blocks, team, spacing, runs, width, goes_down, is_chained.
 #pragma once
+
+#include <gx/core/reducers.hpp>
 
 #include "ops/codegen/block_signals.cuh"
 #include "ops/codegen/fused.cuh"
@@ -17,7 +20,8 @@ namespace gx::detail::device {
 template <class Config, class Fused>
 struct scan_kernel {
   using index = typename Fused::index;
-  using T = typename Config::sum;
+  using reducer = typename Config::reducer;
+  using T = typename reducer::state;
   static constexpr int threads = Config::threads;
   static constexpr int min_blocks = Config::min_blocks;
   static constexpr int team = Config::team, spacing = Config::spacing, width = Config::width;
@@ -41,18 +45,25 @@ struct scan_kernel {
   static GX_INLINE int member() { return uint32(thread_index()) / spacing % team; }
   static GX_INLINE int lane() { return uint32(thread_index()) % warp_size; }
 
+  static GX_INLINE sums nothing() {
+    sums identities;
+    GX_UNROLL
+    for (int i = 0; i < lines; ++i) identities[i] = reducer::identity();
+    return identities;
+  }
+
   static GX_INLINE sums plus(sums a, const sums& b) {
     GX_UNROLL
-    for (int i = 0; i < lines; ++i) a[i] = math::add(a[i], b[i]);
+    for (int i = 0; i < lines; ++i) a[i] = reducer::combine(a[i], b[i]);
     return a;
   }
 
-  // From the member so many places before this one in the warp, or zeros.
+  // From the member so many places before this one in the warp, or nothing.
   static GX_INLINE sums of_earlier(const sums& own, int places) {
-    if constexpr (in_warp == 1) return {};
+    if constexpr (in_warp == 1) return nothing();
     const bool exists = member() % in_warp >= places;
     const sums other = shuffle(own, exists ? lane() - places * spacing : lane());
-    return exists ? other : sums{};
+    return exists ? other : nothing();
   }
 
   static GX_INLINE sums of_last(const sums& own) {
@@ -69,7 +80,7 @@ struct scan_kernel {
 
   // Turns this warp's total into the team's, and returns that of the warps before it.
   static GX_INLINE sums scan_across_warps(sums& total) {
-    sums before{};
+    sums before = nothing();
     if constexpr (warps > 1) {
       const int warp = member() / in_warp;
       sums* const slots = reinterpret_cast<sums*>(shared_memory()) +
@@ -78,7 +89,7 @@ struct scan_kernel {
       synchronize_block();
       if (member() % in_warp == 0) slots[warp * spacing] = total;
       synchronize_block();
-      total = {};
+      total = nothing();
       GX_UNROLL
       for (int other = 0; other < warps; ++other) {
         if (other == warp) before = total;
@@ -112,7 +123,7 @@ struct scan_kernel {
 
   // The total of the tiles before this one. A line has twice as many slots as tiles.
   static GX_INLINE sums look_back(uint64* slots, uint32 place, uint32 count, sums total) {
-    sums before{};
+    sums before = nothing();
     bool posts = true;
     GX_NO_UNROLL
     for (; count > 1; place /= team, count = divide_up<uint32>(count, team)) {
@@ -122,7 +133,7 @@ struct scan_kernel {
       const int own = place % team;
       if (posts && member() == 0) post(slot(place), total);
       sums earlier =
-          of_last(scan_warp(member() < own ? await(slot(place - own + member())) : sums{}));
+          of_last(scan_warp(member() < own ? await(slot(place - own + member())) : nothing()));
       scan_across_warps(earlier);
       before = plus(earlier, before);
       total = plus(earlier, total);
@@ -134,21 +145,22 @@ struct scan_kernel {
 
   // The running sums within this warp's part of a tile. Returns their total.
   static GX_INLINE sums scan_share(array<T, share::size>& values) {
-    sums before{};
+    sums before = nothing();
     GX_UNROLL
     for (int first = 0; first < share::size; first += width) {
       sums own;
       GX_UNROLL
       for (int i = 0; i < width; ++i) {
         if (!goes_down && i > 0)
-          values[first + i] = math::add(values[first + i - 1], values[first + i]);
+          values[first + i] = reducer::combine(values[first + i - 1], values[first + i]);
         own[i % lines] = values[first + i];
       }
       own = scan_warp(own);
       const sums start = plus(before, reach > 1 ? of_earlier(own, 1) : own);
       GX_UNROLL
       for (int i = 0; i < width; ++i)
-        values[first + i] = reach > 1 ? math::add(start[0], values[first + i]) : start[i % lines];
+        values[first + i] =
+            reach > 1 ? reducer::combine(start[0], values[first + i]) : start[i % lines];
       before = plus(before, of_last(own));
     }
     return before;
@@ -163,7 +175,8 @@ struct scan_kernel {
     });
     array<T, share::size> values;
     GX_UNROLL
-    for (int i = 0; i < share::size; ++i) values[i] = at.in_step(i) ? get<0>(evaluated)[i] : T{};
+    for (int i = 0; i < share::size; ++i)
+      values[i] = at.in_step(i) ? get<0>(evaluated)[i] : reducer::identity();
     return values;
   }
 
@@ -197,7 +210,7 @@ struct scan_kernel {
     where.first.column = goes_down ? across * width : along;
     where = skewed(fused, where);
 
-    sums carried{};
+    sums carried = nothing();
     GX_NO_UNROLL
     for (index round = 0; round < (Config::is_chained ? 1 : tiles); ++round) {
       array<T, share::size> values = terms_of(fused, where);
@@ -209,7 +222,8 @@ struct scan_kernel {
       // What is carried in may be far larger than the rest, so it is added last.
       GX_UNROLL
       for (int i = 0; i < share::size; ++i)
-        values[i] = math::add(carried[i % lines], math::add(before[i % lines], values[i]));
+        values[i] =
+            reducer::combine(carried[i % lines], reducer::combine(before[i % lines], values[i]));
       store<0>(fused, where, narrow<typename type_at<0, typename Fused::outputs>::type>(values));
       carried = plus(carried, total);
       (goes_down ? where.first.row : where.first.column) += tile;

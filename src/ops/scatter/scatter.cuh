@@ -1,13 +1,31 @@
-// Adds the functor's first value atomically to the element that its second leads to. If the
-// elements are few, they would all be contended, so each block collects its terms in shared memory
-// first.
+// Combines the functor's first value atomically with the element that its second leads to. If a
+// sum's elements are few, they would all be contended, so each block collects its terms in shared
+// memory first.
 //
-// Config: threads, shared_bytes (0 if blocks do not collect).
+// Config: rule, threads, shared_bytes (0 if blocks do not collect).
 #pragma once
+
+#include <gx/core/reducers.hpp>
 
 #include "ops/codegen/fused.cuh"
 
 namespace gx::detail::device {
+
+enum class scatter_rule { add, maximum, minimum, replace };
+
+// Most terms change nothing, and cost only a load.
+template <bool Largest, class T>
+GX_INLINE void atomic_extreme(T* target, T term) {
+  using word = type_at<sizeof(T) / 8, tuple<uint32, unsigned long long>>;
+  auto* const place = reinterpret_cast<word*>(target);
+  for (word seen = *static_cast<volatile word*>(place);;) {
+    const auto wanted = bit_cast<word>(math::extreme_of<Largest>(bit_cast<T>(seen), term));
+    if (wanted == seen) return;
+    const word found = compare_and_swap(place, seen, wanted);
+    if (found == seen) return;
+    seen = found;
+  }
+}
 
 template <class Config, class Fused>
 struct scatter_kernel {
@@ -22,6 +40,16 @@ struct scatter_kernel {
     fused_arguments<Fused> fused;
     int64 targets;
   };
+
+  static GX_INLINE void combine(T* target, T term) {
+    if constexpr (Config::rule == scatter_rule::add) {
+      atomic_add(target, term);
+    } else if constexpr (Config::rule == scatter_rule::replace) {
+      *target = term;
+    } else {
+      atomic_extreme<Config::rule == scatter_rule::maximum>(target, term);
+    }
+  }
 
   // A thread outside the step must not even check its index.
   static GX_INLINE void scatter_terms(const fused_arguments<Fused>& fused, T* targets) {
@@ -38,7 +66,7 @@ struct scatter_kernel {
       const int64 distance = get<1>(values)[0];
       const locator<output, Fused, decltype(where)> start(fused, Fused::input_count, where);
       if (distance >= 0)
-        atomic_add(targets + (start.address(0) - origin(fused)) + distance, get<0>(values)[0]);
+        combine(targets + (start.address(0) - origin(fused)) + distance, get<0>(values)[0]);
     }
   }
 

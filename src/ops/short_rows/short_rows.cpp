@@ -85,9 +85,9 @@ command short_rows_command(const fusion::buffer_table& memory, const fusion::ste
        fmt::format("  static constexpr int threads = {}, rows = {}, runs = {}, width = {}, "
                    "phases = {}, shared_bytes = {};\n"
                    "  static constexpr uint64 dense = {:#b};\n"
-                   "  static constexpr bool scans = {};\n",
+                   "  using scanner = {};\n",
                    threads, share.rows, work.columns() / width, width, rounds_of(work),
-                   shared_bytes, share.dense, work.kind.is<ir::scan>()),
+                   shared_bytes, share.dense, scan_reducer(work)),
        "short_rows_kernel<config, fused>",
        {work.rows() % share.rows == 0 ? share.rows : 1, width}});
   return result;

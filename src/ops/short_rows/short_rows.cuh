@@ -2,8 +2,8 @@
 // operand's rows are dense, a warp moves all of its own as one run of packs, and deals those out
 // through shared memory.
 //
-// Config: threads, rows, runs and width (a row is runs * width long), phases, shared_bytes, scans,
-// and dense, which has a bit for each operand.
+// Config: threads, rows, runs and width (a row is runs * width long), phases, shared_bytes,
+// scanner, and dense, which has a bit for each operand.
 #pragma once
 
 #include "ops/reduce/reducing.cuh"
@@ -16,6 +16,7 @@ struct short_rows_kernel {
   using index = typename Fused::index;
   using share = patch<Fused, Config::rows, Config::runs, Config::width>;
   using pack = chunk<16>;
+  static constexpr bool scans = !is_same<typename Config::scanner, void>;
   static constexpr int threads = Config::threads;
   static constexpr int min_blocks = 1;
   static constexpr int shared_bytes = Config::shared_bytes;
@@ -127,7 +128,7 @@ struct short_rows_kernel {
   static GX_INLINE auto compute(const arguments& fused, const share& where,
                                 const Arrays&... inputs) {
     if constexpr (Fused::reduction_count == 0) {
-      return evaluate<share::size, !Config::scans>(fused, inputs...);
+      return evaluate<share::size, !scans>(fused, inputs...);
     } else {
       array<states_of<Fused>, share::rows> states;
       GX_UNROLL
@@ -156,11 +157,11 @@ struct short_rows_kernel {
     auto results = with_indices<Fused::input_count>([&](auto... input) {
       return compute(fused, where, load_rows<input.value>(fused, where)...);
     });
-    if constexpr (Config::scans) {
+    if constexpr (scans) {
       auto& sums = get<0>(results);
       GX_UNROLL
       for (int i = 0; i < share::size; ++i) {
-        if (i % length > 0) sums[i] = math::add(sums[i - 1], sums[i]);
+        if (i % length > 0) sums[i] = Config::scanner::combine(sums[i - 1], sums[i]);
       }
       store_rows<0>(fused, where, narrow<typename type_at<0, typename Fused::outputs>::type>(sums));
     } else {

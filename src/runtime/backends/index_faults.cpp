@@ -64,7 +64,7 @@ void index_faults::report(const identity& context) {
   }
   if (found.extent == 0) return;
   throw argument_error(
-      fmt::format("take or scatter_add: the index {} was out of range; stay within [0, {})",
+      fmt::format("take, put or scatter: the index {} was out of range; stay within [0, {})",
                   found.index, found.extent));
 }
 

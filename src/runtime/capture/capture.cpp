@@ -36,6 +36,15 @@ void captured_work::add(backend& device, std::shared_ptr<const executable> progr
   assignments_.push_back({std::move(program), std::move(buffers), std::move(scalars)});
 }
 
+std::vector<const ir::dag*> captured_work::sources() const {
+  std::vector<const ir::dag*> all;
+  for (const assignment& item : assignments_) {
+    const auto found = sources_.find(item.program.get());
+    all.push_back(found == sources_.end() ? nullptr : &found->second);
+  }
+  return all;
+}
+
 void captured_work::use(const std::shared_ptr<storage>& memory, bool writes) {
   writes_to_[memory] |= writes;
   // Formulas go stale here as they would when run.
@@ -70,6 +79,7 @@ void captured_work::replay() {
   if (recording_into != nullptr) {
     for (const assignment& item : assignments_)
       recording_into->add(*device_, item.program, item.buffers, item.scalars);
+    for (const auto& [program, source] : sources_) recording_into->describe(*program, source);
     for (const auto& [memory, writes] : writes_to_) recording_into->use(memory, writes);
     return;
   }

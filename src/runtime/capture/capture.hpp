@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "ir/dag.hpp"
 #include "runtime/memory/storage.hpp"
 
 namespace gx::detail {
@@ -19,6 +20,12 @@ class captured_work {
 
   void add(backend& device, std::shared_ptr<const executable> program, std::vector<void*> buffers,
            std::vector<host_value> scalars);
+  // For explain. A prepared plan or a grouped product has no source.
+  void describe(const executable& program, const ir::dag& source) {
+    sources_.try_emplace(&program, source);
+  }
+  std::vector<const ir::dag*> sources() const;
+  const backend* device() const { return device_; }
   void use(const std::shared_ptr<storage>& memory, bool writes);
   void keep(const fault_cell_pointer& cell) { fault_cells_.insert(cell); }
   fault_cell_pointer fault_cell_on(const backend& device) const {
@@ -43,6 +50,7 @@ class captured_work {
 
   backend* device_ = nullptr;
   std::vector<assignment> assignments_;
+  std::map<const executable*, ir::dag> sources_;
   std::map<std::shared_ptr<storage>, bool> writes_to_;
   std::int64_t estimated_nanoseconds_ = 0;
   hold_list holds_;

@@ -11,6 +11,7 @@
 #include "core/environment.hpp"
 #include "host/step_runner.hpp"
 #include "jit/disk_cache.hpp"
+#include "runtime/capture/capture.hpp"
 #include "runtime/execution/report.hpp"
 
 namespace gx::detail {
@@ -70,15 +71,21 @@ std::shared_ptr<const executable> program_for(backend& device, const ir::dag& so
 
 void run_dag(backend& device, const ir::dag& source, const plan_cache::key& key,
              const plan_arguments& arguments) {
+  const auto run = [&](std::shared_ptr<const executable> program) {
+    const executable& used = *program;
+    execute(device, std::move(program), arguments);
+    if (captured_work* const capture = captured_work::in_progress())
+      capture->describe(used, source);
+  };
   try {
-    execute(device, program_for(device, source, key), arguments);
+    run(program_for(device, source, key));
   } catch (const out_of_memory&) {
     constexpr std::int64_t frugal_mark = -1;
     plan_cache::key frugal_key = key;
     frugal_key.push_back(frugal_mark);
     std::shared_ptr<const executable> frugal = device.plans().find(frugal_key);
     if (!frugal) frugal = plan_and_keep(device, source, frugal_key, {.max_workspace_bytes = 0});
-    execute(device, std::move(frugal), arguments);
+    run(std::move(frugal));
   }
 }
 

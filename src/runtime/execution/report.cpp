@@ -5,10 +5,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <ostream>
 
 #include "fusion/plan/describe.hpp"
 #include "host/step_runner.hpp"
+#include "runtime/capture/capture.hpp"
 #include "runtime/execution/programs.hpp"
 #include "runtime/execution/statement.hpp"
 #include "runtime/recording/user_functions.hpp"
@@ -61,20 +63,47 @@ report_state make_report(const fusion::plan& plan, const std::string& device,
   return report;
 }
 
+namespace {
+
+std::shared_ptr<const report_state> report_for(const ir::dag& dag, const backend& device) {
+  plan_cache::key key;
+  ir::make_key(dag, key);
+  return std::make_shared<report_state>(make_report(
+      plan_for(device, dag), device.name(), device.machine(), {tuned_algorithm(device, key)}));
+}
+
+std::shared_ptr<const report_state> report_for(const ir::dag& dag, const target& architecture) {
+  const cost::machine named = cost::named_machine("target", architecture.name());
+  const fusion::plan plan =
+      make_plan(dag, planning_options(named, backend_options::from_environment().fuse));
+  return std::make_shared<report_state>(make_report(plan, named.name(), named));
+}
+
+}  // namespace
+
 plan_report explain(std::span<const typed_formula> sources, const target* architecture) {
   statement work(sources);
   const ir::dag& dag = work.dag_for_new_tensors(sources);
-  if (architecture == nullptr) {
-    const backend& device = *placement_for(work.device()).device;
-    plan_cache::key key;
-    ir::make_key(dag, key);
-    return plan_report(std::make_shared<report_state>(make_report(
-        plan_for(device, dag), device.name(), device.machine(), {tuned_algorithm(device, key)})));
+  return plan_report({architecture != nullptr
+                          ? report_for(dag, *architecture)
+                          : report_for(dag, *placement_for(work.device()).device)});
+}
+
+plan_report explain(const captured_step& step, const target* architecture) {
+  const std::shared_ptr<captured_work>& work = access::work_of(step);
+  if (!work) throw argument_error("a captured step was explained after it was moved from");
+  plan_report::plan_list plans;
+  for (const ir::dag* dag : work->sources()) {
+    if (dag == nullptr) {
+      throw argument_error(fmt::format(
+          "explain: statement {} is a prepared plan or a grouped product, which it cannot "
+          "describe; gx::profile shows their kernels",
+          plans.size() + 1));
+    }
+    plans.push_back(architecture != nullptr ? report_for(*dag, *architecture)
+                                            : report_for(*dag, *work->device()));
   }
-  const cost::machine named = cost::named_machine("target", architecture->name());
-  const fusion::plan plan =
-      make_plan(dag, planning_options(named, backend_options::from_environment().fuse));
-  return plan_report(std::make_shared<report_state>(make_report(plan, named.name(), named)));
+  return plan_report(std::move(plans));
 }
 
 }  // namespace detail
@@ -82,25 +111,47 @@ plan_report explain(std::span<const typed_formula> sources, const target* archit
 target::target(std::string_view architecture)
     : name_(detail::cost::named_machine("target", architecture).name()) {}
 
-std::size_t plan_report::steps() const { return state_->plan.steps.size(); }
-std::size_t plan_report::temporary_bytes() const { return state_->lowered.memory.arena_bytes; }
-std::string plan_report::source() const { return detail::ops::assemble(state_->kernels()); }
-std::string plan_report::dot() const { return detail::fusion::to_dot(state_->plan); }
+std::size_t plan_report::steps() const {
+  std::size_t count = 0;
+  for (const auto& state : plans_) count += state->plan.steps.size();
+  return count;
+}
+
+std::size_t plan_report::temporary_bytes() const {
+  std::size_t bytes = 0;
+  for (const auto& state : plans_) bytes += state->lowered.memory.arena_bytes;
+  return bytes;
+}
+
+std::string plan_report::source() const {
+  std::vector<detail::ops::kernel_source> kernels;
+  for (const auto& state : plans_) std::ranges::move(state->kernels(), std::back_inserter(kernels));
+  return detail::ops::assemble(kernels);
+}
+
+std::string plan_report::dot() const {
+  std::string graphs;
+  for (const auto& state : plans_) graphs += detail::fusion::to_dot(state->plan);
+  return graphs;
+}
 
 void plan_report::compile() const {
-  try {
-    for (const detail::ops::kernel_source& kernel : state_->kernels()) {
-      detail::jit::load_or_compile(
-          {kernel.name, detail::ops::assemble({&kernel, 1}), state_->target.compile_target()});
+  for (const auto& state : plans_) {
+    try {
+      for (const detail::ops::kernel_source& kernel : state->kernels()) {
+        detail::jit::load_or_compile(
+            {kernel.name, detail::ops::assemble({&kernel, 1}), state->target.compile_target()});
+      }
+    } catch (const compile_error&) {
+      detail::blame_user_functions(state->plan, state->target);
+      throw;
     }
-  } catch (const compile_error&) {
-    detail::blame_user_functions(state_->plan, state_->target);
-    throw;
   }
 }
 
 std::ostream& operator<<(std::ostream& stream, const plan_report& report) {
-  return stream << report.state_->text() << '\n';
+  for (const auto& state : report.plans_) stream << state->text() << '\n';
+  return stream;
 }
 
 }  // namespace gx

@@ -153,7 +153,8 @@ void statement::choose_targets(std::span<const destination> destinations) {
   for (std::size_t i = 0; i < destinations.size(); ++i) {
     const window& old = *destinations[i].elements;
     for (std::size_t j = 0; j < i; ++j) {
-      if (destinations[j].elements != &old && !may_overlap(*destinations[j].elements, old))
+      if (destinations[j].elements != &old &&
+          (!old.owner || !may_overlap(*destinations[j].elements, old)))
         continue;
       throw argument_error(
           fmt::format("tie: destinations {} and {} overlap; give each result elements of its own",

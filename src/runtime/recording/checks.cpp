@@ -5,6 +5,7 @@
 #include <gx/structure.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace gx::detail {
 
@@ -26,10 +27,21 @@ void check_product_keeps_shape(const shape& destination, const shape& product) {
       to_string(product), to_string(destination)));
 }
 
-reduction_request make_request(std::string_view name, const shape& source,
-                               std::optional<index_t> along, bool keeps_axes) {
-  if (along) check_axis(name, *along, source.rank);
-  reduction_request request{along ? 1U << *along : (1U << source.rank) - 1};
+axis_set to_axis_set(std::string_view operation, std::span<const index_t> named, int rank) {
+  axis_set axes = 0;
+  for (const index_t each : named) {
+    const int axis = axis_number(operation, each, rank);
+    if (contains(axes, axis)) {
+      throw argument_error(fmt::format("{}: ({}) names axis {} twice; name each axis once",
+                                       operation, fmt::join(named, ", "), axis));
+    }
+    axes |= 1U << axis;
+  }
+  return axes;
+}
+
+reduction_request make_request(const shape& source, axis_set axes, bool keeps_axes) {
+  reduction_request request{axes};
   for (int axis = 0; axis < source.rank; ++axis) {
     const bool is_reduced = contains(request.axes, axis);
     if (is_reduced) request.count *= source[axis];
@@ -51,7 +63,7 @@ void check_dot(const shape& x, const shape& y) {
 }
 
 void check_square(std::string_view operation, const shape& extents) {
-  if (extents[0] == extents[1]) return;
+  if (extents[extents.rank - 2] == extents[extents.rank - 1]) return;
   throw shape_error(
       fmt::format("{}: the matrix is {}; it must be square", operation, to_string(extents)));
 }
@@ -69,7 +81,7 @@ void check_solve(const shape& matrix, const shape& right_side) {
 }
 
 shape taken_shape(std::string_view name, const shape& source, index_t along, index_t count) {
-  check_axis(name, along, source.rank);
+  along = axis_number(name, along, source.rank);
   if (source[int(along)] == 0 && count > 0) {
     throw shape_error(fmt::format("{}: axis {} of {} is empty, so no index is in range", name,
                                   along, to_string(source)));
@@ -80,7 +92,7 @@ shape taken_shape(std::string_view name, const shape& source, index_t along, ind
 }
 
 shape joined_shape(const shape& a, const shape& b, index_t along) {
-  check_axis("concat", along, a.rank);
+  along = axis_number("concat", along, a.rank);
   shape other = b;
   other[int(along)] = a[int(along)];
   if (a == other) {

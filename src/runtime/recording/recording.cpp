@@ -141,6 +141,13 @@ value_id record_reshape(recording& out, const shape& extents, value_id operand) 
 
 value_id record_product(recording& out, dtype type, std::optional<precision> requested,
                         const shape& extents, value_id left, value_id right) {
+  // Kernels multiply 8-bit integers, int32 and int64. The last gives the bits of uint64 too.
+  if (kind_of(type) == number_kind::integer && size_of(type) > 1 && type != dtype::int32 &&
+      type != dtype::int64) {
+    const dtype wide = size_of(type) < 4 ? dtype::int32 : dtype::int64;
+    return record_elementwise(out, operation::cast, product_type(type), extents,
+                              {record_product(out, wide, requested, extents, left, right)});
+  }
   return out.dag.add(
       {ir::product{type, requested}, ir::product_result_type(type), extents, {left, right}});
 }
@@ -175,8 +182,8 @@ value_id record_concat(recording& out, dtype type, int axis, const shape& extent
   return out.dag.add({ir::concat{axis}, type, extents, parts});
 }
 
-value_id record_scan(recording& out, dtype type, int axis, value_id operand) {
-  return out.dag.add({ir::scan{axis}, type, out.dag[operand].extents, {operand}});
+value_id record_scan(recording& out, reduction kind, dtype type, int axis, value_id operand) {
+  return out.dag.add({ir::scan{axis, kind}, type, out.dag[operand].extents, {operand}});
 }
 
 value_id record_structure(recording& out, structure form, value_id source) {

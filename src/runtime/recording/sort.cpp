@@ -4,12 +4,6 @@
 
 namespace gx::detail {
 
-int sorted_axis(std::string_view name, index_t along, int rank) {
-  const index_t counted = along < 0 && along >= -rank ? along + rank : along;
-  check_axis(name, counted, rank);
-  return int(counted);
-}
-
 // The indices are each element's own place, sorted along with it.
 value_id record_sort(recording& out, int axis, bool descends, bool finds_indices,
                      const shape& extents, value_id keys) {

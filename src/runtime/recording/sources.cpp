@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -14,14 +15,10 @@
 namespace gx::detail {
 namespace {
 
-using terms::number_of, terms::of, terms::term;
-
-term real_number(dtype type, double value) {
-  return type == dtype::float64 ? number_of(value) : number_of(float(value));
-}
+using terms::number_in, terms::number_of, terms::of, terms::term;
 
 shared_recording kept_as(dtype type, const term& value) {
-  return share(terms::cast(type, value).as_formula(type).source);
+  return terms::cast(type, value).shared();
 }
 
 // Uniform integers in [0, bound). A draw has several independent lanes.
@@ -38,7 +35,7 @@ term random_below(random_stream stream, int lane, const shape& extents, std::uin
 term random_fraction(random_stream stream, int lane, const shape& extents, dtype type) {
   const int digits = type == dtype::float64 ? 53 : 24;
   return mul(random_below(stream, lane, extents, std::uint64_t{1} << digits),
-             real_number(type, std::ldexp(1.0, -digits)));
+             number_in(type, std::ldexp(1.0, -digits)));
 }
 
 // The nearest number of a real type on one side of `bound`, which itself counts unless `strictly`.
@@ -65,11 +62,18 @@ double nearest_within(dtype type, double bound, double direction, bool strictly)
 bool holds(dtype type, std::int64_t value) {
   return visit_dtype(type, [&]<class T>(std::type_identity<T>) {
     if constexpr (std::is_integral_v<T>) {
-      return std::int64_t(T(value)) == value;
+      return std::int64_t(T(value)) == value && (value >= 0 || std::is_signed_v<T>);
     } else {
       return true;
     }
   });
+}
+
+template <class Number>
+shape range_extents(Number first, Number stop, Number step, auto count) {
+  if (step == 0) throw argument_error("arange: the step is 0; use any other");
+  const bool has_values = step > 0 ? first < stop : first > stop;
+  return make_shape("arange", std::array{has_values ? count() : 0});
 }
 
 }  // namespace
@@ -82,10 +86,44 @@ shared_recording counter_source(const shape& extents) {
   return kept_as(dtype::int64, terms::iota(extents));
 }
 
+composed range_source(dtype type, index_t first, index_t stop, index_t step) {
+  const shape extents = range_extents(first, stop, step, [&] {
+    // The distance between the ends may not fit a signed integer.
+    const auto [low, high] = std::minmax(first, stop);
+    const uint64 stride = step < 0 ? -uint64(step) : uint64(step);
+    const uint64 gaps = (uint64(high) - uint64(low) - 1) / stride;
+    return index_t(std::min(gaps, uint64{1} << 62)) + 1;
+  });
+  const term values = mul(terms::iota(extents), step) + first;
+  const auto last = index_t(uint64(first) + uint64(extents[0] - 1) * uint64(step));
+  if (extents[0] > 0 && !(holds(type, first) && holds(type, last))) {
+    throw argument_error(
+        fmt::format("arange: the values from {} to {} do not fit {}", first, last, name_of(type)));
+  }
+  return {kept_as(type, values), extents};
+}
+
+composed range_source(dtype type, double first, double stop, double step) {
+  if (!std::isfinite(first) || !std::isfinite(stop) || !std::isfinite(step)) {
+    throw argument_error(
+        fmt::format("arange: the range from {} to {} by {} must be finite", first, stop, step));
+  }
+  const shape extents = range_extents(first, stop, step, [&] {
+    return index_t(std::clamp(std::ceil((stop - first) / step), 1.0, 0x1p62));
+  });
+  // NumPy's step is the distance between the first two values.
+  const term distance = rounded_product(terms::iota(extents), number_of(first + step - first));
+  return {kept_as(type, distance + number_of(first)), extents};
+}
+
+composed permutation_source(random_stream stream, index_t count) {
+  const shape extents = make_shape("permutation", std::array{count});
+  return {sort(random_below(stream, 0, extents, ~std::uint64_t{0}), 0).indices.shared(), extents};
+}
+
 shared_recording linspace_source(dtype type, double first, double last, const shape& extents) {
-  // Rounded as a product of its own, where a `mul` would be contracted with the sum that follows.
   const auto times = [](const term& value, double factor) {
-    return of(operation::fma, value, number_of(factor), number_of(-0.0));
+    return rounded_product(value, number_of(factor));
   };
   // NumPy's steps, so that the values are NumPy's. The width is halved where it would overflow.
   const term place = terms::iota(extents);
@@ -116,9 +154,9 @@ shared_recording uniform_source(random_stream stream, dtype type, const shape& e
         name_of(type), low, high));
   }
   const term spread = of(operation::fma, random_fraction(stream, 0, extents, computed),
-                         real_number(computed, width), real_number(computed, low));
-  return kept_as(type, of(operation::clamp, spread, real_number(computed, lowest),
-                          real_number(computed, highest)));
+                         number_in(computed, width), number_in(computed, low));
+  return kept_as(type, of(operation::clamp, spread, number_in(computed, lowest),
+                          number_in(computed, highest)));
 }
 
 shared_recording normal_source(random_stream stream, dtype type, const shape& extents, double mean,
@@ -134,16 +172,16 @@ shared_recording normal_source(random_stream stream, dtype type, const shape& ex
   const term logarithm =
       of(operation::log1p, of(operation::negate, random_fraction(stream, 0, extents, part)));
   const term radius =
-      of(operation::sqrt, mul(logarithm, real_number(part, is_complex(type) ? -1 : -2)));
+      of(operation::sqrt, mul(logarithm, number_in(part, is_complex(type) ? -1 : -2)));
   const term angle =
-      mul(random_fraction(stream, 1, extents, part), real_number(part, 2 * std::numbers::pi));
+      mul(random_fraction(stream, 1, extents, part), number_in(part, 2 * std::numbers::pi));
   term direction = of(operation::cos, angle);
   if (is_complex(type)) {
     direction = of(operation::fma, of(operation::sin, angle), number_of(std::complex<float>(0, 1)),
                    direction);
   }
-  return kept_as(type, of(operation::fma, mul(radius, direction), real_number(part, stddev),
-                          real_number(part, mean)));
+  return kept_as(type, of(operation::fma, mul(radius, direction), number_in(part, stddev),
+                          number_in(part, mean)));
 }
 
 shared_recording integer_source(random_stream stream, dtype type, const shape& extents,

@@ -1,5 +1,10 @@
 #include "runtime/recording/term.hpp"
 
+#include <gx/indexing.hpp>
+
+#include <fmt/format.h>
+#include <boost/container/small_vector.hpp>
+
 #include "runtime/recording/recording.hpp"
 
 namespace gx::detail::terms {
@@ -14,6 +19,14 @@ namespace {
 
 term made_of(dtype type, const ir::node& item, std::vector<term> operands) {
   return {type, item.extents, {item, std::move(operands)}};
+}
+
+ir::scatter checked_scatter(int axis, ir::scatter_rule rule, index_t count) {
+  constexpr index_t max_binned = (index_t{1} << 31) - 1;
+  if (rule != ir::scatter_rule::binned_add || count <= max_binned) return {axis, rule};
+  throw shape_error(fmt::format(
+      "scatter_add or bincount: {} indices are more than the {} of one call; add them in parts",
+      count, max_binned));
 }
 
 term without_conjugation(const blas_argument& source) {
@@ -31,21 +44,44 @@ term::term(const blas_argument& source)
     : term(source.is_conjugated ? conj(without_conjugation(source)) : without_conjugation(source)) {
 }
 
-value_id term::record(recording& out) const {
-  ir::operand_list operands;
-  for (const term& operand : top_->operands) operands.push_back(operand.record(out));
-  return top_->what.visit(
-      [&](const window& elements) { return out.add_input(elements, version_of(elements)); },
-      [&](const host_value& number) { return out.add_scalar(number); },
-      [&](const std::shared_ptr<const recording>& part) { return out.add_part(part, false); },
-      [&](const index_map& map) { return out.dag.add_view(map, operands[0]); },
-      [&](ir::node item) {
-        item.operands = operands;
-        // A formula of small floats has not been rounded, and taking from it does not round.
-        if (item.does.is<ir::take>()) item.type = out.dag[operands[0]].type;
-        return out.dag.add(item);
-      });
-}
+// Records each node once, however often it is used.
+class term::recorder {
+ public:
+  explicit recorder(recording& out) : out_(out) {}
+
+  value_id operator()(const node& top) {
+    for (const auto& [earlier, id] : done_) {
+      if (earlier == &top) return id;
+    }
+    ir::operand_list operands;
+    for (const term& operand : top.operands) operands.push_back((*this)(*operand.top_));
+    const value_id id = top.what.visit(
+        [&](const window& elements) { return out_.add_input(elements, version_of(elements)); },
+        [&](const host_value& number) { return out_.add_scalar(number); },
+        [&](const std::shared_ptr<const recording>& part) { return out_.add_part(part, false); },
+        [&](const index_map& map) { return out_.dag.add_view(map, operands[0]); },
+        [&](const ir::node& item) { return add(item, operands); });
+    done_.emplace_back(&top, id);
+    return id;
+  }
+
+ private:
+  value_id add(ir::node item, const ir::operand_list& operands) {
+    if (const auto* const multiplying = item.does.get<ir::product>()) {
+      return record_product(out_, multiplying->operand_type, {}, item.extents, operands[0],
+                            operands[1]);
+    }
+    item.operands = operands;
+    // A formula of small floats has not been rounded, and moving its elements does not round.
+    if (item.does.is<ir::take, ir::reshape, ir::sort>()) item.type = out_.dag[operands[0]].type;
+    return out_.dag.add(item);
+  }
+
+  recording& out_;
+  boost::container::small_vector<std::pair<const node*, value_id>, 32> done_;
+};
+
+value_id term::record(recording& out) const { return recorder(out)(*top_); }
 
 typed_formula term::as_formula(dtype destination) const {
   const auto record_self = [](const void* self, recording& out) {
@@ -55,6 +91,23 @@ typed_formula term::as_formula(dtype destination) const {
 }
 
 term term::mapped(const index_map& map) const { return {type_, map.extents, {map, {*this}}}; }
+
+term term::slice(int axis, index_t begin, index_t stop) const {
+  std::array<subscript, max_rank> chosen;
+  chosen.fill(to_subscript(all));
+  chosen[axis] = {{begin}, {stop}};
+  return mapped(slice_map(extents_, chosen));
+}
+
+term term::at(int axis, index_t index) const {
+  const term single = slice(axis, index, index + 1);
+  return single.mapped(squeeze_map(single.extents(), 1U << axis));
+}
+
+term number_in(dtype type, double value) {
+  return real_type(compute_type(type)) == dtype::float32 ? number_of(float(value))
+                                                         : number_of(value);
+}
 
 term apply(operation code, std::vector<term> operands) {
   dtype promoted = operands.back().type();
@@ -75,38 +128,83 @@ term cast(dtype type, const term& value) {
   return made_of(type, {ir::elementwise{operation::cast, type}, type, value.extents()}, {value});
 }
 
+term rounded(const term& value) {
+  return cast(value.type(), cast(compute_type(value.type()), value));
+}
+
 term iota(const shape& extents) {
   return made_of(dtype::int64, {ir::iota{}, dtype::int64, extents}, {});
 }
 
+term rounded_product(const term& a, const term& b) {
+  const dtype type = promote(a.type(), b.type());
+  if (kind_of(type) != number_kind::real) return mul(a, b);
+  return cast(compute_type(type), of(operation::fma, a, b, number_in(type, -0.0)));
+}
+
+term places(index_t count, int rank, int axis) {
+  return arange(count).mapped(along_axis_map(count, rank, axis));
+}
+
+term reshape(const term& source, const shape& extents) {
+  if (extents == source.extents()) return source;
+  return made_of(source.type(), {ir::reshape{}, {}, extents}, {source});
+}
+
+term concat(const term& a, const term& b, int axis) {
+  const dtype type = promote(a.type(), b.type());
+  const shape extents = joined_shape(a.extents(), b.extents(), axis);
+  if (a.extent(axis) == 0 || b.extent(axis) == 0) return cast(type, a.extent(axis) == 0 ? b : a);
+  return made_of(type, {ir::concat{axis}, compute_type(type), extents}, {a, b});
+}
+
 term take(const term& source, const term& indices, int axis) {
   shape extents = source.extents();
-  extents[axis] = indices.extents().size();
+  extents[axis] = indices.size();
   return made_of(source.type(),
-                 {ir::take{axis}, {}, extents.rank == 1 ? indices.extents() : extents},
+                 {ir::take{axis}, {}, indices.rank() == 1 ? extents : indices.extents()},
                  {source, indices, fault_address});
 }
 
-term scatter(const term& slices, const term& indices, int axis, const shape& extents) {
-  return made_of(dtype::int64, {ir::scatter{axis, false}, dtype::int64, extents},
-                 {slices, indices, fault_address});
+term scatter(const term& slices, const term& indices, int axis, const shape& extents,
+             ir::scatter_rule rule, bad_index bad) {
+  return made_of(
+      slices.type(), {checked_scatter(axis, rule, indices.size()), slices.type(), extents},
+      {slices, indices, bad == bad_index::is_reported ? fault_address : term(index_t{0})});
 }
 
 term scatter(const term& slices, const term& indices, int axis, const window& start,
-             bool is_binned) {
-  return made_of(start.type, {ir::scatter{axis, is_binned}, start.type, start.where.extents},
+             ir::scatter_rule rule) {
+  return made_of(start.type,
+                 {checked_scatter(axis, rule, indices.size()), start.type, start.where.extents},
                  {slices, indices, fault_address, start});
 }
 
-term reduce(reduction kind, const term& value, int axis) {
+term reduce_over(reduction kind, const term& value, axis_set axes) {
   shape kept;
-  for (int other = 0; other < value.extents().rank; ++other) {
-    if (other != axis) kept.append(value.extent(other));
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    if (!contains(axes, axis)) kept.append(value.extent(axis));
   }
   const dtype type = properties_of(kind).finds_index ? dtype::int64 : value.type();
-  return made_of(
-      type, {ir::reduce{kind, 1U << axis, compute_type(value.type())}, compute_type(type), kept},
-      {value});
+  return made_of(type,
+                 {ir::reduce{kind, axes, compute_type(value.type())}, compute_type(type), kept},
+                 {value});
+}
+
+term scan(reduction kind, const term& value, int axis) {
+  const dtype type = total_type(value.type());
+  return made_of(type, {ir::scan{axis, kind}, compute_type(type), value.extents()}, {value});
+}
+
+sorted_terms sort(const term& keys, int axis, bool descends) {
+  const term own = places(keys.extent(axis), keys.rank(), axis).broadcast(keys.extents());
+  const term values =
+      made_of(keys.type(), {ir::sort{axis, descends}, {}, keys.extents()}, {keys, own});
+  return {values, made_of(dtype::int64, {ir::result{1}, dtype::int64, keys.extents()}, {values})};
+}
+
+term sorted_values(const term& keys, int axis) {
+  return made_of(keys.type(), {ir::sort{axis, false}, {}, keys.extents()}, {keys});
 }
 
 term matmul(const term& a, const term& b) {
@@ -131,6 +229,14 @@ term solve(const term& matrix, structure form, const term& right_side,
 
 window evaluate(const term& value, dtype type) {
   return detail::evaluate(value.as_formula(type).source, type);
+}
+
+void write(const window& destination, const term& value) {
+  assign(destination, value.as_formula(destination.type).source);
+}
+
+index_t read_integer(const term& value) {
+  return download<index_t>(evaluate(value, dtype::int64)).at(0);
 }
 
 }  // namespace gx::detail::terms

@@ -1,4 +1,4 @@
-#include "io/matrix_market_header.hpp"
+#include "io/matrix_market/header.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

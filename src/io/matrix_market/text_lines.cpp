@@ -1,14 +1,12 @@
-#include "io/text_lines.hpp"
+#include "io/matrix_market/text_lines.hpp"
 
 #include <gx/core/error.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <clocale>
-#include <cmath>
-#include <cstdlib>
+
+#include "io/numbers.hpp"
 
 namespace gx::detail::matrix_market {
 namespace {
@@ -16,13 +14,6 @@ namespace {
 bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
 bool ends_line(char letter) { return letter == '\n' || letter == '\r'; }
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
-template <class Number>
-std::errc parse(std::string_view word, Number& value) {
-  if (word.size() > 1 && word[0] == '+' && word[1] != '-') word.remove_prefix(1);
-  const auto [end, status] = std::from_chars(word.data(), word.data() + word.size(), value);
-  return end == word.data() + word.size() ? status : std::errc::invalid_argument;
-}
 
 // Fortran writes 1.0D+05, and leaves the letter out of a long exponent: 1.0-300.
 std::string from_fortran(std::string_view word) {
@@ -73,30 +64,19 @@ std::string_view text_lines::required_word(std::string_view what) {
 
 index_t text_lines::integer(std::string_view what) {
   const std::string_view found = required_word(what);
-  index_t value = 0;
-  const std::errc status = parse(found, value);
-  if (status == std::errc{}) return value;
-  // MATLAB and NumPy write whole numbers as 3.000e+00 unless they are told otherwise.
-  if (double number = 0; parse(found, number) == std::errc{} && std::abs(number) < 0x1p53 &&
-                         number == std::trunc(number))
-    return index_t(number);
-  fail(fmt::format(
-      "{} {} {}", what, quoted(found),
-      status == std::errc::result_out_of_range ? "does not fit 64 bits" : "is not a whole number"));
+  if (const std::optional<index_t> value = to_integer(found)) return *value;
+  index_t unused = 0;
+  fail(fmt::format("{} {} {}", what, quoted(found),
+                   parse(found, unused) == std::errc::result_out_of_range
+                       ? "does not fit 64 bits"
+                       : "is not a whole number"));
 }
 
 double text_lines::real(std::string_view what) {
   const std::string_view found = required_word(what);
-  double value = 0;
-  if (parse(found, value) == std::errc{}) return value;
-  const std::string plain = from_fortran(found);
-  const std::errc status = parse(plain, value);
-  if (status == std::errc{}) return value;
-  if (status != std::errc::result_out_of_range)
-    fail(fmt::format("{} {} is not a number", what, quoted(found)));
-  // Unlike from_chars, this rounds to an infinity or a zero.
-  static auto* const classic = newlocale(LC_ALL_MASK, "C", nullptr);
-  return strtod_l(plain.c_str(), nullptr, classic);
+  if (const std::optional<double> value = to_real(found)) return *value;
+  if (const std::optional<double> value = to_real(from_fortran(found))) return *value;
+  fail(fmt::format("{} {} is not a number", what, quoted(found)));
 }
 
 bool text_lines::skip_line() {

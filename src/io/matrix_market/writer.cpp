@@ -4,7 +4,7 @@
 
 #include <fmt/compile.h>
 
-#include "io/matrix_market.hpp"
+#include "io/matrix_market/files.hpp"
 #include "sparse/triplets.hpp"
 
 namespace gx::detail::matrix_market {

@@ -1,7 +1,7 @@
 // The banner and the size line of a Matrix Market file.
 #pragma once
 
-#include "io/text_lines.hpp"
+#include "io/matrix_market/text_lines.hpp"
 
 namespace gx::detail::matrix_market {
 

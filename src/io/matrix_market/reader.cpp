@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "io/matrix_market.hpp"
-#include "io/matrix_market_header.hpp"
+#include "io/matrix_market/files.hpp"
+#include "io/matrix_market/header.hpp"
 
 namespace gx::detail::matrix_market {
 namespace {
@@ -153,8 +153,7 @@ entry_list<Number> read_entries(text_lines& text, const header& described, bool 
 template <class T, class Number>
 T narrowed(const Number& value) {
   if constexpr (std::is_integral_v<T>) {
-    using limits = std::numeric_limits<T>;
-    if (value < index_t{limits::min()} || value > index_t{limits::max()}) {
+    if (index_t(T(value)) != value || (value < 0 && std::is_unsigned_v<T>)) {
       throw io_error(fmt::format("its value {} does not fit {}; load it as a wider type", value,
                                  name_of(dtype_of<T>)));
     }

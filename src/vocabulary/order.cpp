@@ -1,0 +1,152 @@
+#include <gx/vocabulary/order.hpp>
+
+#include <bit>
+#include <cmath>
+
+#include "vocabulary/compose.hpp"
+
+namespace gx::detail {
+
+using namespace terms;
+
+// A bisection that takes the same steps for every value, so that it is one elementwise formula.
+term terms::rank_among(const term& sorted, const term& values, matrix_side side) {
+  const auto is_passed = [&](const term& place) {
+    const term found = terms::take(sorted, place);
+    return side == left ? of(operation::precedes, found, values)
+                        : of(operation::logical_not, of(operation::precedes, values, found));
+  };
+  if (values.rank() == 0) return rank_among(sorted, values.expanded(0), side).at(0, 0);
+  term low = term(index_t{0}).broadcast(values.extents());
+  if (sorted.size() == 0) return low;
+  for (index_t length = sorted.size(); length > 1; length -= length / 2) {
+    const term middle = low + length / 2;
+    low = where(is_passed(middle), middle, low);
+  }
+  return low + is_passed(low);
+}
+
+namespace vocabulary {
+namespace {
+
+// Of a vector, for indices of any rank.
+term elements_at(const term& vector, const term& indices) {
+  if (indices.rank() > 0) return terms::take(vector, indices);
+  return terms::take(vector, indices.expanded(0)).at(0, 0);
+}
+
+// The lines of a reduction, sorted, and their elements by rank.
+class sorted_lines {
+ public:
+  sorted_lines(std::string_view name, const term& source, const reduction_request& request)
+      : request_(request), lines_(source), type_(compute_type(floating_type(source.type()))) {
+    check_not_empty(name, request, source.extents());
+    std::vector<index_t> order;
+    for (const bool is_reduced : {false, true}) {
+      for (int axis = 0; axis < source.rank(); ++axis) {
+        if (contains(request.axes, axis) == is_reduced) order.push_back(axis);
+      }
+    }
+    lines_ = source.mapped(permute_map(source.extents(), order));
+    if (!std::has_single_bit(request.axes))
+      lines_ = reshape(lines_, {2, {request.result.size(), request.count}});
+    lines_ = sorted_values(lines_, lines_.rank() - 1);
+  }
+
+  term number(double value) const { return number_in(type_, value); }
+  term operator[](index_t rank) const {
+    return cast(type_, reshape(lines_.at(lines_.rank() - 1, rank), request_.result));
+  }
+  composed unless_nan(const term& value) const {
+    const term last = (*this)[request_.count - 1];
+    return finished(where(isnan(last), last, value));
+  }
+
+ private:
+  reduction_request request_;
+  term lines_;
+  dtype type_;
+};
+
+}  // namespace
+
+std::array<composed, 2> topk(operand given, index_t count, index_t along, sort_order order) {
+  const term source = given;
+  const int axis = axis_number("topk", along, source.rank());
+  if (count < 0 || count > source.extent(axis)) {
+    throw argument_error(fmt::format("topk: k is {}, and axis {} of {} has room for 0 to {}", count,
+                                     axis, to_string(source.extents()), source.extent(axis)));
+  }
+  const auto [values, indices] = sort(source, axis, order == largest);
+  return {finished(values.slice(axis, 0, count)), finished(indices.slice(axis, 0, count))};
+}
+
+composed median(operand source, const reduction_request& request) {
+  const sorted_lines lines("median", source, request);
+  const term low = lines[(request.count - 1) / 2], high = lines[request.count / 2];
+  if (request.count % 2 == 1) return lines.unless_nan(low);
+  const term half = lines.number(0.5);
+  const term mean = mul(low + high, half);
+  return lines.unless_nan(
+      where(of(operation::isinf, mean), mul(low, half) + mul(high, half), mean));
+}
+
+composed quantile(operand source, double fraction, const reduction_request& request) {
+  if (!(fraction >= 0 && fraction <= 1))
+    throw argument_error(fmt::format("quantile: the fraction {} must be from 0 to 1", fraction));
+  const sorted_lines lines("quantile", source, request);
+  const double place = fraction * double(request.count - 1);
+  const double weight = place - std::floor(place);
+  const term low = lines[index_t(place)];
+  if (weight == 0) return lines.unless_nan(low);
+  const term high = lines[index_t(place) + 1];
+  const term gap = high - low;
+  // From the nearer end, as NumPy does. A gap that is not finite would make that NaN.
+  const term between = weight < 0.5 ? low + mul(gap, lines.number(weight))
+                                    : high - mul(gap, lines.number(1 - weight));
+  return lines.unless_nan(
+      where(of(operation::isfinite, gap), between,
+            mul(low, lines.number(1 - weight)) + mul(high, lines.number(weight))));
+}
+
+composed searchsorted(operand sorted, operand values, matrix_side side) {
+  return finished(rank_among(sorted, values, side));
+}
+
+composed isin(operand given, operand candidates) {
+  const term values = given;
+  const term sorted = sorted_values(flattened(candidates), 0);
+  if (sorted.size() == 0) return finished(number_of(false).broadcast(values.extents()));
+  const term place = minimum(rank_among(sorted, values, left), sorted.size() - 1);
+  return finished(elements_at(sorted, place) == values);
+}
+
+composed interp(dtype type, operand given_x, operand given_known_x, operand given_known_y) {
+  const term known_x = given_known_x, known_y = given_known_y;
+  const index_t count = known_x.size();
+  if (count == 0 || known_y.size() != count) {
+    throw shape_error(
+        fmt::format("interp: there are {} known x and {} known y; give as many of "
+                    "each, and at least one",
+                    count, known_y.size()));
+  }
+  const dtype computed = compute_type(type);
+  const term x = cast(real_type(computed), term(given_x));
+  const term above = rank_among(known_x, given_x, right);
+  const term first = maximum(above - 1, 0), second = minimum(above, count - 1);
+  const auto point = [&](const term& place) {
+    return std::pair(cast(x.type(), elements_at(known_x, place)),
+                     cast(computed, elements_at(known_y, place)));
+  };
+  const auto [x0, y0] = point(first);
+  const auto [x1, y1] = point(second);
+  const term slope = (y1 - y0) / (x1 - x0);
+  // As in NumPy, an infinite y at one end is approached from the other.
+  const term forward = mul(slope, x - x0) + y0;
+  const term between = where(isnan(forward), mul(slope, x - x1) + y1, forward);
+  const term is_flat = first == second || x == x0 || y0 == y1;
+  return finished(where(isnan(x), cast(computed, x), where(is_flat, y0, between)));
+}
+
+}  // namespace vocabulary
+}  // namespace gx::detail

@@ -1,0 +1,104 @@
+#include <gx/vocabulary/selection.hpp>
+
+#include "vocabulary/compose.hpp"
+
+namespace gx::detail::vocabulary {
+namespace {
+
+using namespace terms;
+
+// The elements of a mask that are true, counted.
+class compaction {
+ public:
+  explicit compaction(const term& mask)
+      : mask_(evaluate(flattened(mask), dtype::boolean)),
+        scope_(context_of(mask_)),
+        totals_(evaluate(scan(reduction::sum, mask_, 0))),
+        count_(mask.size() == 0 ? 0 : read_integer(term(totals_).at(0, mask.size() - 1))) {}
+
+  index_t count() const { return count_; }
+  // For each element, how many up to it are true, less one.
+  term numbers() const { return term(totals_) - 1; }
+
+  // The slices along the first axis at which it is true.
+  window of(const term& source) const {
+    shape extents = source.extents();
+    extents[0] = count_;
+    if (extents.size() == 0) return allocate_beside(mask_, source.type(), extents);
+    return evaluate(terms::scatter(source, where(mask_, numbers(), -1), 0, extents,
+                                   ir::scatter_rule::replace, bad_index::is_passed_over));
+  }
+
+ private:
+  window mask_;
+  context_scope scope_;  // for formulas without operands
+  window totals_;
+  index_t count_;
+};
+
+}  // namespace
+
+window extract(operand given_mask, operand given) {
+  const term mask = given_mask, source = given;
+  shape slices{1, {mask.size()}};
+  bool fits = mask.rank() <= source.rank();
+  for (int axis = 0; fits && axis < source.rank(); ++axis) {
+    if (axis >= mask.rank()) slices.append(source.extent(axis));
+    fits = axis >= mask.rank() || mask.extent(axis) == source.extent(axis);
+  }
+  if (!fits) {
+    throw shape_error(fmt::format("extract: the mask is {}; it must have the first extents of {}",
+                                  to_string(mask.extents()), to_string(source.extents())));
+  }
+  const context_scope scope(given.elements.owner ? context_of(given.elements) : current_context());
+  return compaction(mask).of(reshape(source, slices));
+}
+
+std::vector<window> nonzero(operand given) {
+  const term mask = given;
+  const window flat = compaction(mask).of(arange(mask.size()));
+  if (mask.rank() == 1) return {flat};
+  const per_axis strides = packed_layout(mask.extents()).strides;
+  std::vector<window> indices;
+  for (int axis = 0; axis < mask.rank(); ++axis) {
+    indices.push_back(evaluate(
+        of(operation::mod, of(operation::floor_divide, flat, strides[axis]), mask.extent(axis))));
+  }
+  return indices;
+}
+
+unique_parts unique(operand given, bool wants_inverse, bool wants_counts) {
+  const term source = given;
+  const index_t size = source.size();
+  // Rounded first, so that the values which are returned are distinct.
+  const term keys = flattened(rounded(source));
+  window sorted{.type = source.type()}, order{.type = dtype::int64};
+  if (wants_inverse) {
+    const auto [values, indices] = sort(keys, 0);
+    assign_all(std::array{destination{&sorted, true}, destination{&order, true}},
+               std::array{values.as_formula(sorted.type), indices.as_formula(order.type)});
+  } else {
+    sorted = evaluate(sorted_values(keys, 0));
+  }
+  const index_t lead = std::min<index_t>(size, 1);
+  const term differs = term(sorted).slice(0, lead, size) != term(sorted).slice(0, 0, size - lead);
+  const context_scope scope(context_of(sorted));
+  const compaction firsts(concat(number_of(true).broadcast({1, {lead}}), differs, 0));
+
+  unique_parts found{.values = firsts.of(sorted)};
+  if (wants_inverse) {
+    found.indices = firsts.of(order);
+    found.inverse_indices = evaluate(reshape(
+        terms::scatter(firsts.numbers(), order, 0, shape{1, {size}}, ir::scatter_rule::replace),
+        source.extents()));
+  }
+  if (wants_counts) {
+    const term starts = firsts.of(arange(size));
+    const term ends =
+        concat(starts.slice(0, lead, firsts.count()), term(size).broadcast({1, {lead}}), 0);
+    found.counts = evaluate(ends - starts);
+  }
+  return found;
+}
+
+}  // namespace gx::detail::vocabulary
