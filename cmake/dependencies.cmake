@@ -11,6 +11,8 @@ find_package(range-v3 QUIET)
 gx_require(range-v3_FOUND librange-v3-dev)
 find_package(fmt 8 QUIET)
 gx_require(fmt_FOUND libfmt-dev)
+find_path(GX_KISSFFT_INCLUDE_DIR kissfft/kissfft.hh)
+gx_require(GX_KISSFFT_INCLUDE_DIR libkissfft-dev)
 find_package(ZLIB QUIET)
 gx_require(ZLIB_FOUND zlib1g-dev)
 # Debian's CMake package for libzip asks for programs that it does not install.

@@ -1,4 +1,5 @@
-foreach(name cholesky conjugate_gradient dense_layer first_layer heat_equation kernel_regression kmeans particles train_network)
+foreach(name cholesky conjugate_gradient dense_layer first_layer gpt2 heat_equation kernel_regression kmeans particles
+             train_network turbulence)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE gx::gx)
 endforeach()

@@ -35,7 +35,7 @@ def numpy_table() -> list[tuple[list[str], list[str]]]:
     rows = []
     for left, right in re.findall(r"^\| (.*?) \| (`.*) \|$", section, re.MULTILINE):
         spellings = re.findall(r"`(.*?)`", right.replace(r"\|", "|"))
-        own = [spelling.removeprefix("gx::").split("(")[0] for spelling in spellings]
+        own = [re.split("[(<]", spelling)[0].split("::")[-1] for spelling in spellings]
         names = own if left.startswith("The same") else re.findall(r"`(.*?)`", left)
         assert len(names) == len(spellings), f"the row for {left} has {len(spellings)} spellings"
         rows.append((names, spellings))
@@ -44,7 +44,10 @@ def numpy_table() -> list[tuple[list[str], list[str]]]:
 
 def missing_names() -> list[str]:
     wanted = {name for name in standard.__all__ if inspect.isfunction(getattr(standard, name))}
-    wanted = {name for name in wanted if "array_" not in name} | set(standard.linalg.__all__)
+    wanted = {name for name in wanted if "array_" not in name} | {
+        *standard.linalg.__all__,
+        *standard.fft.__all__,
+    }
     listed = {name for names, _ in numpy_table() for name in names}
     return [f"the table of NumPy's names lacks {name}" for name in sorted(wanted - listed)]
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the library and the examples, with warnings as errors, with the newest g++ and clang that
-# conda-forge has, and runs an example. Needs micromamba. Everything goes into build/newest; delete
-# that to move on to newer compilers.
+# conda-forge has, and runs an example. Needs micromamba and libkissfft-dev. Everything goes into
+# build/newest; delete that to move on to newer compilers.
 # usage: [JOBS=N] scripts/newest_compilers.sh [g++] [clang++]
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -21,6 +21,7 @@ for compiler; do
   [[ -x $tools/bin/$compiler ]] ||
     micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge \
       "${packages[@]}" cmake ninja libboost-devel range-v3 fmt openblas zlib libzip jsoncpp pkg-config
+  ln -sfn /usr/include/kissfft "$tools/include/kissfft"  # It is one header, which conda-forge lacks.
   (
     PATH=$tools/bin:$PATH
     "$compiler" --version | sed -n 1p

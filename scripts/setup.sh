@@ -4,7 +4,7 @@
 set -euo pipefail
 
 packages=(g++ cmake ninja-build ccache pkg-config libboost-dev librange-v3-dev libfmt-dev libopenblas-dev
-          zlib1g-dev libzip-dev libjsoncpp-dev libgtest-dev libeigen3-dev libdlpack-dev "$@")
+          libkissfft-dev zlib1g-dev libzip-dev libjsoncpp-dev libgtest-dev libeigen3-dev libdlpack-dev "$@")
 command -v dpkg-query >/dev/null || exit 0
 
 missing=()

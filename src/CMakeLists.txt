@@ -13,10 +13,11 @@ add_custom_command(
   DEPENDS ${device_header_paths} ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake
   VERBATIM)
 
-add_library(gx_objects OBJECT ${sources} embedded_headers.cpp jit/disk_cache.cpp jit/profiler.cpp)
+add_library(gx_objects OBJECT ${sources} embedded_headers.cpp jit/cufft.cpp jit/disk_cache.cpp jit/profiler.cpp)
 set_target_properties(gx_objects PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
                       CXX_VISIBILITY_PRESET default)
 target_include_directories(gx_objects PRIVATE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(gx_objects SYSTEM PRIVATE ${GX_KISSFFT_INCLUDE_DIR})
 set(dependencies fmt::fmt OpenMP::OpenMP_CXX BLAS::BLAS LAPACK::LAPACK Threads::Threads ${CMAKE_DL_LIBS}
     ${GX_FILE_LIBRARIES})
 target_link_libraries(gx_objects PRIVATE Boost::headers range-v3::range-v3 ${dependencies})

@@ -30,6 +30,8 @@
 #include <gx/tensor.hpp>
 #include <gx/view.hpp>
 #include <gx/vocabulary/assembly.hpp>
+#include <gx/vocabulary/einsum.hpp>
+#include <gx/vocabulary/fft.hpp>
 #include <gx/vocabulary/matrices.hpp>
 #include <gx/vocabulary/neighbours.hpp>
 #include <gx/vocabulary/order.hpp>

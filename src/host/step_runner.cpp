@@ -8,6 +8,7 @@
 #include "fusion/plan/demand.hpp"
 #include "fusion/plan/pieces.hpp"
 #include "fusion/plan/solve_steps.hpp"
+#include "host/steps/fourier.hpp"
 #include "host/steps/lines.hpp"
 #include "host/steps/product.hpp"
 #include "host/steps/scatter.hpp"
@@ -295,6 +296,10 @@ void step_runner::run(const bindings& bound) const {
         [&](const fusion::sparse_term& /*term*/) { run_sparse_product(work, all, epilogue); },
         [&](const fusion::solve_term& /*term*/) { solve_in_place(work, all); },
         [&](const fusion::scatter_term& term) { run_scatter(term, current.program, all); },
+        [&](const fusion::fourier_term& term) {
+          run_fourier(term.sizes, all.buffers[term.source.buffer],
+                      all.buffers[work.stores[0].to.buffer]);
+        },
         [&](const ir::line_operation auto& along) {
           visit_all();
           transform_lines(along, work, all);
@@ -317,6 +322,9 @@ cost::estimate time_of(const fusion::step& work, const fusion::buffer_table& mem
     return with_product(divide_up(term->blocks.count * term->block * term->block, work.rows()),
                         term->type(), 0.1);
   if (work.solve()) return with_product(work.rows() / 2, work.solve()->matrix.type);
+  if (const auto* term = work.kind.get<fusion::fourier_term>())
+    return time_for(cost::pass_over(2 * term->source_bytes(), 10 * term->operations(), target),
+                    target);
   const fusion::product_term* const term = work.product();
   if (term == nullptr) return program;
   // A formula goes through panels, so the BLAS gets smaller products, and each computes it again.

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "core/fourier.hpp"
 #include "core/variants.hpp"
 
 // Within a struct: its name, and then the members that are its attributes.
@@ -49,6 +50,7 @@ std::string text_of(dtype type);
 std::string text_of(operation code);
 std::string text_of(reduction kind);
 std::string text_of(scatter_rule rule);
+std::string text_of(fourier_kind kind);
 std::string text_of(precision allowed);
 std::string text_of(structure form);
 

@@ -122,6 +122,14 @@ struct scatter {
   GX_OPERATION(scatter, axis, rule)
 };
 
+// Over the last `rank` axes, none of which has length 1. The operand is converted to the type that
+// the kind takes.
+struct fourier {
+  fourier_kind kind;
+  int rank;
+  GX_OPERATION(fourier, kind, rank)
+};
+
 // ---- Line operations. Each turns its operands' lines along an axis into lines of as many results.
 
 struct scan {
@@ -130,7 +138,8 @@ struct scan {
   GX_OPERATION(scan, axis, kind)
 };
 
-// Orders the first operand stably, with NaN last. A second operand moves with it.
+// Orders the first operand stably, with NaN last. A second operand holds each element's place
+// in its line, and moves with it.
 struct sort {
   int axis;
   bool descends;
@@ -155,7 +164,7 @@ struct result {
 
 using any_operation = with_line_operations<input, scalar, constant, iota, elementwise, call, view,
                                            reshape, take, roll, concat, structured, product,
-                                           sparse_product, reduce, solve, scatter, result>;
+                                           sparse_product, reduce, solve, scatter, fourier, result>;
 
 // The type in which a product is summed.
 constexpr dtype accumulator_type(dtype operand) {

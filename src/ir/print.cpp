@@ -31,6 +31,10 @@ std::string text_of(scatter_rule rule) {
   return std::array{"add", "binned_add", "maximum", "minimum", "replace"}[int(rule)];
 }
 
+std::string text_of(fourier_kind kind) {
+  return std::array{"forward", "backward", "from_real", "to_real"}[int(kind)];
+}
+
 std::string text_of(precision allowed) {
   return allowed == precision::full   ? "full"
          : allowed == precision::tf32 ? "tf32"

@@ -88,6 +88,17 @@ class node_rules {
     return starts_well && is_indexed(scattering.axis) &&
            operand(0).extents == with_extent(item_, scattering.axis, operand(1));
   }
+  bool operator()(const fourier& transforming) const {
+    const auto [kind, rank] = transforming;
+    if (!takes(1) || rank < 1 || rank > std::min(item_.extents.rank, max_fourier_rank))
+      return false;
+    const bool gives_reals = kind == fourier_kind::to_real;
+    shape spectrum = gives_reals ? item_.extents : operand(0).extents;
+    if (kind >= fourier_kind::from_real)
+      spectrum[spectrum.rank - 1] = spectrum[spectrum.rank - 1] / 2 + 1;
+    return is_complex(item_.type) != gives_reals && is_floating(item_.type) &&
+           spectrum == (gives_reals ? operand(0).extents : item_.extents);
+  }
   bool operator()(const line_operation auto& along) const {
     return !takes(0) && along.axis >= 0 && along.axis < item_.extents.rank &&
            std::all_of(item_.operands.begin(), item_.operands.end(),

@@ -13,6 +13,7 @@ candidates offer(const fusion::product_term& kind, const request& wanted);  // c
 candidates offer(const fusion::sparse_term& kind,  const request& wanted);  // sparse
 candidates offer(const fusion::solve_term& kind,   const request& wanted);  // solve
 candidates offer(const fusion::scatter_term& kind, const request& wanted);  // scatter
+candidates offer(const fusion::fourier_term& kind, const request& wanted);  // library
 candidates offer(const ir::scan& kind,             const request& wanted);  // scan
 candidates offer(const ir::sort& kind,             const request& wanted);  // sort
 // clang-format on

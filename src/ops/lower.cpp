@@ -85,12 +85,16 @@ gpu_plan lower(const fusion::plan& source, const cost::machine& target,
                const algorithm_choice& choice) {
   gpu_plan result{source.memory};
   const lowering done(source, target, choice, result);
+  place_temporaries(result);
+  return result;
+}
+
+void place_temporaries(gpu_plan& lowered) {
   std::vector<std::vector<fusion::buffer_use>> uses;
-  for (const lowered_step& step : result.steps) {
+  for (const lowered_step& step : lowered.steps) {
     for (const command& next : step.commands) uses.push_back(next.uses());
   }
-  place_temporaries(result.memory, uses);
-  return result;
+  place_temporaries(lowered.memory, uses);
 }
 
 std::vector<std::string> algorithm_names(const fusion::plan& source, const cost::machine& target) {

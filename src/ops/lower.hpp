@@ -31,6 +31,9 @@ struct algorithm_choice {
 gpu_plan lower(const fusion::plan& source, const cost::machine& target,
                const algorithm_choice& choice = {});
 
+// `lower` has done this, but a change to a temporary's size needs it again.
+void place_temporaries(gpu_plan& lowered);
+
 // Those of the plan's largest product, the fastest first by estimate. None if it has no product.
 std::vector<std::string> algorithm_names(const fusion::plan& source, const cost::machine& target);
 

@@ -35,22 +35,6 @@ term copied(std::string_view name, const term& source, int axis, index_t count, 
   return reshape(source.mapped(spread), extents);
 }
 
-// As a matrix, with the named axes in its rows or in its columns. Appends the others to `kept`.
-term as_matrix(const term& source, std::span<const index_t> named, bool named_first, shape& kept) {
-  const axis_set summed = to_axis_set("tensordot", named, source.rank());
-  std::vector<index_t> order;
-  index_t depth = 1, others = 1;
-  for (int axis = 0; axis < source.rank(); ++axis) {
-    (contains(summed, axis) ? depth : others) *= source.extent(axis);
-    if (contains(summed, axis)) continue;
-    order.push_back(axis);
-    kept.append(source.extent(axis));
-  }
-  order.insert(named_first ? order.begin() : order.end(), named.begin(), named.end());
-  return reshape(source.mapped(permute_map(source.extents(), order)),
-                 named_first ? shape{2, {depth, others}} : shape{2, {others, depth}});
-}
-
 }  // namespace
 
 composed join(dtype type, std::span<const blas_argument> given, index_t along, bool adds_an_axis) {
@@ -138,23 +122,6 @@ composed cross(operand given_a, operand given_b, index_t along) {
   return finished(joined(std::array{product(1, 2) - product(2, 1), product(2, 0) - product(0, 2),
                                     product(0, 1) - product(1, 0)},
                          axis));
-}
-
-composed tensordot(operand given_a, operand given_b, std::span<const index_t> axes_of_a,
-                   std::span<const index_t> axes_of_b) {
-  const term a = given_a, b = given_b;
-  for (std::size_t i = 0; i < axes_of_a.size(); ++i) {
-    if (a.extent(axis_number("tensordot", axes_of_a[i], a.rank())) ==
-        b.extent(axis_number("tensordot", axes_of_b[i], b.rank())))
-      continue;
-    throw shape_error(fmt::format("tensordot: axis {} of {} and axis {} of {} must be equally long",
-                                  axes_of_a[i], to_string(a.extents()), axes_of_b[i],
-                                  to_string(b.extents())));
-  }
-  shape kept;
-  const term rows = as_matrix(a, axes_of_a, false, kept);
-  const term columns = as_matrix(b, axes_of_b, true, kept);
-  return finished(reshape(matmul(rows, columns), kept));
 }
 
 }  // namespace gx::detail::vocabulary

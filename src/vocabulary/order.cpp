@@ -68,6 +68,43 @@ class sorted_lines {
   dtype type_;
 };
 
+// Along the last axis. The best elements lie in the chunks whose own best are best, so of a long
+// line only those chunks are sorted, in their first order so that ties still go to the lower index.
+sorted_terms best_of(const term& lines, index_t count, bool descends) {
+  constexpr index_t min_chunk = 8;
+  const int last = lines.rank() - 1;
+  const index_t length = lines.extent(last);
+  const auto chunk =
+      index_t(std::bit_floor(std::size_t(std::sqrt(length / std::max<index_t>(count, 1)))));
+  if (chunk < min_chunk || count == 0 || lines.size() == 0 || lines.rank() == max_rank) {
+    const auto [values, indices] = sort(lines, last, descends);
+    return {values.slice(last, 0, count), indices.slice(last, 0, count)};
+  }
+  const index_t covered = length / chunk * chunk;
+  const auto split = [&](index_t chunks) {
+    shape extents = lines.extents();
+    extents[last] = chunks;
+    extents.append(chunk);
+    return extents;
+  };
+  const term chunks = reshape(lines.slice(last, 0, covered), split(length / chunk));
+  const reduction kind = descends ? reduction::max : reduction::min;
+  term bests = reduce(kind, chunks, last + 1);
+  if (is_floating(lines.type())) {
+    const term worst = number_in(lines.type(), descends ? -HUGE_VAL : HUGE_VAL);
+    bests = where(reduce(reduction::min, isnan(chunks), last + 1), number_in(lines.type(), NAN),
+                  reduce(kind, where(isnan(chunks), worst, chunks), last + 1));
+  }
+  const term chosen = sorted_values(best_of(bests, count, descends).indices, last);
+  shape extents = lines.extents();
+  extents[last] = count * chunk;
+  term origins = reshape(mul(chosen, chunk).expanded(last + 1) + arange(chunk), extents);
+  extents[last] = length - covered;
+  origins = concat(origins, (arange(length - covered) + covered).broadcast(extents), last);
+  const auto [values, places] = sort(terms::take(lines, origins, last), last, descends);
+  return {values.slice(last, 0, count), terms::take(origins, places.slice(last, 0, count), last)};
+}
+
 }  // namespace
 
 std::array<composed, 2> topk(operand given, index_t count, index_t along, sort_order order) {
@@ -77,8 +114,10 @@ std::array<composed, 2> topk(operand given, index_t count, index_t along, sort_o
     throw argument_error(fmt::format("topk: k is {}, and axis {} of {} has room for 0 to {}", count,
                                      axis, to_string(source.extents()), source.extent(axis)));
   }
-  const auto [values, indices] = sort(source, axis, order == largest);
-  return {finished(values.slice(axis, 0, count)), finished(indices.slice(axis, 0, count))};
+  const auto [values, indices] =
+      best_of(source.mapped(move_map(source.extents(), axis, -1)), count, order == largest);
+  const index_map back = move_map(values.extents(), -1, axis);
+  return {finished(values.mapped(back)), finished(indices.mapped(back))};
 }
 
 composed median(operand source, const reduction_request& request) {

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <bit>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -13,6 +14,7 @@
 
 #include "core/counters.hpp"
 #include "core/fingerprint.hpp"
+#include "host/steps/fourier.hpp"
 #include "ops/lower.hpp"
 #include "runtime/backends/host_backend.hpp"
 
@@ -51,7 +53,7 @@ class emulated_executable final : public executable {
   explicit emulated_executable(ops::gpu_plan lowered) : executable(std::move(lowered.memory)) {
     for (const ops::lowered_step& step : lowered.steps) {
       for (const ops::command& next : step.commands)
-        launches_.emplace_back(build(next.kernel), next);
+        launches_.emplace_back(next.transform ? nullptr : build(next.kernel), next);
     }
   }
 
@@ -60,6 +62,11 @@ class emulated_executable final : public executable {
     for (const auto& [kernel, next] : launches_) {
       std::vector<std::int64_t> words(next.arguments.bytes() / 8);
       next.arguments.fill(words.data(), buffers, scalars, nullptr);
+      if (next.transform) {
+        host::run_fourier(next.transform->sizes, std::bit_cast<void*>(words[0]),
+                          std::bit_cast<void*>(words[1]));
+        continue;
+      }
       if (const auto& table = next.table)
         std::memcpy(buffers[table->buffer], table->filled(buffers, scalars, nullptr).data(),
                     table->bytes());
@@ -112,9 +119,11 @@ class compiling_backend final : public stand_in_backend {
   std::unique_ptr<executable> prepare(fusion::plan source,
                                       const ops::algorithm_choice& choice) override {
     for (const ops::lowered_step& step : ops::lower(source, target_, choice).steps) {
-      for (const ops::command& next : step.commands)
+      for (const ops::command& next : step.commands) {
+        if (next.transform) continue;
         jit::load_or_compile(
             {next.kernel.name, ops::assemble({&next.kernel, 1}), target_.compile_target()});
+      }
     }
     return host_backend::prepare(std::move(source), choice);
   }

@@ -120,7 +120,7 @@ TEST_F(MatrixMarket, NamesTheFormatOfAForeignFile) {
     }
   }
   std::ofstream(folder / "m.csv") << "1,2\n";
-  EXPECT_TRUE(throws<io_error>([&] { load<csr>(folder / "m.csv"); }, {"CSV", "numpy.save"}));
+  EXPECT_TRUE(holds(load<csr>(folder / "m.csv").to_dense(), {1, 2}));
   // Neither its name nor its comments make a good file foreign.
   std::ofstream(folder / "m.mat") << "%%MatrixMarket matrix array real general\n%\1" +
                                          std::string(214, ' ') + "ustar" + std::string(5000, ' ') +

@@ -121,7 +121,7 @@ TEST(Npy, AFailedSaveLeavesTheOldFile) {
   EXPECT_THROW(save(folder / "x.npy", stale), stale_expression);
   EXPECT_TRUE(
       throws<io_error>([&] { save(folder / "absent" / "x.npy", x); }, {"absent", "No such file"}));
-  EXPECT_TRUE(throws<io_error>([&] { save(folder / "x.csv", x); }, {".npy"}));
+  EXPECT_TRUE(throws<io_error>([&] { save(folder / "x.xlsx", x); }, {".npy"}));
   std::filesystem::create_directory(folder / "taken.npy");
   EXPECT_TRUE(throws<io_error>([&] { save(folder / "taken.npy", x); }, {"directory"}));
   EXPECT_TRUE(holds(load<vector<float>>(folder / "x.npy"), {1}));

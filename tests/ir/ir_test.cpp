@@ -29,8 +29,8 @@ store %6 as int64 offset 0
 
 TEST(Ir, IsTheSameFromAFormulaAndFromATerm) {
   const matrix<float16> a = unfilled<float16>(4, 4);
-  const detail::terms::term twin = detail::access::window_of(a);
-  const auto value = reduce(detail::reduction::sum, matmul(twin, twin) + twin, 1);
+  const detail::window& twin = detail::access::window_of(a);
+  const auto value = reduce(detail::reduction::sum, detail::terms::matmul(twin, twin) + twin, 1);
   const std::array sources{value.as_formula(value.type())};
   EXPECT_EQ(key_of(detail::statement(sources).dag_for_new_tensors(sources)),
             key_of(ir_of(sum(a * a + a, axis(1)))));

@@ -93,6 +93,12 @@ void mistakes([[maybe_unused]] gx::matrix<float>& a, [[maybe_unused]] gx::vector
 #ifdef MASK_THAT_WIDENS  // gx::cast<T>(mask)
   a = gx::cast<gx::bfloat16>(a) + -1e9F * (a > 0);
 #endif
+#ifdef EINSUM_TERM  // a letter for each axis
+  x = gx::einsum<"ijk,j->i">(a, x);
+#endif
+#ifdef RFFT_OF_COMPLEX  // takes real numbers
+  gx::fft::rfft(gx::fft::fft(x));
+#endif
 #ifdef WRITE_THROUGH_CONST  // view of const elements
   std::as_const(a).row(0) = 1;
 #endif

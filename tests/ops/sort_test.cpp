@@ -47,9 +47,34 @@ TEST(Sort, AlongEachAxisInEitherOrder) {
 }
 
 TEST(Sort, OfAnyLength) {
-  for (const index_t length : {0, 1, 2, 3, 64, 1000, 70001})
+  for (const index_t length : {0, 1, 2, 3, 64, 1000, 2048, 2049, 70001})
     check_against_the_standard<double>({1, length, 1}, 1, ascending);
   check_against_the_standard<double>({0, 5, 2}, 1, ascending);
+}
+
+TEST(Sort, OfLongLines) {
+  check_against_the_standard<float>({2, 9001, 3}, 1, descending);
+  check_against_the_standard<float>({1, 2, 8192}, 2, descending);
+}
+
+TEST(Sort, OfALongFormula) {
+  const vector<float> x = rng(1).uniform<float>({5000});
+  expr<float, 1> chain = x;
+  for (int i = 0; i < 20; ++i) chain = sin(chain) + x;
+  EXPECT_TRUE(holds(argsort(chain), values(argsort(eval(chain)))));
+}
+
+TEST(Sort, FindsTheBestOfLongLinesWithoutSortingThem) {
+  const auto drawn = rng(2).integers<int>({6, 5003}, 0, 400);
+  // From rows without NaN to rows with little else.
+  const matrix<float> a = where(drawn < as_col(vector<int>{0, 9, 200, 398, 399, 400}), nan,
+                                cast<float>(mod(drawn, 37)));
+  for (const sort_order order : {largest, smallest}) {
+    const auto [best, places] = eval(topk(a.t(), 20, axis(0), order));
+    EXPECT_TRUE(holds(places.t(), values(argsort(a, order)(all, range(0, 20)))));
+    EXPECT_TRUE(holds(best.t(), values(sort(a, order)(all, range(0, 20)))));
+  }
+  EXPECT_LT(explain(topk(a, 5)).temporary_bytes(), sizeof(float) * a.size());
 }
 
 TEST(Sort, OfEveryKindOfType) {

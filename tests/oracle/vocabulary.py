@@ -8,17 +8,38 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import safetensors.numpy
 from inputs import Array
-from numpy import linalg
+from numpy import fft, linalg
 from rules import on_purpose
 from scipy import signal
 
 TYPES = ["int16", "float16", "float64", "complex64"]
+
+
+def draw_contraction(rng: np.random.Generator) -> tuple[str, list[list[int]]]:
+    """Subscripts with a result of rank 3, and the shapes of all but the last operand."""
+    while True:
+        letters = list("abcAB") + list("xy"[: rng.integers(3)])
+        sizes = dict(zip(letters, rng.choice([1, 2, 3, 3, 4, 5, 9, 17], len(letters)), strict=True))
+        terms = ["".join(rng.choice(letters, n, replace=rng.random() < 0.2)) for n in (4, 3, 2)]
+        shapes = [[int(sizes[letter]) for letter in term] for term in terms]
+        terms.append(terms[2][1])  # the first row of the matrix
+        if rng.random() < 0.2:
+            shapes[1][0] = 1
+        result = "".join(rng.permutation(letters)[:3])
+        if rng.random() < 0.3:
+            hidden = rng.choice(letters)
+            *terms, result = (each.replace(hidden, "...") for each in (*terms, result))
+        text = ",".join(terms) + (f" -> {result}" if rng.random() < 0.5 else "")
+        with suppress(ValueError):
+            if np.einsum(text, *map(np.zeros, shapes), np.zeros(shapes[2][1])).ndim == 3:
+                return text, shapes
 
 
 def draw(rng: np.random.Generator, kind: str) -> dict[str, Array]:
@@ -49,6 +70,7 @@ def draw(rng: np.random.Generator, kind: str) -> dict[str, Array]:
     batch = extents(1, 1)[0] % 4
     # Well conditioned, and in need of pivoting.
     squares = normal(2, batch, order, order) / (order + 1) + 2 * rng.permutation(np.eye(order))
+    subscripts, factors = draw_contraction(rng)
     matrices = {
         "squares": squares,
         "sides": normal(batch, order, extents(1)[0]),
@@ -73,6 +95,9 @@ def draw(rng: np.random.Generator, kind: str) -> dict[str, Array]:
             "places": rng.integers(0, max(length, 1), count),
             "table": rng.integers(0, max(length, 1), extents(2)),
             "picks": rng.integers(0, max(length, 1), along),
+            "subscripts": np.frombuffer(subscripts.encode(), np.uint8),
+            **{f"factor_{len(each)}": values(*each, plain=True) for each in factors},
+            "points": rng.choice([1, 2, 3, 6, 7, 16, 41, 82]),
             "axis": axis,
             "k": rng.integers(0, 4),
             "order": rng.choice([0, 1, 2, 3, -1, -2, 0.5, np.inf, -np.inf]),
@@ -157,6 +182,26 @@ def positive(t: SimpleNamespace) -> Array:
     return t.squares @ t.squares.conj().mT
 
 
+def einsum(t: SimpleNamespace) -> Array:
+    wide = np.result_type(t.factor_2, np.int64)
+    factors = (x.astype(wide) for x in (t.factor_4, t.factor_3, t.factor_2, t.factor_2[0]))
+    return np.einsum(t.subscripts.tobytes().decode(), *factors)
+
+
+def scaled(t: SimpleNamespace) -> str:
+    return ["backward", "ortho", "forward"][t.k % 3]
+
+
+def filled(x: Array, axis: int = -1) -> Array:
+    """NumPy's irfft reads an element of an empty axis."""
+    return np.pad(x, [(0, int(i == axis % 3)) for i in range(3)])
+
+
+def two_axes(t: SimpleNamespace) -> tuple[int, int]:
+    refuse_if(t.axis % 3 == 1)
+    return t.axis, 1
+
+
 windows = np.lib.stride_tricks.sliding_window_view
 
 # fmt: off
@@ -172,7 +217,7 @@ ANY_TYPE: dict[str, Callable[[SimpleNamespace], Array]] = {
     "tril": lambda t: np.tril(t.a, t.k - 1), "triu": lambda t: np.triu(t.a, t.k - 1),
     "kron": lambda t: np.kron(t.m, t.a),
     "cross": lambda t: np.cross(t.triples, t.triple),
-    "tensordot": lambda t: np.einsum("iak,ibk->ab", t.a, t.b),
+    "einsum": einsum, "tensordot": lambda t: np.einsum("iak,ibk->ab", t.a, t.b),
     "vecdot": lambda t: np.sum(t.a.conj() * t.b, t.axis),
     "trace": lambda t: linalg.trace(t.a),
     "sum_of_axes": lambda t: np.sum(t.a, (0, -1), keepdims=True),
@@ -197,6 +242,22 @@ ANY_TYPE: dict[str, Callable[[SimpleNamespace], Array]] = {
     "vector_norm": lambda t: linalg.vector_norm(t.a, axis=t.axis, ord=t.order),
     "put": lambda t: scattered(t, lambda _, new: new),
     "safetensors": lambda t: t.a,
+}
+
+FOURIER: dict[str, Callable[[SimpleNamespace], Array]] = {
+    "fft": lambda t: fft.fft(t.signal, None, t.axis, scaled(t)),
+    "ifft": lambda t: fft.ifft(t.signal, t.points, t.axis, scaled(t)),
+    "fftn": lambda t: fft.fftn(t.signal),
+    "ifftn": lambda t: fft.ifftn(t.signal, (t.points, t.k + 1), (2, 0), scaled(t)),
+    "rfft": lambda t: fft.rfft(t.signal.real, t.points, t.axis, scaled(t)),
+    "rfftn": lambda t: fft.rfftn(t.signal.real, None, two_axes(t)),
+    "ihfft": lambda t: fft.ihfft(t.signal.real, None, t.axis, scaled(t)),
+    "irfft": lambda t: fft.irfft(t.signal, None, t.axis, scaled(t)),
+    "irfft2": lambda t: fft.irfft2(filled(t.signal), (t.k + 2, t.points)),
+    "irfftn": lambda t: fft.irfftn(t.signal, None, (2, 1, 0), scaled(t)),
+    "hfft": lambda t: fft.hfft(filled(t.signal, t.axis), t.points, t.axis, scaled(t)),
+    "fftfreq": lambda t: fft.fftfreq(t.points, 0.25), "rfftfreq": lambda t: fft.rfftfreq(t.points),
+    "fftshift": lambda t: fft.fftshift(t.a), "ifftshift": lambda t: fft.ifftshift(t.a, t.axis),
 }
 
 ORDERED: dict[str, Callable[[SimpleNamespace], Array]] = {
@@ -244,7 +305,7 @@ MATRICES: dict[str, Callable[[SimpleNamespace], Array]] = {
 # Their results are rounded, and all others must be equal.
 ROUNDED = {
     *("variance_of_axes", "cumprod", "recurrence", "quantile", "interp", "nanmean"),
-    *("cov", "corrcoef", "vector_norm", *MATRICES),
+    *("cov", "corrcoef", "vector_norm", *MATRICES, *FOURIER),
 }
 
 
@@ -252,7 +313,9 @@ def is_right(name: str, found: Array, wanted: Array) -> bool:
     if found.shape != wanted.shape or found.dtype.kind != wanted.dtype.kind:
         return False
     wanted = wanted.astype(found.dtype)
-    if name not in ROUNDED or found.dtype.kind == "i":
+    if (
+        name not in ROUNDED and (name, found.dtype) != ("einsum", np.float16)
+    ) or found.dtype.kind == "i":
         return np.array_equal(found, wanted, equal_nan=True)
     if name == "eigvals":  # They have no order.
         gaps = np.abs(found[..., None] - wanted[..., None, :])
@@ -269,7 +332,10 @@ def complaints(stem: str, given: dict[str, Array]) -> Iterator[str]:
     widened = {k: x.astype(np.float32) if x.dtype == np.float16 else x for k, x in given.items()}
     trial = SimpleNamespace(**{k: x.item() if x.ndim == 0 else x for k, x in widened.items()})
     rules = (
-        ANY_TYPE | (ORDERED if kind.kind != "c" else {}) | (MATRICES if kind.itemsize == 8 else {})
+        ANY_TYPE
+        | FOURIER
+        | (ORDERED if kind.kind != "c" else {})
+        | (MATRICES if kind.itemsize == 8 else {})
     )
     results = np.load(f"{stem}.results.npz")
     assert set(results) <= set(rules), f"NumPy has no rule for {set(results) - set(rules)}"
@@ -284,8 +350,8 @@ def complaints(stem: str, given: dict[str, Array]) -> Iterator[str]:
         if name not in results:
             yield f"{name} of {where}: gx refuses it, and NumPy does not"
         elif not is_right(name, results[name], wanted):
-            found = results[name]
-            yield f"{name} of {where}: {found.shape} {found.ravel()[:6]}, not {wanted.shape} {wanted.ravel()[:6]}"
+            shown = (f"{x.shape} {x.ravel()[:6]}" for x in (results[name], wanted))
+            yield f"{name} of {where}: {', not '.join(shown)}"
     written = safetensors.numpy.load_file(f"{stem}.results.safetensors")
     if written["k"] != trial.k or not is_right("safetensors", written["a"], given["a"]):
         yield f"safetensors of {where}: the package reads other values"

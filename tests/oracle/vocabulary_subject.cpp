@@ -162,12 +162,46 @@ void factorise(trial& out, index_t k) {
 }
 
 template <class T>
+void transform(trial& out, const expr<T, 3>& a, axis along, index_t k) {
+  const auto x = out.operand<T, 3>("signal");
+  const auto scaled = fft::scaling(k % 3);
+  const index_t points = out.number("points");
+  GX_KEEP(fft, fft::fft(x, along, scaled))
+  GX_KEEP(ifft, fft::ifft(x, points, along, scaled))
+  GX_KEEP(fftn, fft::fftn(x))
+  GX_KEEP(ifftn, fft::ifftn(x, {points, k + 1}, axes(2, 0), scaled))
+  GX_KEEP(rfft, fft::rfft(real(x), points, along, scaled))
+  GX_KEEP(rfftn, fft::rfftn(real(x), axes(along.index, 1)))
+  GX_KEEP(ihfft, fft::ihfft(real(x), along, scaled))
+  GX_KEEP(irfft, fft::irfft(x, along, scaled))
+  GX_KEEP(irfft2, fft::irfft2(x, {k + 2, points}))
+  GX_KEEP(irfftn, fft::irfftn(x, axes(2, 1, 0), scaled))
+  GX_KEEP(hfft, fft::hfft(x, points, along, scaled))
+  GX_KEEP(fftfreq, fft::fftfreq(points, 0.25))
+  GX_KEEP(rfftfreq, fft::rfftfreq<float>(points))
+  GX_KEEP(fftshift, fft::fftshift(a))
+  GX_KEEP(ifftshift, fft::ifftshift(a, along))
+}
+
+template <class T>
+void contract(trial& out) {
+  const auto codes = out.array<std::uint8_t, 1>("subscripts").to_host();
+  const std::string text(codes.begin(), codes.end());
+  const auto a = out.operand<T, 4>("factor_4");
+  const auto b = out.array<T, 3>("factor_3");
+  const auto c = out.operand<T, 2>("factor_2");
+  GX_KEEP(einsum, einsum<3>(text, a, b, c, c.row(0)))
+}
+
+template <class T>
 void run(trial& out) {
   const auto a = out.operand<T, 3>("a"), b = out.operand<T, 3>("b");
   const axis along(out.number("axis"));
   const index_t k = out.number("k");
   assemble(out, a, b, along, k);
   select(out, a, b, along);
+  transform(out, a, along, k);
+  contract<T>(out);
   if constexpr (!detail::is_std_complex<T>) order(out, a, b, along, k);
   if constexpr (sizeof(T) == 8) factorise<T>(out, k);
   // Each reads a file of the other package's, and writes one for it.

@@ -19,8 +19,6 @@ composed repeat(operand source, index_t count, index_t along);
 composed repeat(operand source, operand counts, index_t along);
 composed kron(operand a, operand b);
 composed cross(operand a, operand b, index_t along);
-composed tensordot(operand a, operand b, std::span<const index_t> axes_of_a,
-                   std::span<const index_t> axes_of_b);
 
 }  // namespace vocabulary
 
@@ -198,17 +196,6 @@ auto cross(const A& a, const B& b, axis along = axis(-1)) {
   static_assert(!std::is_same_v<promoted_t<A, B>, bool>, "cross takes numbers: gx::cast them");
   return vocabulary::cross(blas_argument(a), blas_argument(b), along.index)
       .template as<promoted_t<A, B>, highest_rank<A, B>()>();
-}
-
-/// Sums the products over pairs of axes. The result has the other axes of `a`, and then those of
-/// `b`.
-template <expression A, expression B, detail::names_axes Axes>
-auto tensordot(const A& a, const B& b, const Axes& of_a, const Axes& of_b) {
-  using namespace detail;
-  return vocabulary::tensordot(blas_argument(a), blas_argument(b), indices_of(of_a),
-                               indices_of(of_b))
-      .template as<type_of<product_type(dtype_of<promoted_t<A, B>>)>,
-                   A::rank + B::rank - 2 * axis_count<Axes>>();
 }
 
 }  // namespace gx

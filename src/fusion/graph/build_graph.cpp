@@ -302,6 +302,18 @@ class builder {
     return graph_.read(graph_.add({solved, item.type, {right_side, matrix}, where}), where);
   }
 
+  node_id lower(const ir::fourier& transforming, const ir::node& item) {
+    if (item.extents.size() == 0) return constant(0, item.extents, item.type);
+    const auto [kind, rank] = transforming;
+    const dtype type = kind == fourier_kind::from_real ? real_type(item.type)
+                                                       : promote(item.type, dtype::complex64);
+    const node array{fourier_array{kind, rank, item.extents[item.extents.rank - 1]},
+                     item.type,
+                     {graph_.convert(value_of_[item.operands[0]], type)},
+                     packed_layout(dag_[item.operands[0]].extents)};
+    return graph_.read(graph_.add(array), packed_layout(item.extents));
+  }
+
   node_id lower(const ir::sparse_product& multiplying, const ir::node& item) {
     std::vector<node_id> arrays;
     for (const int operand : item.operands) arrays.push_back(value_of_[operand]);

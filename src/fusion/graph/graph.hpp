@@ -57,6 +57,14 @@ struct solved_array {
   GX_OPERATION(solved_array, form, bandwidth, is_conjugated)
 };
 
+// A value, written to a temporary of its own, and transformed from there into a packed array.
+struct fourier_array {
+  fourier_kind kind;
+  int rank;
+  index_t length;  // of the result's last axis
+  GX_OPERATION(fourier_array, kind, rank, length)
+};
+
 // ---- Values. ir::scalar and ir::call are values too.
 
 // Of one of an array's results, at `where`.
@@ -79,8 +87,9 @@ struct reduced_value {
 
 struct node {
   ir::with_line_operations<ir::input, ir::iota, product_array, sparse_product_array,
-                           reduction_array, scatter_array, stored_array, solved_array, read_value,
-                           ir::scalar, applied_value, ir::call, reduced_value>
+                           reduction_array, scatter_array, stored_array, solved_array,
+                           fourier_array, read_value, ir::scalar, applied_value, ir::call,
+                           reduced_value>
       does;
   dtype type{};
   std::vector<node_id> operands;

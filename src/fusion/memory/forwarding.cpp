@@ -1,5 +1,5 @@
-// Scans, sorts and scatters fill temporaries. Where one is then only copied to an output, they can
-// fill that instead.
+// Scans, sorts, scatters and transforms fill temporaries. Where one is then only copied to an
+// output, they can fill that instead. Likewise a transform can read what its source is a copy of.
 #include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/count_if.hpp>
 #include <range/v3/algorithm/find_if.hpp>
@@ -87,9 +87,24 @@ void round_in_scan(plan& result, std::size_t place) {
       copy_step(rounding.extents, {from.buffer, to.type, 0, from.strides}, to, rounding.reason);
 }
 
+void read_sources_in_place(std::vector<step>& steps) {
+  for (auto work = steps.begin(); work != steps.end(); ++work) {
+    auto* const term = work->kind.get<fourier_term>();
+    if (term == nullptr || term->sizes.kind == fourier_kind::to_real) continue;
+    const auto feeding =
+        ranges::find_if(steps, [&](const step& each) { return writes(each, term->source.buffer); });
+    if (!is_flat_copy(*feeding)) continue;
+    term->source.buffer = feeding->loads[0].buffer;
+    const auto place = work - steps.begin();
+    steps.erase(feeding);
+    work = steps.begin() + place - 1;
+  }
+}
+
 }  // namespace
 
 void forward_results(plan& result, const ir::dag& source, const options& chosen) {
+  read_sources_in_place(result.steps);
   for (std::size_t place = result.steps.size(); place-- > 0;) {
     if (place >= result.steps.size()) continue;
     if (chosen.target.is_gpu() && is_flat_copy(result.steps[place], 1))

@@ -114,6 +114,9 @@ roofline roofline_of(const step& work, const buffer_table& memory, const cost::m
     const double depth = std::min(double(solve->bandwidth + 1), double(work.rows()) / 2);
     least.bytes += least.bytes + depth * double(work.rows()) * size_of(solve->matrix.type);
     multiply(depth, solve->matrix.type);
+  } else if (const auto* const fourier = work.kind.get<fourier_term>()) {
+    least.bytes += fourier->source_bytes();
+    least.operations = fourier->operations();
   }
   least.nanoseconds = std::max({least.bytes / target.rate.memory_bytes, multiplying,
                                 program.instructions / target.rate.instructions});

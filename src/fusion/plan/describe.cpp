@@ -98,6 +98,12 @@ std::string describe(const plan& whole, const step& work) {
       [&](const solve_term& term) {
         return fmt::format("triangular solve for {}, of {}", to_string(work.extents),
                            name_of(term.matrix.type));
+      },
+      [&](const fourier_term& term) {
+        return fmt::format("Fourier transform ({}) of {} times {} of {} in {}",
+                           ir::text_of(term.sizes.kind), term.sizes.batches,
+                           fmt::join(std::span(term.sizes.lengths).first(term.sizes.rank), "x"),
+                           name_of(term.source.type), buffer_name(whole, term.source.buffer));
       });
   return fmt::format("{} -> {}{}", text, work.mask ? "a triangle of " : "",
                      fmt::join(written, ", "));
@@ -146,10 +152,11 @@ std::string to_dot(const plan& whole) {
         }
       }
     }
-    if (work.solve()) {
-      fmt::format_to(out, "    {} [label=\"solve\", shape=ellipse];\n", name(0));
-      for (const int read : {work.solve()->matrix.buffer, work.stores[0].to.buffer})
-        edge(buffer_name(whole, read), name(0));
+    if (work.program.empty()) {
+      fmt::format_to(out, "    {} [label=\"{}\", shape=ellipse];\n", name(0),
+                     work.solve() ? "solve" : "fourier");
+      edge(buffer_name(whole, operand_reads(work)[0].buffer), name(0));
+      if (work.solve()) edge(buffer_name(whole, work.stores[0].to.buffer), name(0));
     }
     for (const store& result : work.stores)
       edge(name(result.value), buffer_name(whole, result.to.buffer));

@@ -1,6 +1,7 @@
 #include "fusion/plan/step.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "fusion/plan/axes.hpp"
 
@@ -10,6 +11,11 @@ stored_triangle stored_triangle::transposed() const {
   stored_triangle turned{form.transposed(), elements, is_conjugated};
   std::swap(turned.elements.strides[0], turned.elements.strides[1]);
   return turned;
+}
+
+double fourier_term::operations() const {
+  const auto points = double(sizes.lines() * sizes.last_length());
+  return (sizes.is_real() ? 2.5 : 5) * points * std::log2(points / double(sizes.batches));
 }
 
 const reduction_axes* step::reducing() const {
@@ -78,6 +84,7 @@ std::vector<access> operand_reads(const step& work) {
                      term.order.first,   term.blocks.first,  term.dense};
       },
       [](const solve_term& term) { return reads{term.matrix}; },
+      [](const fourier_term& term) { return reads{term.source}; },
       [](const one_of<map_term, reduce_term, scatter_term> auto& /*term*/) { return reads{}; },
       [](const ir::line_operation auto& /*along*/) { return reads{}; });
 }

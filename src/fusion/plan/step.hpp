@@ -149,9 +149,21 @@ struct scatter_term {
   index_t size = 0;                // of the buffer
 };
 
+// Fills the step's one store, which is packed, from a packed source. The step has no program.
+struct fourier_term {
+  fourier_shape sizes;
+  access source;  // its first element
+
+  double source_bytes() const {
+    return double(sizes.lines() * sizes.source_length()) * size_of(source.type);
+  }
+  // By the usual count, which is 5 n log2 n for complex numbers.
+  double operations() const;
+};
+
 // A line operation runs along the columns, on the values of the stores.
 using step_kind = ir::with_line_operations<map_term, reduce_term, product_term, sparse_term,
-                                           solve_term, scatter_term>;
+                                           solve_term, scatter_term, fourier_term>;
 
 // The program runs once for each index. In a finished plan the rank is at least 2, and the last two
 // axes are called rows and columns.
@@ -214,7 +226,7 @@ void for_each_access(Step& work, Visitor visitor) {
   for (auto& result : work.stores) visitor(result.to);
 }
 
-// What the step's product or solve reads, which has index spaces of its own.
+// What the step's product, solve or transform reads, which has index spaces of its own.
 std::vector<access> operand_reads(const step& work);
 
 // Every buffer that the step reads or writes.

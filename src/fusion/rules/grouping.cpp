@@ -28,6 +28,7 @@ constexpr std::string_view sparse =
     "its user takes only a part of the sparse product, or reduces along one axis";
 constexpr std::string_view alone = "a scan, a sort or a scatter takes a step of its own";
 constexpr std::string_view solve = "a solve works in place on its right side";
+constexpr std::string_view fourier = "a Fourier transform reads and writes memory";
 constexpr std::string_view unfused = "GX_FUSION is off";
 }  // namespace reasons
 
@@ -116,6 +117,7 @@ class grouper {
     const node_id array = graph_[read].operands[0];
     if (graph_[array].is<stored_array>()) return graph_.reason_for(array);
     if (graph_[array].is<solved_array>()) return reasons::solve;
+    if (graph_[array].is<fourier_array>()) return reasons::fourier;
     if (is_alone(array) || user.is_alone) return reasons::alone;
     if (!options_.fuse) return reasons::unfused;
     if (must_store_.contains(array)) return reasons::shared;

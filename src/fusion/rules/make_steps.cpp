@@ -60,6 +60,8 @@ class step_maker {
     plan_.steps.push_back(std::move(work));
     for (const result& written : from.results) {
       if (written.array && graph_[*written.array].is<solved_array>()) add_solve(*written.array);
+      if (written.array && graph_[*written.array].is<fourier_array>())
+        add_fourier(*written.array, from.reason);
     }
   }
 
@@ -152,6 +154,23 @@ class step_maker {
                            .kind = solve_term{access_for(solve.operands[1]), form, is_conjugated,
                                               bandwidth.value_or(rows - 1)},
                            .stores = {{{buffer_of_.at(array), solve.type, 0, {columns, 1}}}}});
+  }
+
+  void add_fourier(node_id array, std::string_view reason) {
+    const node& item = graph_[array];
+    const auto [kind, rank, length] = *item.does.get<fourier_array>();
+    const shape& given = item.where.extents;
+    fourier_shape sizes{kind, real_type(item.type) == dtype::float64, rank, {}, given.size()};
+    for (int axis = 0; axis < rank; ++axis)
+      sizes.batches /= sizes.lengths[axis] = given[given.rank - rank + axis];
+    if (kind == fourier_kind::to_real) sizes.lengths[rank - 1] = length;
+    const layout where = packed_layout({2, {sizes.lines(), length}});
+    const access source{buffer_of_.at(array), graph_[item.operands[0]].type};
+    buffer_of_[array] = plan_.memory.add_temporary(item.type, where);
+    plan_.steps.push_back({.extents = where.extents,
+                           .kind = fourier_term{sizes, source},
+                           .stores = {{{buffer_of_[array], item.type, 0, where.strides}}},
+                           .reason = reason});
   }
 
   void attach(step& work, node_id read) const {

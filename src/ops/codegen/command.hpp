@@ -65,12 +65,20 @@ struct argument_table {
                                    std::span<const host_value> scalars, jit::gpu* device) const;
 };
 
+// cuFFT's work, in place of a kernel. The arguments are the addresses of the source, the result and
+// the workspace, whose size only cuFFT knows.
+struct library_transform {
+  fourier_shape sizes;
+  int workspace = 0;
+};
+
 struct command {
   kernel_source kernel;
   jit::launch_shape shape;
   argument_block arguments;
   std::string summary;  // for explain
   std::optional<argument_table> table;
+  std::optional<library_transform> transform;
 
   // The writes first, because a kernel may read back what it has written.
   std::vector<fusion::buffer_use> uses() const;

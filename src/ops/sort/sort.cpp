@@ -1,72 +1,158 @@
-// The family for sorting: the values are stored, and then merged in runs of twice the length.
+// The family for sorting. A block computes and sorts the lines that fit its shared memory. Longer
+// ones are sorted in such runs, which further passes merge in pairs.
 #include <fmt/format.h>
 
 #include <bit>
+#include <limits>
 
 #include "fusion/plan/axes.hpp"
+#include "fusion/plan/layouts.hpp"
 #include "ops/codegen/functor.hpp"
 #include "ops/families.hpp"
 
 namespace gx::detail::ops {
 namespace {
 
-constexpr int threads = 256;
+constexpr int threads = 256;  // as in merging.cuh
 
-fusion::step storing(fusion::step work, const std::vector<fusion::store>& stores) {
-  work.kind = fusion::map_term{};
-  work.stores = stores;
-  order_axes(work);
-  return work;
-}
-
-void add_arrays(argument_block& arguments, const std::vector<fusion::store>& stores, use how) {
-  arguments.add_operand(stores.front().to, 0, how);
-  arguments.add_operand(stores.back().to, 0, how);
-}
-
-// The passes go back and forth between the step's temporaries and twins of them, and end in the
-// first.
-void merge_sort(emitter& out, const fusion::step& work, bool descends, int passes) {
-  std::vector<fusion::store> from = work.stores;
-  std::vector<fusion::store> to = work.stores;
-  for (fusion::store& twin : passes % 2 == 0 ? to : from)
-    twin.to.buffer = out.memory.add_temporary(twin.to.type, packed_layout(work.extents));
-  out.lower(storing(work, from), "stores what is to be sorted; ");
-  for (int pass = 0; pass < passes; ++pass, std::swap(from, to)) {
-    command merging{
-        .shape = {checked_block_count(divide_up(work.extents.size(), threads)), threads},
-        .summary = fmt::format("merges runs of {}", index_t{1} << pass)};
-    add_arrays(merging.arguments, from, use::read);
-    add_arrays(merging.arguments, to, use::write);
-    for (const index_t number : {work.extents.size(), work.columns(),
-                                 from[0].to.strides[work.column_axis()], index_t{1} << pass})
-      merging.arguments.add(number);
-    generate_kernel(
-        merging,
-        {"merge",
-         {"ops/sort/merge.cuh"},
-         fmt::format(
-             "  using key = {};\n  static constexpr bool descends = {}, has_indices = {};\n",
-             device_type_name(from[0].to.type), descends, from.size() > 1),
-         "merge_kernel<config>"});
-    out.add(std::move(merging));
+class sorter {
+ public:
+  sorter(fusion::step work, bool descends) : work_(std::move(work)), descends_(descends) {
+    merge_lines(work_);
   }
-}
+
+  cost::estimate time(const request& wanted) const {
+    constexpr double in_registers = 50, for_a_merge = 25;  // instructions for each element
+    const auto elements = double(work_.extents.size());
+    cost::demand first = wanted.demand();
+    const int merges = std::max(std::countr_zero(unsigned(run())) - 4, 0);
+    first.instructions +=
+        cost::pass_over(0, elements * (in_registers + for_a_merge * merges), wanted.target)
+            .instructions;
+    const double bytes = 2 * elements * (size_of(stored_type()) + (has_indices() ? 4 : 0));
+    const cost::demand pass = cost::pass_over(bytes, 2 * elements * for_a_merge, wanted.target);
+    return time_for(first, wanted.target) +
+           passes() * (time_for(pass, wanted.target) + 4 * time_for({}, wanted.target));
+  }
+
+  void emit(emitter& out) const {
+    std::vector<fusion::store> from = passes() > 0 ? temporaries(out) : work_.stores;
+    out.add(sort_tiles(out, from));
+    if (passes() == 0) return;
+    std::vector<fusion::store> to = passes() > 1 ? temporaries(out) : work_.stores;
+    const fusion::access splits{
+        out.memory.add_temporary(dtype::int64, packed_layout({1, {tiles()}})), dtype::int64};
+    for (int pass = 0; pass < passes(); ++pass, std::swap(from, to)) {
+      if (pass + 1 == passes()) to = work_.stores;
+      for (const bool merges : {false, true}) out.add(on_long_runs(merges, pass, from, to, splits));
+    }
+  }
+
+ private:
+  dtype stored_type() const { return work_.stores[0].to.type; }
+  // Narrower types are widened once, and not for each comparison.
+  dtype key_type() const {
+    if (size_of(stored_type()) >= 4) return stored_type();
+    return is_floating(stored_type()) ? dtype::float32 : dtype::int32;
+  }
+  bool has_indices() const { return work_.stores.size() > 1; }
+  int items() const { return 64 / size_of(key_type()); }
+  int tile() const { return threads * items(); }
+  int run() const { return power_of_two(work_.columns(), tile()); }
+  int passes() const { return int(std::bit_width(std::uint64_t(work_.columns() - 1) / tile())); }
+  index_t lines() const { return work_.batches() * work_.rows(); }
+  index_t tiles() const { return lines() * divide_up<index_t>(work_.columns(), tile()); }
+  int shared_bytes() const {
+    return (tile() + threads + 8) * (size_of(key_type()) + (has_indices() ? 2 : 0));
+  }
+
+  std::string config() const {
+    return fmt::format(
+        "  using key = {};\n  static constexpr int items = {};\n"
+        "  static constexpr bool descends = {}, has_indices = {};\n",
+        device_type_name(key_type()), items(), descends_, has_indices());
+  }
+
+  // With contiguous lines, and indices no wider than they must be.
+  std::vector<fusion::store> temporaries(emitter& out) const {
+    std::vector<fusion::store> stores = work_.stores;
+    if (has_indices() && work_.columns() <= std::numeric_limits<std::int32_t>::max())
+      stores[1].to.type = dtype::int32;
+    const layout where = fusion::normalized(packed_layout(work_.extents));
+    for (fusion::store& each : stores)
+      each.to = {out.memory.add_temporary(each.to.type, where), each.to.type, 0, where.strides};
+    return stores;
+  }
+
+  command sort_tiles(emitter& out, const std::vector<fusion::store>& stores) const {
+    fusion::step work = work_;
+    work.stores = stores;
+    // A long formula would be compiled once for each of a thread's items.
+    if (4 * most_elements_per_thread(work) < items()) {
+      fusion::step storing = work;
+      storing.kind = fusion::map_term{};
+      storing.stores.resize(1);
+      order_axes(storing);
+      out.lower(storing, "stores what is to be sorted; ");
+      work.loads.clear();
+      work.program.clear();
+      work.stores[0].value = work.load(stores[0].to);
+    }
+    // The kernel knows the places, so any value of the right type stands for them.
+    if (has_indices()) work.stores[1].value = work.convert(work.stores[0].value, stores[1].to.type);
+    const bool goes_down = fusion::runs_across(dominant_strides(work_), work.column_axis());
+    const int lines = tile() / run();
+    const int along = goes_down ? threads / std::min(lines, threads) : std::min(run(), threads);
+    command result{
+        .shape = {checked_block_count(tile_count(work, lines, run())), threads, shared_bytes()},
+        .summary = fmt::format("sorts runs of {} in shared memory", run())};
+    add_fused_arguments(result.arguments, work);
+    generate_kernel(result, out.memory, work,
+                    {"sort",
+                     {"ops/sort/tiles.cuh"},
+                     config() + fmt::format("  static constexpr int run = {}, along = {};\n"
+                                            "  static constexpr bool goes_down = {};\n",
+                                            run(), along, goes_down),
+                     "sort_tiles_kernel<config, fused>"});
+    return result;
+  }
+
+  command on_long_runs(bool merges, int pass, const std::vector<fusion::store>& from,
+                       const std::vector<fusion::store>& to, const fusion::access& splits) const {
+    const index_t sorted = index_t{tile()} << pass;
+    command result{
+        .shape = {checked_block_count(merges ? tiles() : divide_up<index_t>(tiles(), threads)),
+                  threads, merges ? shared_bytes() : 0},
+        .summary = fmt::format("{} runs of {}", merges ? "merges" : "divides", sorted)};
+    for (const auto& [stores, how] : {std::pair(&from, use::read), std::pair(&to, use::write)}) {
+      result.arguments.add_operand(stores->front().to, 0, how);
+      result.arguments.add_operand(stores->back().to, 0, how);
+    }
+    result.arguments.add_operand(splits, 0, merges ? use::read : use::write);
+    for (const index_t number :
+         {lines(), work_.columns(), sorted, to[0].to.strides[work_.column_axis()]})
+      result.arguments.add(number);
+    generate_kernel(
+        result,
+        {merges ? "merge_runs" : "split_runs",
+         {"ops/sort/long_runs.cuh"},
+         config() +
+             fmt::format("  using stored = {};\n  using from_index = {};\n  using to_index = {};\n",
+                         device_type_name(stored_type()), device_type_name(from.back().to.type),
+                         device_type_name((merges ? to : from).back().to.type)),
+         merges ? "merge_runs_kernel<config>" : "split_runs_kernel<config>"});
+    return result;
+  }
+
+  fusion::step work_;
+  bool descends_;
+};
 
 }  // namespace
 
 candidates offer(const ir::sort& kind, const request& wanted) {
-  constexpr double for_indices = 100, for_a_probe = 20;  // instructions
-  const fusion::step& work = wanted.work();
-  const auto passes = int(std::bit_width(std::uint64_t(work.columns() - 1)));
-  double bytes = 0;
-  for (const fusion::store& result : work.stores) bytes += 2 * bytes_of(result.to, work.extents);
-  const double instructions =
-      double(work.extents.size()) * (for_indices + for_a_probe * passes / 2);
-  const cost::estimate pass =
-      time_for(cost::pass_over(bytes, instructions, wanted.target), wanted.target);
-  return {{wanted.time_of(storing(work, work.stores)) + passes * pass,
-           [&work, kind, passes](emitter& out) { merge_sort(out, work, kind.descends, passes); }}};
+  const sorter chosen(wanted.work(), kind.descends);
+  return {{chosen.time(wanted), [chosen](emitter& out) { chosen.emit(out); }}};
 }
 
 }  // namespace gx::detail::ops

@@ -66,6 +66,10 @@ class backend {
   // CUDA's number for the GPU, or -1.
   virtual int ordinal() const { return -1; }
   virtual const cost::machine& machine() const = 0;
+  // For a GPU. Unlike ops::lower, it gives libraries the workspaces that they ask for.
+  virtual ops::gpu_plan lower(const fusion::plan& source, const ops::algorithm_choice& choice) {
+    return ops::lower(source, machine(), choice);
+  }
   virtual std::unique_ptr<executable> prepare(fusion::plan source,
                                               const ops::algorithm_choice& choice) = 0;
 

@@ -3,6 +3,9 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
+#include "jit/cufft.hpp"
 #include "jit/profiler.hpp"
 #include "ops/lower.hpp"
 #include "runtime/backends/backend.hpp"
@@ -34,10 +37,14 @@ class gpu_executable final : public executable {
           return jit::compile_request{next.kernel.name, ops::assemble({&next.kernel, 1}),
                                       target.compile_target()};
         };
-        const jit::kernel_handle kernel =
-            device.kernel(target.compile_target() + next.kernel.body, describe);
+        loaded_launch loaded{.shape = next.shape, .arguments = std::move(next.arguments)};
+        if (next.transform) {
+          loaded.transform = &jit::fourier_plan::of(device, next.transform->sizes);
+        } else {
+          loaded.kernel = device.kernel(target.compile_target() + next.kernel.body, describe);
+        }
         outline.back().kernels.push_back(std::move(next.summary));
-        launches_.push_back({kernel, next.shape, std::move(next.arguments)});
+        launches_.push_back(std::move(loaded));
         if (next.table) tables_.push_back(std::move(*next.table));
       }
     }
@@ -69,7 +76,8 @@ class gpu_executable final : public executable {
 
  private:
   struct loaded_launch {
-    jit::kernel_handle kernel;
+    jit::kernel_handle kernel = nullptr;
+    jit::fourier_plan* transform = nullptr;  // in its place
     jit::launch_shape shape;
     ops::argument_block arguments;
   };
@@ -78,7 +86,10 @@ class gpu_executable final : public executable {
               std::span<const host_value> scalars, stream& queue) const {
     std::array<std::int64_t, ops::argument_block::max_bytes / 8> words;  // filled below
     next.arguments.fill(words.data(), buffers, scalars, &device_);
-    device_.launch(next.kernel, next.shape, words.data(), queue);
+    if (next.transform == nullptr)
+      return device_.launch(next.kernel, next.shape, words.data(), queue);
+    next.transform->run(std::bit_cast<void*>(words[0]), std::bit_cast<void*>(words[1]),
+                        std::bit_cast<void*>(words[2]), queue);
   }
 
   jit::gpu& device_;
@@ -104,10 +115,25 @@ class gpu_backend final : public backend {
   }
   const cost::machine& machine() const override { return target_; }
 
+  ops::gpu_plan lower(const fusion::plan& source, const ops::algorithm_choice& choice) override {
+    ops::gpu_plan lowered = ops::lower(source, target_, choice);
+    bool has_grown = false;
+    for (const ops::lowered_step& step : lowered.steps) {
+      for (const ops::command& next : step.commands) {
+        if (!next.transform) continue;
+        has_grown = true;
+        lowered.memory.buffers[next.transform->workspace].bytes +=
+            jit::fourier_plan::of(device_, next.transform->sizes).workspace_bytes();
+      }
+    }
+    if (has_grown) place_temporaries(lowered);
+    return lowered;
+  }
+
   std::unique_ptr<executable> prepare(fusion::plan source,
                                       const ops::algorithm_choice& choice) override {
     try {
-      return std::make_unique<gpu_executable>(device_, ops::lower(source, target_, choice), target_,
+      return std::make_unique<gpu_executable>(device_, lower(source, choice), target_,
                                               outline_of(source, target_));
     } catch (const compile_error&) {
       blame_user_functions(source, target_);

@@ -127,7 +127,7 @@ std::vector<prepared_state::algorithm_pointer> prepared_state::algorithms(
   for (const std::string& name : names) {
     // If need be, the smaller products do without any workspace.
     for (const ops::algorithm_choice& choice : {ops::algorithm_choice{name}, {name, 0}}) {
-      std::size_t bytes = target.is_gpu() ? ops::lower(plan_, target, choice).memory.arena_bytes
+      std::size_t bytes = target.is_gpu() ? device_.lower(plan_, choice).memory.arena_bytes
                                           : plan_.memory.arena_bytes;
       if (bytes > 0) bytes += workspace_slack;
       if (bytes > max_workspace_bytes) continue;

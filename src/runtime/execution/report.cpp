@@ -21,7 +21,9 @@ namespace detail {
 std::vector<ops::kernel_source> report_state::kernels() const {
   std::vector<ops::kernel_source> all;
   for (const ops::lowered_step& step : lowered.steps) {
-    for (const ops::command& next : step.commands) all.push_back(next.kernel);
+    for (const ops::command& next : step.commands) {
+      if (!next.transform) all.push_back(next.kernel);
+    }
   }
   return all;
 }
@@ -40,8 +42,9 @@ std::string report_state::text() const {
     constexpr std::size_t max_listed = 8;
     const std::span all = lowered.steps[i].commands;
     for (const ops::command& next : all.first(std::min(all.size(), max_listed))) {
-      lines += fmt::format("\n     kernel: {}; {} x {} threads", next.summary, next.shape.blocks,
-                           next.shape.threads);
+      lines += "\n     kernel: " + next.summary;
+      if (!next.transform)
+        lines += fmt::format("; {} x {} threads", next.shape.blocks, next.shape.threads);
     }
     if (all.size() > max_listed)
       lines += fmt::format("\n     and {} more kernels", all.size() - max_listed);

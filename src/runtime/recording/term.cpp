@@ -207,6 +207,14 @@ term sorted_values(const term& keys, int axis) {
   return made_of(keys.type(), {ir::sort{axis, false}, {}, keys.extents()}, {keys});
 }
 
+term fourier(fourier_kind kind, const term& source, int rank, index_t length) {
+  const dtype spectral = promote(compute_type(floating_type(source.type())), dtype::complex64);
+  const dtype type = kind == fourier_kind::to_real ? real_type(spectral) : spectral;
+  shape extents = source.extents();
+  extents[extents.rank - 1] = length;
+  return made_of(type, {ir::fourier{kind, rank}, type, extents}, {source});
+}
+
 term matmul(const term& a, const term& b) {
   const dtype operand = promote(a.type(), b.type());
   return made_of(product_type(operand),

@@ -130,6 +130,8 @@ struct sorted_terms {
 // Where the indices are not wanted, sorted_values is cheaper.
 sorted_terms sort(const term& keys, int axis, bool descends = false);
 term sorted_values(const term& keys, int axis);
+// See ir::fourier. `length` is the last extent of the result.
+term fourier(fourier_kind kind, const term& source, int rank, index_t length);
 term matmul(const term& a, const term& b);
 term structured(const term& matrix, structure form);
 term solve(const term& matrix, structure form, const term& right_side,
