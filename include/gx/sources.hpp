@@ -8,10 +8,13 @@ namespace detail {
 
 using shared_recording = std::shared_ptr<const recording>;
 
-struct random_stream {
+struct generator_state {
   std::uint64_t seed;
-  std::uint64_t draw;
+  std::uint64_t draws;
 };
+
+// Shared with the captured steps that draw from it.
+using random_stream = std::shared_ptr<generator_state>;
 
 template <class T>
 concept real_number = std::is_arithmetic_v<T>;
@@ -29,15 +32,15 @@ struct composed {
 
 composed range_source(dtype type, index_t first, index_t stop, index_t step);
 composed range_source(dtype type, double first, double stop, double step);
-composed permutation_source(random_stream stream, index_t count);
+composed permutation_source(const random_stream& stream, index_t count);
 shared_recording constant_source(const shape& extents, const host_value& value);
 shared_recording counter_source(const shape& extents);
 shared_recording linspace_source(dtype type, double first, double last, const shape& extents);
-shared_recording uniform_source(random_stream stream, dtype type, const shape& extents, double low,
-                                double high);
-shared_recording normal_source(random_stream stream, dtype type, const shape& extents, double mean,
-                               double stddev);
-shared_recording integer_source(random_stream stream, dtype type, const shape& extents,
+shared_recording uniform_source(const random_stream& stream, dtype type, const shape& extents,
+                                double low, double high);
+shared_recording normal_source(const random_stream& stream, dtype type, const shape& extents,
+                               double mean, double stddev);
+shared_recording integer_source(const random_stream& stream, dtype type, const shape& extents,
                                 std::int64_t low, std::int64_t high);
 
 inline expr<index_t, 1> indices(std::string_view operation, index_t count) {
@@ -138,7 +141,14 @@ expr<T, 1> linspace(double first, double last, index_t count) {
 /// values are fixed from then on, and the same on every device (normals: to rounding).
 class rng {
  public:
-  explicit rng(std::uint64_t seed = 0) : seed_(seed) {}
+  explicit rng(std::uint64_t seed = 0)
+      : state_(std::make_shared<detail::generator_state>(detail::generator_state{seed, 0})) {}
+  rng(const rng& other) : rng() { *this = other; }
+  rng& operator=(const rng& other) {
+    if (this != &other) *state_ = *other.state_;
+    return *this;
+  }
+  ~rng() = default;
 
   /// In [low, high).
   template <class T, std::size_t Rank>
@@ -165,8 +175,8 @@ class rng {
 
   /// The numbers from 0 to count - 1, in a random order.
   expr<index_t, 1> permutation(index_t count) {
-    const detail::composed order = detail::permutation_source({seed_, draws_}, count);
-    ++draws_;
+    const detail::composed order = detail::permutation_source(state_, count);
+    ++state_->draws;
     return order.as<index_t, 1>();
   }
 
@@ -175,13 +185,12 @@ class rng {
   expr<T, Rank> draw(std::string_view name, auto source, const detail::any_extent (&extents)[Rank],
                      auto... parameters) {
     const auto lengths = detail::make_shape(name, detail::values_of(extents));
-    auto recorded = source({seed_, draws_}, detail::dtype_of<T>, lengths, parameters...);
-    ++draws_;
+    auto recorded = source(state_, detail::dtype_of<T>, lengths, parameters...);
+    ++state_->draws;
     return detail::access::make<expr<T, Rank>>(std::move(recorded), lengths);
   }
 
-  std::uint64_t seed_;
-  std::uint64_t draws_ = 0;
+  detail::random_stream state_;
 };
 
 }  // namespace gx

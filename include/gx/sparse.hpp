@@ -1,6 +1,7 @@
-// Sparse matrices, and their products in expressions.
+// Sparse matrices, their products in expressions, and iterative solvers.
 #pragma once
 
 #include <gx/compound_assignment.hpp>
 #include <gx/sparse/matrices.hpp>
 #include <gx/sparse/products.hpp>
+#include <gx/sparse/solvers.hpp>

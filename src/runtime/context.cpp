@@ -10,6 +10,7 @@
 
 #include "core/counters.hpp"
 #include "core/environment.hpp"
+#include "runtime/capture/statement_queue.hpp"
 
 namespace gx {
 namespace detail {
@@ -74,6 +75,11 @@ std::optional<std::string> why_no_gpu() {
 
 context default_context() { return started_default_context(); }
 
+std::optional<context> started_context() {
+  const context* const found = current_if_started();
+  return found != nullptr ? std::optional(*found) : std::nullopt;
+}
+
 backend_options backend_options::from_environment() {
   const std::string fusion = environment_variable("GX_FUSION").value_or("on");
   if (fusion != "on" && fusion != "off") throw_bad_variable("GX_FUSION", fusion, "on or off");
@@ -135,10 +141,14 @@ context context::host() {
 std::string context::name() const { return state_->where.device->name(); }
 bool context::is_gpu() const { return state_->where.device->machine().is_gpu(); }
 void context::synchronize() const {
+  detail::statement_queue::flush();
   state_->where.device->synchronize(*state_->where.queue);
   state_->where.device->faults().report(state_);
 }
-void context::record_work() const { state_->where.device->record_work(*state_->where.queue); }
+void context::record_work() const {
+  detail::statement_queue::flush();
+  state_->where.device->record_work(*state_->where.queue);
+}
 void context::set_precision(gx::precision value) const { state_->default_precision = value; }
 precision context::precision() const { return state_->default_precision; }
 

@@ -36,6 +36,9 @@ identity context_identity(const backend& device);
 // To be called after a wait for the device: see index_faults.
 void report_index_faults(backend& device);
 
+// The current context, unless that would have to be started.
+std::optional<context> started_context();
+
 // Starts GPU 0, or says why it cannot be used.
 std::optional<std::string> why_no_gpu();
 

@@ -22,13 +22,15 @@ class random_program {
 
   void run(int statements) {
     for (int i = 0; i < statements && !::testing::Test::HasFailure(); ++i) {
-      const index_t choice = maker_.below(10);
+      const index_t choice = maker_.below(12);
       if (choice < 2) {
         keep_work();
       } else if (choice < 5 && !kept_.empty()) {
         replay(kept_[maker_.below(kept_.size())]);
       } else if (choice == 5) {
         reallocate();
+      } else if (choice < 8) {
+        fuse_some();
       } else {
         assign().on_models();
       }
@@ -70,12 +72,13 @@ class random_program {
     variable& target = any_variable();
     const index_t rows = target.model.rows;
     const index_t cols = target.model.cols;
-    const index_t kind = maker_.below(6);
+    const index_t kind = maker_.below(8);
     log_ += " by kind " + std::to_string(kind);
     if (kind == 0) return assign_to_rows(target);
     const random_formula value = any_formula(rows, cols);
     if (kind == 1) return add_to(target, value);
     if (kind == 2) return assign_two(target, value);
+    if (kind == 6) return through_a_temporary(target, value);
     if (kind == 3) {
       target.tensor = eval(value.formula);
     } else if (kind == 4) {
@@ -108,6 +111,15 @@ class random_program {
             writing(target, value).uses};
   }
 
+  // Which is read through views.
+  statement through_a_temporary(variable& target, const random_formula& value) {
+    const matrix<double> turned = flip(value.formula.t(), axis(0));
+    const index_t rows = maker_.below(target.model.rows + 1);
+    for (const range part : {range(0, rows), range(rows, end)})
+      target.tensor(part, all) = flip(turned, axis(0)).t()(part, all);
+    return writing(target, value);
+  }
+
   statement assign_two(variable& target, const random_formula& value) {
     variable& other = any_variable();
     if (&other == &target) return add_to(target, value);
@@ -119,6 +131,30 @@ class random_program {
               std::tie(target.model, other.model) = std::pair(meaning(), second_meaning());
             },
             uses};
+  }
+
+  // Some tensors are brought back to a small size, so that errors do not build up.
+  void assign_several(std::vector<statement>& statements) {
+    for (index_t count = 1 + maker_.below(5); count > 0; --count) {
+      statements.push_back(assign());
+      for (variable& held : maker_.variables) {
+        variable* const each = &held;
+        if (maker_.below(2) == 0) continue;
+        each->tensor = clamp(each->tensor, -2, 2);
+        statements.push_back({[each] {
+                                for (double& x : each->model.elements) x = std::clamp(x, -2.0, 2.0);
+                              },
+                              {each}});
+      }
+    }
+  }
+
+  void fuse_some() {
+    std::vector<statement> statements;
+    log_ += "\nfuses {";
+    fuse([&] { assign_several(statements); });
+    log_ += "\n}";
+    for (const statement& each : statements) each.on_models();
   }
 
   void reallocate() {
@@ -141,7 +177,7 @@ class random_program {
     log_ += "\nkeeps, by kind " + std::to_string(kind) + " {";
     if (kind < 2) {
       work.run = capture([&] {
-        for (index_t count = 0; count <= kind; ++count) work.statements.push_back(assign());
+        kind == 0 ? work.statements.push_back(assign()) : assign_several(work.statements);
       });
     } else {
       variable& target = any_variable();

@@ -95,7 +95,6 @@ TEST(Capture, RefusesWhatItCouldNotReplay) {
     return throws<argument_error>([&] { capture(body); }, {cause});
   };
   EXPECT_TRUE(refuses([&] { x.to_host(); }, "on the host"));
-  EXPECT_TRUE(refuses([&] { x = rng(1).normal<float>({2}); }, "random"));
   EXPECT_TRUE(refuses([&] { x = arange<float>(3); }, "shape"));
   EXPECT_TRUE(refuses([&] { std::swap(x, y); }, "swapping"));
   EXPECT_TRUE(holds(x + y, {4, 6}));

@@ -105,8 +105,8 @@ void spmv(const detail::coefficient& alpha, const sparse_view<T>& matrix, const 
 template <detail::sparse_operand S, class B>
 auto solve(const S& /*matrix*/, const B& /*right_side*/) {
   static_assert(detail::never<S>,
-                "gx has no sparse solve: write solve(S.to_dense(), b), or iterate as in "
-                "examples/conjugate_gradient.cpp");
+                "gx has no sparse solve: write solve(S.to_dense(), b), or iterate with "
+                "gx::sparse::cg, bicgstab or gmres");
 }
 
 }  // namespace gx

@@ -5,9 +5,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/counters.hpp"
+#include "runtime/capture/statement_queue.hpp"
 #include "runtime/execution/profile.hpp"
 
 namespace gx {
@@ -47,20 +49,45 @@ std::vector<const ir::dag*> captured_work::sources() const {
 
 void captured_work::use(const std::shared_ptr<storage>& memory, bool writes) {
   writes_to_[memory] |= writes;
-  // Formulas go stale here as they would when run.
-  if (writes) memory->note_write();
 }
 
 bool captured_work::is_from_outside(const storage* memory) const {
   return memory != nullptr && !made_inside_.contains(memory);
 }
 
+std::pair<terms::term, terms::term> captured_work::next_draw(const random_stream& stream) {
+  if (recording_into == nullptr) return {index_t(stream->seed), index_t(stream->draws)};
+  std::vector<generator>& known = recording_into->generators_;
+  auto own = std::find_if(known.begin(), known.end(),
+                          [&](const generator& each) { return each.stream == stream; });
+  if (own == known.end())
+    own = known.insert(own, {stream, *stream, allocate(dtype::int64, {1, {2}}, row_major)});
+  if (stream->seed != own->start.seed || stream->draws < own->start.draws)
+    refuse("assigning to a generator between draws", "make a new one instead");
+  const terms::term numbers = own->on_device;
+  return {numbers.at(0, 0), numbers.at(0, 1) + index_t(stream->draws - own->start.draws)};
+}
+
+// The body has only been recorded, so it has drawn nothing yet. A generator that was made inside
+// would start afresh each time.
+void captured_work::rewind_generators() {
+  for (generator& each : generators_) {
+    if (each.stream.use_count() > 1 && each.stream->seed == each.start.seed)
+      each.draws_in_a_replay = each.stream->draws - each.start.draws;
+    *each.stream = each.start;
+  }
+}
+
 void captured_work::record(void* body, void (*call)(void*)) {
   refuse("a capture within a capture", "call the inner step here instead");
   {
+    const without_queue after_earlier_work;
     const std::unique_ptr<captured_work, void (*)(captured_work*)> scope(
-        recording_into = this, [](captured_work* /*work*/) { recording_into = nullptr; });
-    call(body);
+        recording_into = this, [](captured_work* work) {
+          recording_into = nullptr;
+          work->rewind_generators();
+        });
+    statement_queue::fill(body, call);
     if (rebinds_outside_tensor_)
       refuse("moving or swapping a tensor from outside",
              "assign it, as in gx::tie(a, b) = gx::results(b, a)");
@@ -75,12 +102,21 @@ void captured_work::record(void* body, void (*call)(void*)) {
 
 void captured_work::replay() {
   holds_.check("captured step", "gx::capture");
+  const without_queue in_order;
+  for (const generator& each : generators_) {
+    const auto [seed, draw] = next_draw(each.stream);
+    write(each.on_device, where(terms::arange(2) == index_t{0}, seed, draw));
+    each.stream->draws += each.draws_in_a_replay;
+  }
   for (const fault_cell_pointer& cell : fault_cells_) use_fault_cell(*device_, cell);
   if (recording_into != nullptr) {
     for (const assignment& item : assignments_)
       recording_into->add(*device_, item.program, item.buffers, item.scalars);
     for (const auto& [program, source] : sources_) recording_into->describe(*program, source);
-    for (const auto& [memory, writes] : writes_to_) recording_into->use(memory, writes);
+    for (const auto& [memory, writes] : writes_to_) {
+      recording_into->use(memory, writes);
+      if (writes) memory->note_write();
+    }
     return;
   }
   if (assignments_.empty()) return;
@@ -94,7 +130,9 @@ void captured_work::replay() {
     profile->run(*item.program, item.buffers, item.scalars, *where.queue);
 }
 
-capture_pause::capture_pause() : paused_(std::exchange(recording_into, nullptr)) {}
+capture_pause::capture_pause()
+    : at_once_(std::make_unique<without_queue>()),
+      paused_(std::exchange(recording_into, nullptr)) {}
 capture_pause::~capture_pause() { recording_into = paused_; }
 
 void use_fault_cell(backend& device, const fault_cell_pointer& cell) {
@@ -123,6 +161,15 @@ captured_step capture(void* body, void (*call)(void*)) {
 void captured_step::operator()() const {
   if (!work_) throw argument_error("a captured step was called after it was moved from");
   work_->replay();
+}
+
+void captured_step::operator()(index_t count) const {
+  check_count(count);
+  for (; count > 0; --count) (*this)();
+}
+
+void captured_step::check_count(index_t count) {
+  if (count < 0) throw argument_error(fmt::format("a captured step cannot run {} times", count));
 }
 
 }  // namespace gx

@@ -1,12 +1,15 @@
 // The inside of gx::capture.
 #pragma once
 
+#include <gx/sources.hpp>
+
 #include <functional>
 #include <map>
 #include <set>
 
 #include "ir/dag.hpp"
 #include "runtime/memory/storage.hpp"
+#include "runtime/recording/term.hpp"
 
 namespace gx::detail {
 
@@ -38,6 +41,9 @@ class captured_work {
     rebinds_outside_tensor_ |= is_from_outside(memory);
   }
 
+  // The seed and the number of a generator's next draw: inside a capture, those of each replay.
+  static std::pair<terms::term, terms::term> next_draw(const random_stream& stream);
+
   void record(void* body, void (*call)(void*));
   void replay();
 
@@ -48,7 +54,17 @@ class captured_work {
     std::vector<host_value> scalars;
   };
 
+  struct generator {
+    random_stream stream;
+    generator_state start;  // when the body first drew
+    window on_device;       // the same two numbers, for the replay at hand
+    std::uint64_t draws_in_a_replay = 0;
+  };
+
+  void rewind_generators();
+
   backend* device_ = nullptr;
+  std::vector<generator> generators_;
   std::vector<assignment> assignments_;
   std::map<const executable*, ir::dag> sources_;
   std::map<std::shared_ptr<storage>, bool> writes_to_;

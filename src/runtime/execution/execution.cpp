@@ -7,6 +7,7 @@
 
 #include "core/counters.hpp"
 #include "runtime/capture/capture.hpp"
+#include "runtime/capture/statement_queue.hpp"
 #include "runtime/execution/profile.hpp"
 
 namespace gx::detail {
@@ -46,13 +47,15 @@ void include_device(backend*& device, const window& elements) {
 
 void execute(backend& device, std::shared_ptr<const executable> program,
              const plan_arguments& arguments, const window* workspace) {
+  statement_queue::flush();
   const placement where = placement_for(&device);
   const fusion::buffer_table& table = program->memory;
   captured_work* const capture = captured_work::in_progress();
   const auto use = [&](const std::shared_ptr<storage>& memory, bool writes) {
     if (!memory) return;
+    if (writes && !arguments.has_waited) memory->note_write();
     if (capture != nullptr) return capture->use(memory, writes);
-    writes ? memory->begin_write(where.queue) : memory->begin_read(where.queue);
+    writes ? memory->order_after_all_uses(where.queue) : memory->begin_read(where.queue);
   };
 
   std::shared_ptr<storage> arena_owner;

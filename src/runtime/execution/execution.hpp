@@ -11,6 +11,7 @@ struct plan_arguments {
   std::span<const window* const> targets;
   std::span<const host_value> scalars;
   fault_cell_pointer fault_cell;  // if the plan checks indices
+  bool has_waited = false;        // in a queue, so that its writes have made formulas stale already
 };
 
 ir::array_facts facts_of(const window& elements);

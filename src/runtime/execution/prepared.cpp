@@ -8,6 +8,7 @@
 #include <future>
 
 #include "runtime/capture/capture.hpp"
+#include "runtime/capture/statement_queue.hpp"
 #include "runtime/execution/prepared.hpp"
 
 namespace gx {
@@ -141,6 +142,7 @@ std::vector<prepared_state::algorithm_pointer> prepared_state::algorithms(
 prepared_state::algorithm_pointer prepared_state::tune() const {
   constexpr std::size_t max_candidates = 12;
   captured_work::refuse("tuning", "tune the plan first");
+  const without_queue at_once;
   std::vector<algorithm_pointer> candidates = algorithms(std::numeric_limits<std::size_t>::max());
   candidates.resize(std::min(candidates.size(), max_candidates));
   if (candidates.size() == 1) return candidates[0];

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "runtime/capture/capture.hpp"
+#include "runtime/capture/statement_queue.hpp"
 
 namespace gx::detail {
 namespace {
@@ -82,6 +83,7 @@ std::string kernel_profile::text() const {
 
 void profile(void* body, void (*call)(void*), std::ostream* out) {
   captured_work::refuse("a profile", "profile the call of the captured step instead");
+  const without_queue at_once;
   kernel_profile measured;
   {
     const profile_scope scope(measured);

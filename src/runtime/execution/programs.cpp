@@ -63,6 +63,18 @@ fusion::plan plan_for(const backend& device, const ir::dag& source) {
   return make_plan(source, planning_options(device.machine(), device.options().fuse));
 }
 
+double estimated_nanoseconds(const backend& device, const ir::dag& source) {
+  fusion::options chosen = planning_options(device.machine(), device.options().fuse);
+  chosen.observe = {};
+  const fusion::plan planned = make_plan(source, chosen);
+  double time = 0;
+  const fusion::step* previous = nullptr;
+  for (const fusion::step& work : planned.steps)
+    time += chosen.time_of(work, planned.memory, chosen.target, std::exchange(previous, &work))
+                .nanoseconds;
+  return time;
+}
+
 std::shared_ptr<const executable> program_for(backend& device, const ir::dag& source,
                                               const plan_cache::key& key) {
   if (auto cached = device.plans().find(key)) return cached;

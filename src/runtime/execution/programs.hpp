@@ -9,6 +9,8 @@ namespace gx::detail {
 // With the time of each step as the machine's back end sees it.
 fusion::options planning_options(const cost::machine& target, bool fuse);
 fusion::plan plan_for(const backend& device, const ir::dag& source);
+// Without compiling anything.
+double estimated_nanoseconds(const backend& device, const ir::dag& source);
 
 // The key is that of the IR.
 std::shared_ptr<const executable> program_for(backend& device, const ir::dag& source,

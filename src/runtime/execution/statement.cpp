@@ -10,6 +10,7 @@
 
 #include "ir/shifts.hpp"
 #include "runtime/capture/capture.hpp"
+#include "runtime/capture/statement_queue.hpp"
 #include "runtime/execution/offload.hpp"
 #include "runtime/execution/prepared.hpp"
 #include "runtime/memory/overlap.hpp"
@@ -76,6 +77,12 @@ statement::statement(std::span<const typed_formula> sources)
     include_device(device_, operand.elements);
 }
 
+statement::statement(const std::function<void(recording&, std::vector<value_id>&)>& record)
+    : statement(std::span<const typed_formula>()) {
+  has_waited_ = true;
+  record(space_->recorded, space_->values);
+}
+
 statement::~statement() {
   space_->recorded.clear();
   space_->new_storage.clear();
@@ -136,6 +143,13 @@ const ir::dag& statement::dag_for_new_tensors(std::span<const typed_formula> sou
   }
   recorded.dag.overlaps.assign(recorded.dag.inputs.size() * sources.size(), ir::overlap::none);
   return recorded.dag;
+}
+
+const ir::dag& statement::dag_for(std::span<const destination> destinations) {
+  choose_targets(destinations);
+  describe_operands();
+  describe_targets(destinations);
+  return space_->recorded.dag;
 }
 
 void statement::choose_targets(std::span<const destination> destinations) {
@@ -208,7 +222,7 @@ plan_arguments statement::bind(std::span<const destination> destinations) {
     const auto address = reinterpret_cast<std::int64_t>(cell->fault);
     scalar = make_host_value(dtype::int64, &address);
   }
-  return {recorded.operands, space_->targets, recorded.scalars, std::move(cell)};
+  return {recorded.operands, space_->targets, recorded.scalars, std::move(cell), has_waited_};
 }
 
 void statement::hand_over_storage(std::span<const destination> destinations) const {
@@ -226,8 +240,31 @@ bool statement::is_offloaded(std::span<const destination> destinations) const {
   return try_offload(space_->recorded, space_->values, targets);
 }
 
+bool statement::is_queued(std::span<const destination> destinations) {
+  statement_queue* const queue = statement_queue::current();
+  if (queue == nullptr || device_ == nullptr) return false;
+  const recording& recorded = space_->recorded;
+  if (offload_scope::current() != nullptr ||
+      !queue->can_take(*device_, recorded.operands, space_->targets)) {
+    statement_queue::flush();
+    return false;
+  }
+  describe_operands();
+  describe_targets(destinations);
+  saved_statement saved{recorded.dag, recorded.operands, recorded.scalars};
+  for (const window* target : space_->targets) {
+    saved.targets.push_back(*target);
+    if (target->owner) target->owner->note_write();
+  }
+  std::size_t new_bytes = 0;
+  for (const window& fresh : space_->new_storage) new_bytes += fresh.size_in_bytes();
+  queue->add(std::move(saved), new_bytes);
+  return true;
+}
+
 void statement::run(std::span<const destination> destinations) {
   choose_targets(destinations);
+  if (is_queued(destinations)) return hand_over_storage(destinations);
   if (device_ == nullptr || !is_offloaded(destinations)) {
     const plan_arguments arguments = bind(destinations);
     if (device_ == nullptr) return;  // Only views of empty tensors get here.

@@ -5,6 +5,7 @@
 
 #include "jit/toolkit.hpp"
 #include "runtime/capture/capture.hpp"
+#include "runtime/capture/statement_queue.hpp"
 
 namespace gx::detail {
 namespace {
@@ -58,6 +59,7 @@ window adopt_memory(const void* pointer, dtype type, const layout& where,
 void wait_for(const window& elements) {
   captured_work::refuse("handing a tensor to another library",
                         "do that before or after the capture");
+  statement_queue::flush();
   if (!elements.owner) return;
   const placement where = placement_for(&elements.owner->device());
   elements.owner->order_after_all_uses(where.queue);
@@ -83,6 +85,7 @@ void ready_for_mpi(const window& elements) {
 void on_device_of(const window& elements, const std::function<void(int, void*)>& work) {
   captured_work::refuse("a factorisation",
                         "compute it before the capture, and solve with its triangles inside");
+  const without_queue at_once;
   const placement where = placement_for(&elements.owner->device());
   where.device->run_foreign(*where.queue,
                             [&] { work(where.device->ordinal(), where.queue->handle); });

@@ -1,5 +1,7 @@
 #include "runtime/memory/storage.hpp"
 
+#include <gx/core/error.hpp>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -7,6 +9,7 @@
 #include "core/counters.hpp"
 #include "core/environment.hpp"
 #include "runtime/capture/capture.hpp"
+#include "runtime/capture/statement_queue.hpp"
 
 namespace gx::detail {
 namespace {
@@ -101,7 +104,13 @@ void storage::break_holds(std::string loss) {
 
 window allocate_on(const placement& where, dtype type, const layout& elements) {
   const std::size_t bytes = std::size_t(elements.extents.size()) * size_of(type);
-  auto owner = std::make_shared<storage>(where, bytes);
+  std::shared_ptr<storage> owner;
+  try {
+    owner = std::make_shared<storage>(where, bytes);
+  } catch (const out_of_memory&) {
+    if (!statement_queue::flush()) throw;  // which lets go of tensors that have been destroyed
+    owner = std::make_shared<storage>(where, bytes);
+  }
   if (captured_work* const capture = captured_work::in_progress()) capture->note_new(*owner);
   std::byte* const base = owner->memory();
   if (base != nullptr) {

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "runtime/capture/capture.hpp"
+#include "runtime/capture/statement_queue.hpp"
 
 namespace gx::detail {
 namespace {
@@ -144,8 +145,11 @@ void copy_from_host(const window& destination, const void* host, std::size_t cou
   check_count("copy_from", destination, count);
   if (count == 0) return;
   // A capture keeps the staged values, and replays the assignment.
-  if (destination.owner && is_packed(destination.where) && captured_work::in_progress() == nullptr)
+  if (destination.owner && is_packed(destination.where) &&
+      captured_work::in_progress() == nullptr) {
+    statement_queue::flush();
     return upload(placement_of(destination), destination, host);
+  }
   const placement where = placement_for(destination.owner ? &destination.owner->device() : nullptr);
   const window staged =
       allocate_on(where, destination.type, packed_layout(destination.where.extents));
@@ -156,6 +160,7 @@ void copy_from_host(const window& destination, const void* host, std::size_t cou
 void copy_to_host(const window& source, void* host, std::size_t count) {
   captured_work::refuse("reading a value on the host",
                         "keep it in a gx::scalar, and read that afterwards");
+  const without_queue at_once;
   check_count("reading on the host", source, count);
   if (count == 0) return;
   const window packed =

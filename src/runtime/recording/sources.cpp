@@ -22,17 +22,20 @@ shared_recording kept_as(dtype type, const term& value) {
 }
 
 // Uniform integers in [0, bound). A draw has several independent lanes.
-term random_below(random_stream stream, int lane, const shape& extents, std::uint64_t bound) {
-  captured_work::refuse("drawing random numbers",
-                        "every replay would repeat them, so draw them outside");
-  constexpr std::uint64_t lanes = 4;
-  const term bits = of(operation::random_bits, index_t(stream.seed),
-                       index_t(stream.draw * lanes + lane), terms::iota(extents));
+term random_below(const random_stream& stream, int lane, const shape& extents,
+                  std::uint64_t bound) {
+  constexpr index_t lanes = 4;
+  const auto [seed, draw] = captured_work::next_draw(stream);
+  // Outside a capture the host knows the number, and can spare the kernel the arithmetic.
+  const term number = captured_work::in_progress() != nullptr
+                          ? mul(draw, lanes) + index_t{lane}
+                          : term(index_t(stream->draws * lanes + lane));
+  const term bits = of(operation::random_bits, seed, number, terms::iota(extents));
   return of(operation::multiply_high, bits, index_t(bound));
 }
 
 // Multiples of the type's precision in [0, 1). Every step is exact.
-term random_fraction(random_stream stream, int lane, const shape& extents, dtype type) {
+term random_fraction(const random_stream& stream, int lane, const shape& extents, dtype type) {
   const int digits = type == dtype::float64 ? 53 : 24;
   return mul(random_below(stream, lane, extents, std::uint64_t{1} << digits),
              number_in(type, std::ldexp(1.0, -digits)));
@@ -116,7 +119,7 @@ composed range_source(dtype type, double first, double stop, double step) {
   return {kept_as(type, distance + number_of(first)), extents};
 }
 
-composed permutation_source(random_stream stream, index_t count) {
+composed permutation_source(const random_stream& stream, index_t count) {
   const shape extents = make_shape("permutation", std::array{count});
   return {sort(random_below(stream, 0, extents, ~std::uint64_t{0}), 0).indices.shared(), extents};
 }
@@ -140,8 +143,8 @@ shared_recording linspace_source(dtype type, double first, double last, const sh
                  kind_of(type) == number_kind::integer ? of(operation::floor, spaced) : spaced);
 }
 
-shared_recording uniform_source(random_stream stream, dtype type, const shape& extents, double low,
-                                double high) {
+shared_recording uniform_source(const random_stream& stream, dtype type, const shape& extents,
+                                double low, double high) {
   // Rounding to the type must not reach `high`, nor fall below `low`.
   // As in NumPy, equal bounds give their value.
   const double lowest = low == high ? low : nearest_within(type, low, 1, false);
@@ -159,8 +162,8 @@ shared_recording uniform_source(random_stream stream, dtype type, const shape& e
                           number_in(computed, highest)));
 }
 
-shared_recording normal_source(random_stream stream, dtype type, const shape& extents, double mean,
-                               double stddev) {
+shared_recording normal_source(const random_stream& stream, dtype type, const shape& extents,
+                               double mean, double stddev) {
   if (!(stddev >= 0 && std::isfinite(stddev) && std::isfinite(mean))) {
     throw argument_error(fmt::format(
         "normal: the mean is {} and the standard deviation {}; both must be finite, and "
@@ -184,7 +187,7 @@ shared_recording normal_source(random_stream stream, dtype type, const shape& ex
                           number_in(part, mean)));
 }
 
-shared_recording integer_source(random_stream stream, dtype type, const shape& extents,
+shared_recording integer_source(const random_stream& stream, dtype type, const shape& extents,
                                 std::int64_t low, std::int64_t high) {
   if (low >= high || !holds(type, low) || !holds(type, high - 1)) {
     throw argument_error(fmt::format(

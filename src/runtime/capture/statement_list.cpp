@@ -1,0 +1,283 @@
+// A run of statements is one DAG if each read sees either none of the earlier stores, or elements
+// of just one, whose value then takes the read's place.
+#include "runtime/capture/statement_list.hpp"
+
+#include <boost/container_hash/hash.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "core/environment.hpp"
+#include "fusion/rules/product_fusion.hpp"
+#include "runtime/execution/programs.hpp"
+#include "runtime/execution/statement.hpp"
+#include "runtime/memory/overlap.hpp"
+
+namespace gx::detail {
+namespace {
+
+// These keep the time to plan linear in the number of statements.
+constexpr std::size_t max_run = 16, max_lookahead = 32, max_joined_nodes = 1024;
+
+bool overlap(const window& a, const window& b) { return overlap_of(a, b) != ir::overlap::none; }
+
+bool are_same(const window& a, const window& b) {
+  return a.data() == b.data() && a.type == b.type && a.where.extents == b.where.extents &&
+         a.where.strides == b.where.strides;
+}
+
+// Whether an operation finds this input by its address, so that no formula could stand for it.
+bool must_be_in_memory(const ir::dag& source, ir::value input) {
+  return std::any_of(source.nodes.begin(), source.nodes.end(), [&](const ir::node& user) {
+    if (user.does.is<ir::scatter>()) return user.operands.size() > 3 && user.operands[3] == input;
+    return user.does.is<ir::sparse_product>() &&
+           std::count(user.operands.begin(), user.operands.end() - 1, input) > 0;
+  });
+}
+
+// Several statements as one.
+class joined_statements {
+ public:
+  struct store {
+    window target;
+    ir::value value;
+    std::optional<triangle_part> part;
+  };
+
+  explicit joined_statements(recording& out) : out_(out) {}
+
+  // False if it cannot follow the others, and then this is of no more use.
+  bool append(const saved_statement& next) {
+    const bool has_part = next.dag.stores[0].part || (!stores.empty() && stores[0].part);
+    if (has_part && !stores.empty()) return false;
+    out_.dag.remarks |= next.dag.remarks;
+    std::vector<ir::value> renumbered;
+    for (ir::node item : next.dag.nodes) {
+      if (const auto* leaf = item.does.get<ir::input>()) {
+        const std::optional<ir::value> value =
+            read(next, ir::value(renumbered.size()), leaf->array);
+        if (!value) return false;
+        renumbered.push_back(*value);
+      } else if (const auto* number = item.does.get<ir::scalar>()) {
+        renumbered.push_back(out_.add_scalar(next.scalars[number->number]));
+      } else {
+        for (ir::value& operand : item.operands) operand = renumbered[operand];
+        renumbered.push_back(out_.dag.add_from(next.dag, item));
+      }
+    }
+    for (const window& target : next.targets) {
+      std::erase_if(stores, [&](const store& earlier) { return are_same(earlier.target, target); });
+      if (store_within(target) != nullptr) return false;
+    }
+    for (std::size_t i = 0; i < next.targets.size(); ++i)
+      stores.push_back(
+          {next.targets[i], renumbered[next.dag.stores[i].source], next.dag.stores[i].part});
+    return true;
+  }
+
+  std::vector<store> stores;  // No two overlap.
+
+ private:
+  const store* store_within(const window& elements) const {
+    const auto found = std::find_if(stores.begin(), stores.end(), [&](const store& each) {
+      return overlap(each.target, elements);
+    });
+    return found == stores.end() ? nullptr : &*found;
+  }
+
+  std::optional<ir::value> read(const saved_statement& reader, ir::value input, int array) {
+    const window& elements = reader.operands[array].elements;
+    const store* const earlier = store_within(elements);
+    if (earlier == nullptr) return out_.add_input(elements, version_of(elements));
+    const window& whole = earlier->target;
+    if (elements.type != whole.type || must_be_in_memory(reader.dag, input)) return std::nullopt;
+    // Even to its own type, the cast keeps the statement's rounding, for no FMA forms across it.
+    const ir::value stored = record_elementwise(out_, operation::cast, whole.type,
+                                                whole.where.extents, {earlier->value});
+    if (are_same(elements, whole)) return stored;
+    const index_t bytes =
+        static_cast<std::byte*>(elements.data()) - static_cast<std::byte*>(whole.data());
+    const layout within{elements.where.extents, elements.where.strides,
+                        bytes / size_of(whole.type)};
+    const index_t size = whole.where.extents.size();
+    if (!is_packed(whole.where) || bytes % size_of(whole.type) != 0 || bytes < 0 ||
+        within.offset >= size)
+      return std::nullopt;
+    if (const auto map = fusion::as_slice_of_product(within, packed_layout(whole.where.extents)))
+      return out_.dag.add_view(*map, stored);
+    if (bytes != 0 || !is_packed(elements.where) || within.extents.size() != size)
+      return std::nullopt;
+    return record_reshape(out_, within.extents, stored);
+  }
+
+  recording& out_;
+};
+
+// What has been worked out before, by a hash of all that it depends on. Nothing here affects
+// whether a result is right.
+template <class Value>
+class memo {
+ public:
+  Value find_or(std::size_t key, const std::function<Value()>& work_out) {
+    constexpr std::size_t capacity = 4096;
+    std::unique_lock lock(mutex_);
+    if (const auto found = values_.find(key); found != values_.end()) return found->second;
+    lock.unlock();
+    Value value = work_out();
+    lock.lock();
+    if (values_.size() >= capacity) values_.clear();
+    return values_[key] = std::move(value);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::size_t, Value> values_;
+};
+
+class list_planner {
+ public:
+  list_planner(backend& device, std::span<const saved_statement> statements,
+               const outliving_test& may_outlive)
+      : device_(device), statements_(statements) {
+    for (std::size_t number = 0; number < statements.size(); ++number) {
+      for (const recording::operand& operand : statements[number].operands)
+        count(operand.elements).readers_end = number + 1;
+      for (const window& target : statements[number].targets) count(target);
+    }
+    for (auto& [memory, uses] : uses_) uses.outlives = uses.other_owners > 0 || may_outlive(memory);
+  }
+
+  void run() {
+    static auto& known = immortal<memo<std::vector<std::size_t>>>();
+    std::size_t begin = 0;
+    for (const std::size_t end : known.find_or(signature(), [&] { return ends_of_runs(); })) {
+      if (!run(begin, end)) {
+        for (; begin < end; ++begin) run(begin, begin + 1);
+      }
+      begin = end;
+    }
+  }
+
+ private:
+  struct storage_uses {
+    std::size_t number = 0;  // in the order of first use
+    long other_owners = 0;
+    std::size_t readers_end = 0;
+    bool outlives = true;
+  };
+
+  storage_uses& count(const window& elements) {
+    storage_uses& uses = uses_
+                             .try_emplace(elements.owner.get(),
+                                          storage_uses{uses_.size(), elements.owner.use_count()})
+                             .first->second;
+    --uses.other_owners;
+    return uses;
+  }
+
+  std::size_t hash_of(const ir::dag& source) {
+    ir::make_key(source, key_);
+    std::size_t seed = boost::hash_range(key_.begin(), key_.end());
+    boost::hash_combine(seed, &device_);
+    return seed;
+  }
+
+  std::size_t signature() {
+    std::size_t seed = statements_.size();
+    const auto add = [&](const window& elements) {
+      const storage_uses& uses = uses_.at(elements.owner.get());
+      boost::hash_combine(seed, 2 * uses.number + std::size_t(uses.outlives));
+      boost::hash_combine(seed, elements.where.offset);
+    };
+    for (const saved_statement& each : statements_) {
+      boost::hash_combine(seed, hash_of(each.dag));
+      for (const recording::operand& operand : each.operands) add(operand.elements);
+      for (const window& target : each.targets) add(target);
+    }
+    return seed;
+  }
+
+  // By anything from that statement on.
+  bool may_be_read(const window& written, std::size_t first) const {
+    const storage_uses& uses = uses_.at(written.owner.get());
+    if (!uses.outlives && uses.readers_end <= first) return false;
+    for (const saved_statement& later :
+         statements_.subspan(first, std::min(max_lookahead, statements_.size() - first))) {
+      for (const recording::operand& operand : later.operands) {
+        if (overlap(operand.elements, written)) return true;
+      }
+      for (const window& target : later.targets) {
+        if (are_same(target, written) && !later.dag.stores[0].part) return false;
+      }
+    }
+    return true;
+  }
+
+  // Calls `use` with the statements as one, unless they store nothing that matters. False if they
+  // cannot be one.
+  bool join(std::size_t begin, std::size_t end, const auto& use) const {
+    bool is_possible = true;
+    std::vector<joined_statements::store> stores;
+    statement whole([&](recording& out, std::vector<value_id>& values) {
+      joined_statements joined(out);
+      std::size_t nodes = 0;
+      for (std::size_t i = begin; is_possible && i < end; ++i) {
+        nodes += statements_[i].dag.nodes.size();
+        is_possible = (i == begin || nodes <= max_joined_nodes) && joined.append(statements_[i]);
+      }
+      stores = std::move(joined.stores);
+      std::erase_if(stores, [&](const auto& each) { return !may_be_read(each.target, end); });
+      for (const joined_statements::store& each : stores) values.push_back(each.value);
+    });
+    std::vector<destination> destinations;
+    for (joined_statements::store& each : stores)
+      destinations.push_back({&each.target, false, each.part});
+    if (is_possible && !stores.empty()) use(whole, destinations);
+    return is_possible;
+  }
+
+  bool run(std::size_t begin, std::size_t end) const {
+    return join(begin, end,
+                [](statement& whole, const auto& destinations) { whole.run(destinations); });
+  }
+
+  double nanoseconds_of(std::size_t begin, std::size_t end) {
+    static auto& known = immortal<memo<double>>();
+    double time = 0;
+    const bool is_possible = join(begin, end, [&](statement& whole, const auto& destinations) {
+      const ir::dag& source = whole.dag_for(destinations);
+      time = known.find_or(hash_of(source), [&] { return estimated_nanoseconds(device_, source); });
+    });
+    return is_possible ? time : std::numeric_limits<double>::infinity();
+  }
+
+  std::vector<std::size_t> ends_of_runs() {
+    constexpr double rounding = 1e-9;
+    std::vector<std::size_t> ends;
+    double so_far = statements_.size() > 1 ? nanoseconds_of(0, 1) : 0;
+    for (std::size_t begin = 0, next = 1; next < statements_.size(); ++next) {
+      const double alone = nanoseconds_of(next, next + 1);
+      const double together = next - begin < max_run ? nanoseconds_of(begin, next + 1) : HUGE_VAL;
+      const bool joins = together <= (so_far + alone) * (1 + rounding);
+      so_far = joins ? together : alone;
+      if (!joins) ends.push_back(begin = next);
+    }
+    ends.push_back(statements_.size());
+    return ends;
+  }
+
+  backend& device_;
+  std::span<const saved_statement> statements_;
+  std::unordered_map<const storage*, storage_uses> uses_;
+  plan_cache::key key_;
+};
+
+}  // namespace
+
+void run_together(backend& device, std::span<const saved_statement> statements,
+                  const outliving_test& may_outlive) {
+  list_planner(device, statements, may_outlive).run();
+}
+
+}  // namespace gx::detail
