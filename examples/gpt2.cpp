@@ -121,9 +121,9 @@ class model {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc < 4 || std::atol(argv[2]) < 1)
+  if (argc < 4 || std::stol(argv[2]) < 1)
     throw std::runtime_error("usage: gpt2 FOLDER COUNT TOKEN...");
-  const index_t count = std::atol(argv[2]), given = argc - 3;
+  const index_t count = std::stol(argv[2]), given = argc - 3;
   std::vector<index_t> prompt;
   for (const char* token : std::span(argv + 3, given)) prompt.push_back(std::stol(token));
 

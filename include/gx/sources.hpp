@@ -48,7 +48,9 @@ inline expr<index_t, 1> indices(std::string_view operation, index_t count) {
   return access::make<expr<index_t, 1>>(counter_source(extents), extents);
 }
 
-inline expr<bool, 2> on_diagonal(std::string_view operation, index_t rows, index_t cols) {
+// A template, so that only programs that use it compile it.
+template <std::integral Index>
+expr<bool, 2> on_diagonal(std::string_view operation, Index rows, Index cols) {
   return as_col(indices(operation, rows)) == as_row(indices(operation, cols));
 }
 

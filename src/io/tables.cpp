@@ -27,10 +27,29 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+// Spreadsheets write failed cells as #DIV/0!, #NAME? or #N/A, and old C libraries infinity
+// as 1.#INF. Taken for comments, these would drop numbers unnoticed.
+std::string_view without_comment(std::string_view line) {
+  const std::size_t mark = line.find('#');
+  if (mark == std::string_view::npos) return line;
+  const std::string_view before = line.substr(0, mark), after = line.substr(mark + 1);
+  const std::string_view word = after.substr(0, after.find_first_of(" \t,;|\""));
+  const bool is_capital = std::ranges::none_of(word, [](char c) { return c >= 'a' && c <= 'z'; });
+  const bool is_cell = word == "N/A" || word == "NV" || before.ends_with('.') ||
+                       (word.size() > 3 && (word.ends_with('!') || word.ends_with('?')));
+  return is_cell && is_capital && !word.empty() ? line : before;
+}
+
+// Where the comma is the decimal mark, spreadsheets save CSV with semicolons. Others use tabs.
+char separator_of_csv(std::string_view first_row) {
+  const auto has = [&](char c) { return trimmed(first_row).find(c) != std::string_view::npos; };
+  if (has(';')) return ';';
+  return has('\t') && !has(',') ? '\t' : ',';
+}
+
 // Spreadsheets quote cells, and fill rows up with empty ones.
 void split(std::string_view line, char separator, std::vector<std::string_view>& cells) {
   cells.clear();
-  line = line.substr(0, line.find('#'));
   while (!(line = separator == ' ' ? trimmed(line) : line).empty()) {
     const std::size_t length = separator == ' ' ? line.find_first_of(blanks) : line.find(separator);
     const std::string_view cell = trimmed(line.substr(0, length));
@@ -63,14 +82,17 @@ bool read_cell(std::string_view cell, std::string& bytes) {
   return true;
 }
 
-std::string fault_of(std::string_view cell, dtype type, bool is_first_row, char separator) {
+std::string fault_of(std::string_view cell, dtype type, bool may_be_title, char separator) {
   if (cell.empty()) return "it is empty; write nan for a missing number";
   if (to_real(cell))
     return fmt::format("{} does not fit {}; load it as a wider type", quoted(cell), name_of(type));
-  std::string_view remedy = "write it with a decimal point, and no units or separators";
-  if (is_first_row && std::ranges::any_of(cell, [](unsigned char c) {
-        return c >= 'A' && c != '|' && c != 'e' && c != 'E';
-      })) {
+  std::string_view remedy =
+      "write it with a decimal point, and no units or separators, or nan if it is missing";
+  if (cell.find('#') != std::string_view::npos) {
+    remedy = "write nan or inf in its place, or if it starts a comment, put a space after the #";
+  } else if (may_be_title && std::ranges::any_of(cell, [](unsigned char c) {
+               return c >= 'A' && c != '|' && c != 'e' && c != 'E';
+             })) {
     remedy = "if the line is a title, pass over it with gx::text_format{.skip_lines = n}";
   } else if (cell.find_first_of(separator == ';' ? "\t|" : ";\t|, ") != std::string_view::npos) {
     remedy = "name the separator, as in gx::text_format{.separator = ';'}, and use decimal points";
@@ -89,12 +111,18 @@ window read(std::string_view text, char separator, index_t skip_lines, dtype typ
   std::vector<std::string_view> cells;
   index_t rows = 0, columns = 0;
   for (index_t number = 1; !text.empty(); ++number) {
-    split(take_line(text), separator, cells);
-    if (number <= skip_lines || cells.empty()) continue;
+    const std::string_view line = without_comment(take_line(text));
+    if (number <= skip_lines) continue;
+    if (rows == 0 && separator == ',') separator = separator_of_csv(line);
+    split(line, separator, cells);
+    if (cells.empty()) continue;
+    const bool may_be_title = rows == 0 && std::ranges::none_of(cells, [](std::string_view cell) {
+                                return to_real(cell).has_value();
+                              });
     for (std::size_t i = 0; i < cells.size(); ++i) {
       if (read_one(cells[i], bytes)) continue;
       throw io_error(fmt::format("line {}, column {}: {}", number, i + 1,
-                                 fault_of(cells[i], type, rows == 0, separator)));
+                                 fault_of(cells[i], type, may_be_title, separator)));
     }
     if (rows++ == 0) columns = std::ssize(cells);
     if (std::ssize(cells) != columns) {

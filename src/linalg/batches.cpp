@@ -162,8 +162,8 @@ window solve(dtype type, argument given_a, argument given_b) {
   return b.rank() == 1 ? x.mapped(squeeze_map(x.where.extents, 1U << (a.rank() - 1))) : x;
 }
 
-window inv(dtype type, argument given) {
-  const term a = given;
+window inv(dtype type, argument given_a) {
+  const term a = given_a;
   check_square("inv", a.extents());
   const term unit = identity(matrix_of(a)[0], matrix_of(a)[0]);
   if (a.rank() == 2) return lu_factors("inv", type, a).solve(unit);

@@ -37,14 +37,15 @@ term copied(std::string_view name, const term& source, int axis, index_t count, 
 
 }  // namespace
 
-composed join(dtype type, std::span<const blas_argument> given, index_t along, bool adds_an_axis) {
+composed join(dtype type, const std::vector<blas_argument>& given_parts, index_t along,
+              bool adds_an_axis) {
   const std::string_view name = adds_an_axis ? "stack" : "concat";
-  if (given.empty())
+  if (given_parts.empty())
     throw argument_error(fmt::format("{}: there are no parts; give one or more", name));
-  const shape& first = given[0].elements.where.extents;
+  const shape& first = given_parts[0].elements.where.extents;
   const int axis = axis_number(name, along, first.rank + int(adds_an_axis));
   std::vector<term> parts;
-  for (const term part : given) {
+  for (const term part : given_parts) {
     if (adds_an_axis && part.extents() != first) {
       throw shape_error(fmt::format("stack: the parts are {} and {}; they must have one shape",
                                     to_string(first), to_string(part.extents())));
@@ -62,14 +63,14 @@ composed tile(operand source, std::span<const index_t> counts) {
   return finished(tiled);
 }
 
-composed repeat(operand given, index_t count, index_t along) {
-  const term source = given;
+composed repeat(operand given_source, index_t count, index_t along) {
+  const term source = given_source;
   return finished(
       copied("repeat", source, axis_number("repeat", along, source.rank()), count, true));
 }
 
-composed repeat(operand given, operand given_counts, index_t along) {
-  const term source = given;
+composed repeat(operand given_source, operand given_counts, index_t along) {
+  const term source = given_source;
   const int axis = axis_number("repeat", along, source.rank());
   term counts = cast(dtype::int64, term(given_counts));
   if (counts.size() != 1 && counts.size() != source.extent(axis)) {

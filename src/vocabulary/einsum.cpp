@@ -36,9 +36,11 @@ void check_extents(std::string_view subscripts, std::span<const labelled> operan
 
 }  // namespace
 
-composed einsum(std::string_view subscripts, std::span<const blas_argument> given, int rank) {
+composed einsum(std::string_view subscripts, std::span<const blas_argument> given_operands,
+                int rank) {
   std::vector<int> ranks;
-  for (const blas_argument& array : given) ranks.push_back(array.elements.where.extents.rank);
+  for (const blas_argument& array : given_operands)
+    ranks.push_back(array.elements.where.extents.rank);
   const einsum_labels labels(subscripts, ranks);
   if (labels.fault != subscript_fault::none) {
 #define GX_TEXT(name, text) text,
@@ -52,7 +54,7 @@ composed einsum(std::string_view subscripts, std::span<const blas_argument> give
                                      subscripts, labels.result.rank, rank));
   }
   std::vector<labelled> operands;
-  for (const blas_argument& array : given)
+  for (const blas_argument& array : given_operands)
     operands.push_back({array, text_of(labels.operands[operands.size()])});
   check_extents(subscripts, operands);
   return finished(contract(operands, text_of(labels.result)));

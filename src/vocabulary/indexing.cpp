@@ -60,8 +60,8 @@ term by_doubling(term factors, term sums, int axis) {
 
 }  // namespace
 
-composed take(operand given, operand given_indices, index_t along) {
-  term source = given, indices = given_indices;
+composed take(operand given_source, operand given_indices, index_t along) {
+  term source = given_source, indices = given_indices;
   const int axis = axis_number("take", along, source.rank());
   taken_shape("take", source.extents(), axis, indices.size());
   if (indices.rank() == 0)
@@ -76,8 +76,8 @@ composed take(operand given, operand given_indices, index_t along) {
       source, indices.broadcast(broadcast_shapes("take", others, indices.extents())), axis));
 }
 
-composed take_along_axis(operand given, operand given_indices, index_t along) {
-  const term source = given, indices = given_indices;
+composed take_along_axis(operand given_source, operand given_indices, index_t along) {
+  const term source = given_source, indices = given_indices;
   const int axis = axis_number("take_along_axis", along, source.rank());
   shape others = source.extents();
   others[axis] = 1;
@@ -87,12 +87,12 @@ composed take_along_axis(operand given, operand given_indices, index_t along) {
   return finished(terms::take(source, spread, axis));
 }
 
-void scatter(update how, const window& destination, operand given_indices, operand given,
+void scatter(update how, const window& destination, operand given_indices, operand given_source,
              index_t along) {
   constexpr std::array names{"scatter_add", "scatter_add", "scatter_max", "scatter_min", "put"};
   const std::string_view name = names[int(how)];
   const term indices = given_indices;
-  const term source = cast(compute_type(destination.type), term(given));
+  const term source = cast(compute_type(destination.type), term(given_source));
   const int axis = axis_number(name, along, destination.where.extents.rank);
   const term slices =
       source.broadcast(taken_shape(name, destination.where.extents, axis, indices.size()));

@@ -18,10 +18,9 @@ term origins(pad_mode mode, index_t length, pad_widths::pair widths) {
                          : mode == pad_mode::reflect ? 2 * last
                                                      : 2 * length;
   // A remainder is dear, and only a border wider than the source needs one.
-  const term phase =
-      std::max(widths.before, widths.after) < length
-          ? where(place < 0, place + period, where(place >= period, place - period, place))
-          : of(operation::mod, place, period);
+  term phase = std::max(widths.before, widths.after) < length
+                   ? where(place < 0, place + period, where(place >= period, place - period, place))
+                   : of(operation::mod, place, period);
   if (mode == pad_mode::wrap) return phase;
   return where(phase > last, term(period - index_t(mode == pad_mode::symmetric)) - phase, phase);
 }
@@ -61,7 +60,7 @@ term correlated(const term& source, const term& kernel) {
     windows = windows.mapped(sliding_map(windows.extents(), axis, kernel.extent(axis)));
     taps.append(kernel.extent(axis));
   }
-  const term products = mul(windows, reshape(kernel, taps));
+  term products = mul(windows, reshape(kernel, taps));
   if (taps.rank == 0) return products;
   return reduce_over(reduction::sum, products, ((1U << taps.rank) - 1) << source.rank());
 }
@@ -98,8 +97,8 @@ composed pad(operand source, const pad_widths& widths, pad_mode mode, operand fi
   return finished(values);
 }
 
-composed convolve(operand given, operand given_kernel, convolve_mode mode) {
-  term source = given, kernel = given_kernel;
+composed convolve(operand given_source, operand given_kernel, convolve_mode mode) {
+  term source = given_source, kernel = given_kernel;
   const auto refuse = [&](std::string_view rule) {
     throw shape_error(fmt::format("convolve: the operands are {} and {}; {}",
                                   to_string(source.extents()), to_string(kernel.extents()), rule));

@@ -107,8 +107,8 @@ sorted_terms best_of(const term& lines, index_t count, bool descends) {
 
 }  // namespace
 
-std::array<composed, 2> topk(operand given, index_t count, index_t along, sort_order order) {
-  const term source = given;
+std::array<composed, 2> topk(operand given_source, index_t count, index_t along, sort_order order) {
+  const term source = given_source;
   const int axis = axis_number("topk", along, source.rank());
   if (count < 0 || count > source.extent(axis)) {
     throw argument_error(fmt::format("topk: k is {}, and axis {} of {} has room for 0 to {}", count,
@@ -152,8 +152,8 @@ composed searchsorted(operand sorted, operand values, matrix_side side) {
   return finished(rank_among(sorted, values, side));
 }
 
-composed isin(operand given, operand candidates) {
-  const term values = given;
+composed isin(operand given_values, operand candidates) {
+  const term values = given_values;
   const term sorted = sorted_values(flattened(candidates), 0);
   if (sorted.size() == 0) return finished(number_of(false).broadcast(values.extents()));
   const term place = minimum(rank_among(sorted, values, left), sorted.size() - 1);

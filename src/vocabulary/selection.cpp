@@ -38,8 +38,8 @@ class compaction {
 
 }  // namespace
 
-window extract(operand given_mask, operand given) {
-  const term mask = given_mask, source = given;
+window extract(operand given_mask, operand given_source) {
+  const term mask = given_mask, source = given_source;
   shape slices{1, {mask.size()}};
   bool fits = mask.rank() <= source.rank();
   for (int axis = 0; fits && axis < source.rank(); ++axis) {
@@ -50,12 +50,13 @@ window extract(operand given_mask, operand given) {
     throw shape_error(fmt::format("extract: the mask is {}; it must have the first extents of {}",
                                   to_string(mask.extents()), to_string(source.extents())));
   }
-  const context_scope scope(given.elements.owner ? context_of(given.elements) : current_context());
+  const context_scope scope(given_source.elements.owner ? context_of(given_source.elements)
+                                                        : current_context());
   return compaction(mask).of(reshape(source, slices));
 }
 
-std::vector<window> nonzero(operand given) {
-  const term mask = given;
+std::vector<window> nonzero(operand given_mask) {
+  const term mask = given_mask;
   const window flat = compaction(mask).of(arange(mask.size()));
   if (mask.rank() == 1) return {flat};
   const per_axis strides = packed_layout(mask.extents()).strides;
@@ -67,8 +68,8 @@ std::vector<window> nonzero(operand given) {
   return indices;
 }
 
-unique_parts unique(operand given, bool wants_inverse, bool wants_counts) {
-  const term source = given;
+unique_parts unique(operand given_source, bool wants_inverse, bool wants_counts) {
+  const term source = given_source;
   const index_t size = source.size();
   // Rounded first, so that the values which are returned are distinct.
   const term keys = flattened(rounded(source));

@@ -104,10 +104,9 @@ TEST(Gzip, IsUnpackedAndChecked) {
 }
 
 TEST(Tables, AreReadAsPeopleSaveThem) {
-  for (const char* text : {"1,2.5\n-3,4e1",
-                           "\xef\xbb\xbf"
-                           "1, 2.5,\r\n,,\r\n\"-3\" ,+40,\r\n",
-                           "# x, y\r1,2.5 # first\r\r-3,40\r"})
+  for (const char* text :
+       {"1,2.5\n-3,4e1", "#X; Y\n1;2.5\n-3;40", "1\t2.5\n-3\t40", "1,\t2.5#why?\n-3,\t40",
+        "\ufeff1, 2.5,\r\n,,\r\n\"-3\" ,+40,\r\n", "# x, y\r1,2.5 # first\r\r-3,40\r"})
     EXPECT_TRUE(holds(load<matrix<float>>(file_with("a.csv", text)), {1, 2.5, -3, 40})) << text;
   EXPECT_TRUE(
       holds(load<vector<double>>(file_with("a.txt", " 1 \t nan  -inf\n")), {1, nan, -infinity}));
@@ -119,7 +118,13 @@ TEST(Tables, AreReadAsPeopleSaveThem) {
 
 TEST(Tables, NameTheCauseOfARefusal) {
   EXPECT_TRUE(is_refused(file_with("a.csv", "x,y\n1,2\n"), {"line 1", "'x'", "skip_lines"}));
-  EXPECT_TRUE(is_refused(file_with("a.csv", "1,5;2,5\n"), {"'5;2'", "separator"}));
+  EXPECT_TRUE(is_refused(file_with("a.csv", "1,5;2,5\n"), {"'1,5'", "decimal point"}));
+  EXPECT_TRUE(is_refused(file_with("a.tsv", "1;2\n"), {"'1;2'", "separator"}));
+  EXPECT_TRUE(is_refused(file_with("a.csv", "n/a,2\n"), {"'n/a'", "nan"}));
+  for (const std::string cell : {"#DIV/0!", "#N/A", "#NAME?", "1.#INF"}) {
+    EXPECT_TRUE(is_refused(file_with("a.csv", "1,2\n" + cell + ",4\n"), {"line 2", cell, "nan"}));
+    EXPECT_TRUE(is_refused(file_with("a.csv", "1," + cell + "\n"), {"column 2", cell}));
+  }
   EXPECT_TRUE(
       is_refused(file_with("a.csv", "1,5;2\n"), {"'1,5'", "decimal point"}, text_format{';'}));
   EXPECT_TRUE(is_refused(file_with("a.csv", "1,2,3\n4,,6\n"), {"line 2, column 2", "empty"}));

@@ -32,10 +32,11 @@ TEST(Profile, RunsTheWorkAndListsEachStepOnce) {
 }
 
 TEST(Profile, SeesInsideACapturedStep) {
-  vector<float> x(10);
+  vector<float> x(10), y(7);
   const captured_step step = capture([&] {
-    x += 1;
+    x += 1;  // joined with the next
     x *= 3;
+    y += 1;
   });
   EXPECT_TRUE(mentions(profile_of(step), "profile: 2 kernels"));
   EXPECT_TRUE(is_filled_with(x, 3));

@@ -77,8 +77,8 @@ TEST(Capture, OnlyRecordsAndThenReplays) {
   const auto before = x + 0;
   reset_stats();
   step();
-  // One graph on a GPU. Elsewhere each step counts: two for `local`, two for x, and the count.
-  EXPECT_EQ(stats().launches, has_real_gpu() ? 1 : 5);
+  // One graph on a GPU. Elsewhere each step counts: two for x, with `local` in it, and the count.
+  EXPECT_EQ(stats().launches, has_real_gpu() ? 1 : 3);
   EXPECT_THROW(before.to_host(), stale_expression);
   EXPECT_TRUE(holds(x, {13, 22}));
   capture([&] {

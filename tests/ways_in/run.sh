@@ -38,6 +38,8 @@ case $way in
     out/own_kernels
     out/print_source >kernels.cu
     nvcc -std=c++20 -arch=sm_90a -cubin kernels.cu
+    # nvcc rewrites templates for the host's compiler, and gets some wrong only when they are used.
+    nvcc -std=c++20 -x cu -Iprefix/include -c "$source/examples/gpt2.cpp"
     ;;
   pkg_config)
     need pkg-config

@@ -32,7 +32,8 @@ struct blas_argument {
     if constexpr (in_memory<E>) {
       elements = access::window_of(source);
     } else {
-      elements = {.type = element_dtype<E>(), .where = {access::shape_of(source)}};
+      elements.type = element_dtype<E>();
+      elements.where.extents = access::shape_of(source);
       formula = share(formula_of(to_node(source)));
     }
   }

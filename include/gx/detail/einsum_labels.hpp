@@ -73,6 +73,8 @@ class einsum_labels {
     return (next >= 'a' && next <= 'z') || (next >= 'A' && next <= 'Z');
   }
 
+  constexpr int& uses_of(char letter) { return uses_[static_cast<unsigned char>(letter)]; }
+
   constexpr void read_operand(list& term, int rank) {
     const std::size_t start = place;
     std::array<char, max_rank> letters{};
@@ -81,7 +83,7 @@ class einsum_labels {
       if (before_ellipsis < 0 && skip("...")) before_ellipsis = length;
       if (!is_at_a_letter()) break;
       if (length < max_rank) letters[length] = text_[place];
-      ++length, ++uses_[std::size_t(text_[place++])];
+      ++length, ++uses_of(text_[place++]);
     }
     if (!is_at_an_end()) return note_fault(character);
     if (length > rank || (length < rank && before_ellipsis < 0)) {
@@ -109,7 +111,7 @@ class einsum_labels {
     for (bool has_ellipsis = false;; place += std::size_t(fault == none)) {
       if (!has_ellipsis && skip("...")) has_ellipsis = true, add_unnamed();
       if (!is_at_a_letter()) break;
-      int& uses = uses_[std::size_t(text_[place])];
+      int& uses = uses_of(text_[place]);
       if (uses <= 0) note_fault(uses == 0 ? subscript_fault::unknown : subscript_fault::repeated);
       uses = -1;
       add_to_result(text_[place]);
@@ -121,7 +123,7 @@ class einsum_labels {
   constexpr void imply_result() {
     add_unnamed();
     for (char letter = 'A'; letter <= 'z'; ++letter) {
-      if (uses_[std::size_t(letter)] == 1) add_to_result(letter);
+      if (uses_of(letter) == 1) add_to_result(letter);
     }
   }
 

@@ -7,8 +7,6 @@
 #include <gx/results.hpp>
 #include <gx/sparse/products.hpp>
 
-#include <functional>
-
 namespace gx {
 namespace sparse {
 
@@ -44,7 +42,7 @@ void check_solver_arguments(std::string_view name, index_t rows, index_t columns
                             index_t unknown, const sparse::solver_options& options);
 
 struct unchanged {
-  const auto& operator()(const auto& given) const { return given; }
+  auto operator()(const auto& given) const { return expr(given); }
 };
 
 template <class Matrix, class T>
@@ -131,10 +129,14 @@ class refinement {
 
 // Repeats a method's step, which stops itself on the device, so the host need look only now and
 // then.
-template <class T>
+template <class Step>
 class iteration {
+  // Depends on Step so that programs without a solver do not compile the formulas below.
+  template <class T>
+  using scalar = std::conditional_t<true, gx::scalar<T>, Step>;
+
  public:
-  explicit iteration(std::function<void(iteration&)> step) : step_(std::move(step)) {
+  explicit iteration(Step step) : step_(std::move(step)) {
     try {
       captured_ = gx::capture([&] { step_(*this); });
     } catch (const argument_error&) {
@@ -144,7 +146,7 @@ class iteration {
 
   // These are for the step, which leaves its solution alone unless this is true.
   scalar<bool> is_running;
-  void require_usable(const scalar<T>& ratio) {
+  void require_usable(const auto& ratio) {
     const auto fails = is_running && !(isfinite(ratio) && ratio != 0);
     tie(has_broken_down_, is_running) = results(has_broken_down_ || fails, is_running && !fails);
   }
@@ -169,7 +171,7 @@ class iteration {
   scalar<double> goal_;
   scalar<index_t> count_;
   scalar<bool> has_broken_down_;
-  std::function<void(iteration&)> step_;
+  Step step_;
   std::optional<captured_step> captured_;
 };
 

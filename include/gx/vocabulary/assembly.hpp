@@ -13,7 +13,8 @@ enum class indexing : std::uint8_t { xy, ij };
 namespace detail {
 namespace vocabulary {
 
-composed join(dtype type, std::span<const blas_argument> parts, index_t along, bool adds_an_axis);
+composed join(dtype type, const std::vector<blas_argument>& parts, index_t along,
+              bool adds_an_axis);
 composed tile(operand source, std::span<const index_t> counts);
 composed repeat(operand source, index_t count, index_t along);
 composed repeat(operand source, operand counts, index_t along);

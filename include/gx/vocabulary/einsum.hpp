@@ -46,8 +46,8 @@ auto einsum(std::string_view subscripts, const First& first, const Rest&... rest
 /// As in `einsum<"ik,kj->ij">(A, B)`.
 template <detail::subscript_literal Subscripts, expression First, expression... Rest>
 auto einsum(const First& first, const Rest&... rest) {
-  constexpr detail::einsum_labels labels(Subscripts.text,
-                                         std::array{int(First::rank), int(Rest::rank)...});
+  constexpr int ranks[]{First::rank, Rest::rank...};
+  constexpr detail::einsum_labels labels(Subscripts.text, ranks);
 #define GX_CHECK(name, text) static_assert(labels.fault != detail::subscript_fault::name, text);
   GX_SUBSCRIPT_FAULTS(GX_CHECK)
 #undef GX_CHECK

@@ -49,12 +49,16 @@ composed frequencies(dtype type, index_t count, double spacing, bool is_half);
 }  // namespace vocabulary
 
 template <fourier_data Data, expression E>
-auto fourier(fourier_request request, const E& source, const auto&... options) {
+auto fourier(const fourier_request& defaults, const E& source, const auto&... options) {
   static_assert(E::rank > 0,
                 "a Fourier transform needs an axis: write expand_dims(e, gx::axis(0))");
   static_assert(Data != fourier_data::real_source || !is_std_complex<value_t<E>>,
                 "this transform takes real numbers: use fft or fftn, or take real(e)");
-  (request.take(options), ...);
+  const fourier_request request = [&] {
+    fourier_request changed = defaults;
+    (changed.take(options), ...);
+    return changed;
+  }();
   using real = type_of<real_type(compute_type(floating_type(element_dtype<E>())))>;
   using result = std::conditional_t<Data == fourier_data::real_result, real, std::complex<real>>;
   return vocabulary::fourier(blas_argument(source), request).template as<result, E::rank>();

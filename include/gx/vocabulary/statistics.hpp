@@ -103,7 +103,7 @@ auto corrcoef(const E& observations) {
   static_assert(E::rank > 1, "corrcoef takes two vectors, or a matrix with a variable in each row");
   const expr covariances = cov(observations);
   const expr spreads = sqrt(real(covariances.diagonal()));
-  const expr ratios = covariances / expand_dims(spreads, axis(-1)) / expand_dims(spreads, axis(-2));
+  expr ratios = covariances / expand_dims(spreads, axis(-1)) / expand_dims(spreads, axis(-2));
   if constexpr (is_complex(detail::element_dtype<E>())) {
     return ratios;
   } else {

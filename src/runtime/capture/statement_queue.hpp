@@ -22,7 +22,7 @@ class statement_queue {
   void add(saved_statement next, std::size_t new_bytes);
 
  private:
-  explicit statement_queue(context chosen) : context_(std::move(chosen)) {}
+  explicit statement_queue(const context& chosen) : context_(chosen) {}
 
   context context_;
   std::vector<saved_statement> statements_;
