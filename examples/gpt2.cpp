@@ -1,6 +1,7 @@
 // GPT-2 continues a text, by taking the likeliest token each time. Prints the ids of all the
-// tokens, and saves the logits from which the last was chosen as logits.npy. usage: gpt2 FOLDER
-// COUNT TOKEN...     where FOLDER has the model.safetensors of any GPT-2
+// tokens, and saves the logits from which the last was chosen as logits.npy.
+//
+// usage: gpt2 FOLDER COUNT TOKEN...     where FOLDER has the model.safetensors of any GPT-2
 #include <gx/gx.hpp>
 
 #include <algorithm>
@@ -140,7 +141,7 @@ int main(int argc, char** argv) try {
     logits = network.read(token, position);
     choose();
   });
-  for (index_t done = 1; done < count; ++done) step();
+  step(count - 1);
 
   for (const index_t id : text.to_host()) std::cout << id << ' ';
   std::cout << '\n';

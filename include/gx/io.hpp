@@ -13,7 +13,8 @@ namespace gx {
 /// How a table of numbers is written, as for numpy.loadtxt.
 struct text_format {
   /// Between the numbers of a line. A space stands for any run of blanks, and 0 for what the file's
-  /// ending suggests: a comma for .csv, a tab for .tsv, and otherwise blanks.
+  /// ending suggests: a comma for .csv, a tab for .tsv, and otherwise blanks. A comma gives way to
+  /// semicolons in the first row, or to tabs if that has no commas.
   char separator = 0;
   /// So many lines at the start, such as titles, are not read.
   index_t skip_lines = 0;

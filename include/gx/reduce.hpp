@@ -259,31 +259,40 @@ auto log_softmax(const E& source, axis along) {
          log(over.template take<detail::reduction::exponentials, T>());
 }
 
-// clang-format off
-#define GX_DEFINE(name)                                                                  \
-  template <expression E>                                                                \
-  auto name(const E& source) {                                                           \
-    static_assert(E::rank == 1, "name the axis, as in " #name "(A, gx::axis(-1))");      \
-    return name(source, axis(0));                                                        \
+#define GX_DEFINE(name)                                                             \
+  template <expression E>                                                           \
+  auto name(const E& source) {                                                      \
+    static_assert(E::rank == 1, "name the axis, as in " #name "(A, gx::axis(-1))"); \
+    return name(source, axis(0));                                                   \
   }
-GX_DEFINE(softmax) GX_DEFINE(log_softmax)
+GX_DEFINE(softmax)
+GX_DEFINE(log_softmax)
 #undef GX_DEFINE
 
-#define GX_DEFINE(name)                                                                  \
-  template <expression E>                                                                \
-  auto name(const E& source, detail::bare_axis /*number*/) {                             \
-    static_assert(detail::never<E>, "name the axis, as in " #name "(A, gx::axis(0))");   \
-    return name(source, axis(0));                                                        \
+#define GX_DEFINE(name)                                                                \
+  template <expression E>                                                              \
+  auto name(const E& source, detail::bare_axis /*number*/) {                           \
+    static_assert(detail::never<E>, "name the axis, as in " #name "(A, gx::axis(0))"); \
+    return name(source, axis(0));                                                      \
   }
-GX_DEFINE(sum) GX_DEFINE(prod) GX_DEFINE(argmin) GX_DEFINE(argmax) GX_DEFINE(any_of)
-GX_DEFINE(all_of) GX_DEFINE(mean) GX_DEFINE(variance) GX_DEFINE(stddev) GX_DEFINE(norm)
-GX_DEFINE(logsumexp) GX_DEFINE(softmax) GX_DEFINE(log_softmax)
+GX_DEFINE(sum)
+GX_DEFINE(prod)
+GX_DEFINE(argmin)
+GX_DEFINE(argmax)
+GX_DEFINE(any_of)
+GX_DEFINE(all_of)
+GX_DEFINE(mean)
+GX_DEFINE(variance)
+GX_DEFINE(stddev)
+GX_DEFINE(norm)
+GX_DEFINE(logsumexp)
+GX_DEFINE(softmax)
+GX_DEFINE(log_softmax)
 #undef GX_DEFINE
-    // clang-format on
 
-    /// Conjugates `x`.
-    template <expression X, expression Y>
-    auto dot(const X& x, const Y& y) {
+/// Conjugates `x`.
+template <expression X, expression Y>
+auto dot(const X& x, const Y& y) {
   static_assert(X::rank == 1 && Y::rank == 1, "dot takes vectors: write A * B, or sum(A % B)");
   detail::check_dot(detail::access::shape_of(x), detail::access::shape_of(y));
   if constexpr (is_complex(detail::element_dtype<X>())) {

@@ -89,8 +89,7 @@ template <std::size_t Count>
 inline constexpr int axis_count<axes<Count>> = int(Count);
 
 template <class T>
-concept names_axes = axis_count<T>
->= 0;
+concept names_axes = (axis_count<T> >= 0);
 
 // Refuses an axis that is out of range or named twice.
 axis_set to_axis_set(std::string_view operation, std::span<const index_t> named, int rank);

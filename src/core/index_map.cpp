@@ -153,7 +153,7 @@ index_map sliding_map(const shape& source, index_t axis, index_t length) {
   }
   map.extents[map.sliding_axis] -= length - 1;
   map.extents.append(length);
-  make_shape("sliding_window", std::span(map.extents.extents).first(map.extents.rank));
+  checked_extents("sliding_window", map.extents);
   return map;
 }
 

@@ -60,6 +60,10 @@ shape make_shape(std::string_view operation, std::span<const index_t> extents) {
   return result;
 }
 
+shape checked_extents(std::string_view operation, const shape& extents) {
+  return make_shape(operation, std::span(extents.extents).first(extents.rank));
+}
+
 int axis_number(std::string_view operation, index_t axis, int rank) {
   if (axis >= -rank && axis < rank) return int(axis < 0 ? axis + rank : axis);
   if (rank == 0) {

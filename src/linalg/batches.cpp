@@ -152,8 +152,8 @@ window solve(dtype type, argument given_a, argument given_b) {
   if (matrix_of(columns)[0] != matrix_of(a)[0]) {
     throw shape_error(
         fmt::format("solve: the matrices are {}, and the right side is {}; they must have as many "
-                    "rows, so make "
-                    "a batch of vectors into columns with expand_dims(b, gx::axis(-1))",
+                    "rows, so make a batch of vectors into columns with "
+                    "expand_dims(b, gx::axis(-1))",
                     to_string(a.extents()), to_string(b.extents())));
   }
   const shape batch = broadcast_shapes("solve", batch_of(a), batch_of(columns));

@@ -14,8 +14,8 @@
 namespace gx::detail::linalg {
 namespace {
 
-constexpr int fill_lower = 0, no_transpose = 0, with_vectors = 1,
-              without_vectors = 0;  // as in its headers
+// As in its headers.
+constexpr int fill_lower = 0, no_transpose = 0, with_vectors = 1, without_vectors = 0;
 constexpr int allocation_failed = 2, invalid_value = 3;
 
 void* library() {

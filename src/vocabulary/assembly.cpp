@@ -22,7 +22,7 @@ term copied(std::string_view name, const term& source, int axis, index_t count, 
   if (count == 1) return source;
   shape extents = source.extents();
   extents[axis] = saturated_product(extents[axis], count);
-  checked(name, extents);
+  checked_extents(name, extents);
   if (source.extent(axis) == 1) return source.broadcast(extents);
   if (source.rank() == max_rank) {
     return terms::take(source,
@@ -104,7 +104,7 @@ composed kron(operand given_a, operand given_b) {
     }
     extents.append(extent);
   }
-  outer.extents = inner.extents = checked("kron", spread);
+  outer.extents = inner.extents = checked_extents("kron", spread);
   return finished(reshape(mul(a.mapped(outer), b.mapped(inner)), extents));
 }
 

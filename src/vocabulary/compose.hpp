@@ -12,11 +12,7 @@ namespace gx::detail::terms {
 
 inline composed finished(const term& value) { return {value.shared(), value.extents()}; }
 
-inline shape checked(std::string_view name, const shape& extents) {
-  return make_shape(name, std::span(extents.extents).first(extents.rank));
-}
-
-// For a product of extents that a user has chosen, which `checked` then refuses if it is too large.
+// For a product of extents that a user has chosen, which checked_extents refuses if too large.
 inline index_t saturated_product(index_t a, index_t b) {
   index_t product = 0;
   return __builtin_mul_overflow(a, b, &product) ? std::numeric_limits<index_t>::max() : product;

@@ -56,7 +56,8 @@ term resized(std::string_view name, const term& source, int axis, index_t length
   if (length < source.extent(axis)) return source.slice(axis, 0, length);
   shape rest = source.extents();
   rest[axis] = length - source.extent(axis);
-  return concat(source, cast(source.type(), number_of(false)).broadcast(checked(name, rest)), axis);
+  return concat(source,
+                cast(source.type(), number_of(false)).broadcast(checked_extents(name, rest)), axis);
 }
 
 // NumPy ignores whatever no real array's spectrum could hold, and cuFFT does not say what it does
@@ -132,7 +133,7 @@ composed fourier(operand source, const fourier_request& request) {
   term values = cast(compute_type(floating_type(source.elements.type)), term(source));
   shape whole = values.extents();
   for (const transformed_axis& axis : axes) whole[axis.number] = axis.length;
-  checked(request.name, whole);
+  checked_extents(request.name, whole);
   double points = 1;
   for (const transformed_axis& axis : axes) {
     const bool is_half = gives_reals && &axis == &axes.back();
@@ -156,7 +157,7 @@ composed frequencies(dtype type, index_t count, double spacing, bool is_half) {
   const std::string_view name = is_half ? "rfftfreq" : "fftfreq";
   if (count < 1)
     throw shape_error(fmt::format("{}: there are {} points; give one or more", name, count));
-  const term places = iota(checked(name, {1, {is_half ? count / 2 + 1 : count}}));
+  const term places = iota(checked_extents(name, {1, {is_half ? count / 2 + 1 : count}}));
   const term cycles = is_half ? places : where(places > (count - 1) / 2, places - count, places);
   return finished(mul(cast(type, cycles), number_in(type, 1 / (double(count) * spacing))));
 }

@@ -64,9 +64,8 @@ composed take(operand given_source, operand given_indices, index_t along) {
   term source = given_source, indices = given_indices;
   const int axis = axis_number("take", along, source.rank());
   taken_shape("take", source.extents(), axis, indices.size());
-  if (indices.rank() == 0)
-    return finished(terms::take(source, indices.expanded(0), axis).at(axis, 0));
-  if (source.rank() == 1) return finished(terms::take(source, indices));
+  if (indices.rank() == 0 || source.rank() == 1)
+    return finished(terms::take(source, indices, axis));
   for (int later = source.rank() - axis - 1; later > 0; --later) indices = indices.expanded(-1);
   for (int added = 1; added < given_indices.elements.where.extents.rank; ++added)
     source = source.expanded(axis + 1);

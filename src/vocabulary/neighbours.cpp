@@ -31,7 +31,7 @@ term padded(const term& source, int axis, pad_widths::pair widths, pad_mode mode
   const auto border = [&](index_t width) {
     shape extents = source.extents();
     extents[axis] = width;
-    return fill.broadcast(checked("pad", extents));
+    return fill.broadcast(checked_extents("pad", extents));
   };
   const term before = border(widths.before), after = border(widths.after);
   if (mode == pad_mode::constant) return concat(concat(before, source, axis), after, axis);

@@ -29,12 +29,6 @@ term terms::rank_among(const term& sorted, const term& values, matrix_side side)
 namespace vocabulary {
 namespace {
 
-// Of a vector, for indices of any rank.
-term elements_at(const term& vector, const term& indices) {
-  if (indices.rank() > 0) return terms::take(vector, indices);
-  return terms::take(vector, indices.expanded(0)).at(0, 0);
-}
-
 // The lines of a reduction, sorted, and their elements by rank.
 class sorted_lines {
  public:
@@ -157,7 +151,7 @@ composed isin(operand given_values, operand candidates) {
   const term sorted = sorted_values(flattened(candidates), 0);
   if (sorted.size() == 0) return finished(number_of(false).broadcast(values.extents()));
   const term place = minimum(rank_among(sorted, values, left), sorted.size() - 1);
-  return finished(elements_at(sorted, place) == values);
+  return finished(terms::take(sorted, place) == values);
 }
 
 composed interp(dtype type, operand given_x, operand given_known_x, operand given_known_y) {
@@ -174,8 +168,8 @@ composed interp(dtype type, operand given_x, operand given_known_x, operand give
   const term above = rank_among(known_x, given_x, right);
   const term first = maximum(above - 1, 0), second = minimum(above, count - 1);
   const auto point = [&](const term& place) {
-    return std::pair(cast(x.type(), elements_at(known_x, place)),
-                     cast(computed, elements_at(known_y, place)));
+    return std::pair(cast(x.type(), terms::take(known_x, place)),
+                     cast(computed, terms::take(known_y, place)));
   };
   const auto [x0, y0] = point(first);
   const auto [x1, y1] = point(second);

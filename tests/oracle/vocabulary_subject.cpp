@@ -1,6 +1,7 @@
 // Computes the vocabulary for each FOLDER/N.npz that vocabulary.py has written, and saves the
-// results as FOLDER/N.results.npz. A call that throws one of gx's errors has no result. usage:
-// vocabulary_subject FOLDER TYPE...
+// results as FOLDER/N.results.npz. A call that throws one of gx's errors has no result.
+//
+// usage: vocabulary_subject FOLDER TYPE...
 #include <gx/gx.hpp>
 
 #include <iostream>

@@ -59,6 +59,8 @@ std::string to_string(const shape& extents);
 
 // Refuses negative extents, and sizes whose bytes would overflow 64 bits.
 shape make_shape(std::string_view operation, std::span<const index_t> extents);
+// The same for extents that were computed.
+shape checked_extents(std::string_view operation, const shape& extents);
 // A negative axis counts back from the last.
 int axis_number(std::string_view operation, index_t axis, int rank);
 

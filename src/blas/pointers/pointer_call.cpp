@@ -9,7 +9,7 @@
 namespace gx::detail::blas {
 
 window pending_array::wrapped() const {
-  make_shape(routine, std::span(where.extents.extents).first(where.extents.rank));
+  checked_extents(routine, where.extents);
   const std::optional<window> buffer = rest_of_tensor(first.address, first.type);
   if (!buffer || where.extents.size() == 0) return wrap_memory(first.address, first.type, where);
   // In floating point, because a huge increment could overflow.

@@ -88,7 +88,7 @@ shape taken_shape(std::string_view name, const shape& source, index_t along, ind
   }
   shape result = source;
   result[int(along)] = count;
-  return make_shape(name, std::span(result.extents).first(result.rank));
+  return checked_extents(name, result);
 }
 
 shape joined_shape(const shape& a, const shape& b, index_t along) {
@@ -97,7 +97,7 @@ shape joined_shape(const shape& a, const shape& b, index_t along) {
   other[int(along)] = a[int(along)];
   if (a == other) {
     other[int(along)] += b[int(along)];
-    return make_shape("concat", std::span(other.extents).first(other.rank));
+    return checked_extents("concat", other);
   }
   throw shape_error(fmt::format("concat: {} and {} may differ only along axis {}", to_string(a),
                                 to_string(b), along));

@@ -159,6 +159,7 @@ term concat(const term& a, const term& b, int axis) {
 }
 
 term take(const term& source, const term& indices, int axis) {
+  if (indices.rank() == 0) return take(source, indices.expanded(0), axis).at(axis, 0);
   shape extents = source.extents();
   extents[axis] = indices.size();
   return made_of(source.type(),

@@ -106,7 +106,7 @@ term places(index_t count, int rank, int axis);
 term reshape(const term& source, const shape& extents);
 inline term flattened(const term& source) { return reshape(source, {1, {source.size()}}); }
 term concat(const term& a, const term& b, int axis);
-// See ir::take.
+// See ir::take. A single index removes the axis.
 term take(const term& source, const term& indices, int axis = 0);
 
 enum class bad_index : std::uint8_t { is_reported, is_passed_over };
