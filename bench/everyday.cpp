@@ -1,51 +1,14 @@
-// Everyday formulas that no kernel was written for. everyday_peer.py has the rivals, with the same
-// data, and run.py compares the checksums. On the host they have about a 16th of the size.
-#include <gx/gx.hpp>
-
-#include "comparison.hpp"
+// Everyday formulas that no kernel was written for. everyday_peer.py has the rivals. On the host
+// they have about a 16th of the size.
+#include "trial.hpp"
 
 namespace bench {
 namespace {
 
-using gx::axis, gx::bfloat16, gx::index_t, gx::keepdims, gx::range;
-
-template <class T = float>
-auto data(int seed, auto... extents) {
-  const auto angles = mod(square(gx::arange<double>((index_t(extents) * ...))), 1000003.0) + seed;
-  return gx::eval(gx::cast<T>(reshape(sin(angles), {extents...})));
+void scatter(const trial& t, auto sums, const auto& terms, auto... order) {
+  const gx::vector<index_t> places = indices(terms.extent(0), sums.extent(0));
+  t.run(sums, [&](int) { scatter_add(sums, places, terms, axis(0), order...); });
 }
-
-gx::vector<index_t> indices(index_t count, index_t limit) {
-  return mod(mod(gx::arange<index_t>(count) * 48271, 2147483647), limit);
-}
-
-struct trial {
-  benchmark::State& state;
-  stopwatch seconds;
-  bool is_on_host;
-
-  index_t size(index_t on_gpu, index_t on_host) const { return is_on_host ? on_host : on_gpu; }
-  index_t million() const { return size(1 << 20, 1 << 16); }
-
-  void run(const auto& result, const call& work) const {
-    work(0);
-    const auto magnitude = abs(result);
-    state.counters["checksum"] =
-        sum(gx::cast<double>(where(isnan(magnitude), 0, magnitude))).item();
-    report(state, {.gx = work}, seconds);
-  }
-  template <class Formula>
-  void assign(const Formula& formula) const {
-    gx::tensor<typename Formula::value_type, Formula::rank> result = formula;
-    run(result, [&](int) { result = formula; });
-  }
-  void scatter(auto sums, const auto& terms, auto... order) const {
-    const gx::vector<index_t> places = indices(terms.extent(0), sums.extent(0));
-    run(sums, [&](int) { scatter_add(sums, places, terms, axis(0), order...); });
-  }
-};
-
-using row = std::pair<std::string, void (*)(const trial&)>;
 
 void gravity(const trial& t) {
   const index_t n = t.size(16384, 4096);
@@ -137,16 +100,16 @@ template <auto... Order>
 std::vector<row> scatters(const std::string& suffix) {
   return {
     {"scatter_few" + suffix, [](const trial& t) {
-       t.scatter(gx::matrix<float>(t.million(), 128), data(1, t.million() / 256, 128), Order...); }},
+       scatter(t, gx::matrix<float>(t.million(), 128), data(1, t.million() / 256, 128), Order...); }},
     {"scatter_rows" + suffix, [](const trial& t) {
-       t.scatter(gx::matrix<float>(t.million() / 16, 128), data(1, t.million(), 128), Order...); }},
+       scatter(t, gx::matrix<float>(t.million() / 16, 128), data(1, t.million(), 128), Order...); }},
     {"scatter_elements" + suffix, [](const trial& t) {
-       t.scatter(gx::vector<float>(4 * t.million()), data(1, 32 * t.million()), Order...); }}};
+       scatter(t, gx::vector<float>(4 * t.million()), data(1, 32 * t.million()), Order...); }}};
 }
 // clang-format on
 
 void histogram(const trial& t) {
-  t.scatter(gx::vector<index_t>(256), gx::ones<index_t>({32 * t.million()}));
+  scatter(t, gx::vector<index_t>(256), gx::ones<index_t>({32 * t.million()}));
 }
 
 }  // namespace
@@ -155,13 +118,7 @@ void add_everyday_benchmarks(bool on_host, stopwatch seconds) {
   for (const std::vector<row>& rows :
        {formulas(), products(), scatters(""), scatters<gx::any_order>("/any_order"),
         std::vector{row{"histogram", histogram}}}) {
-    for (const auto& [name, body] : rows) {
-      add((on_host ? "host/everyday/" : "everyday/") + name,
-          [=, body = body](benchmark::State& state) {
-            const gx::context_scope scope(on_host ? gx::context::host() : gx::current_context());
-            body({state, seconds, on_host});
-          });
-    }
+    add_rows("everyday/", rows, on_host, seconds);
   }
 }
 

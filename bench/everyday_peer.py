@@ -38,7 +38,9 @@ class Library:
         return self.counting(count) * 48271 % 2147483647 % limit
 
     def checksum(self, result: Array) -> float:
-        return float(self.xp.nan_to_num(self.converted(abs(result), "float64")).sum())
+        sizes = self.xp.nan_to_num(self.converted(abs(result), "float64")).reshape(-1)
+        places = self.converted(self.counting(len(sizes)), "float64") / len(sizes)
+        return float((sizes * (0.01 + places**2)).sum())
 
     def gravity(self, p: Array, m: Array) -> Array:
         d = p[None] - p[:, None]

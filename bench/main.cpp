@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
     bench::add_fused_benchmarks();
     bench::add_reduction_benchmarks();
     bench::add_everyday_benchmarks(false, bench::gpu_seconds);
+    bench::add_vocabulary_benchmarks(bench::gpu_seconds);
   }
 #endif
   bench::add_host_benchmarks();

@@ -7,17 +7,21 @@ Each figure is the median, in microseconds, over 15 rounds of back-to-back calls
 """
 
 import json
+import re
 import statistics
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
+import vocabulary_peer
 from everyday_peer import Library
 from torch import Tensor
 from torch.nn import functional
 
 Workload = tuple[Callable[..., object], list[Tensor]]
+# The compiler has kernels of its own for only a few of these, and otherwise calls the eager ones.
+NOT_COMPILED = r"vocabulary/(?!(arg)?sort/16$|searchsorted)"
 
 
 def normal(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -148,18 +152,24 @@ def microseconds(function: Callable[..., object], inputs: list[Tensor]) -> float
     return statistics.median(one_round(calls) for _ in range(15))
 
 
+def workload(name: str) -> Workload:
+    if name.startswith("vocabulary/"):
+        return vocabulary_peer.workload(Everyday(), name)
+    return WORKLOADS[name]() if name in WORKLOADS else Everyday().workload(name)
+
+
 def main() -> None:
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
     times, checksums = {}, {}
     for name in sys.argv[1:]:
-        function, inputs = WORKLOADS[name]() if name in WORKLOADS else Everyday().workload(name)
+        function, inputs = workload(name)
         if name not in WORKLOADS:
             checksums[name] = Everyday().checksum(function(*inputs))
-        torch.compiler.reset()
-        compiled = torch.compile(function, dynamic=False)
-        times[name] = {
-            "eager": microseconds(function, inputs),
-            "compiled": microseconds(compiled, inputs),
-        }
+        times[name] = {"eager": microseconds(function, inputs)}
+        if not re.match(NOT_COMPILED, name):
+            torch.compiler.reset()
+            times[name]["compiled"] = microseconds(torch.compile(function, dynamic=False), inputs)
     print(json.dumps({"version": torch.__version__, "microseconds": times, "checksums": checksums}))
 
 

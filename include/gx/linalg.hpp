@@ -5,6 +5,7 @@
 
 #include <gx/blas/parameters.hpp>
 #include <gx/compound_assignment.hpp>
+#include <gx/sources.hpp>
 #include <gx/structure.hpp>
 
 namespace gx {
@@ -78,7 +79,7 @@ windows eigh(dtype type, argument given, triangle_part part, bool wants_vectors)
 windows eig(dtype type, argument given, bool wants_vectors);
 // Without a size, only the singular values are computed.
 windows svd(dtype type, argument given, std::optional<factor_size> size);
-window det(dtype type, argument given);
+composed det(dtype type, argument given);
 windows slogdet(dtype type, argument given);
 windows lstsq(dtype type, argument a, argument b, std::optional<double> rcond, index_t& rank);
 
@@ -131,10 +132,12 @@ tensor<detail::linalg::element_for<A>, A::rank> inv(const A& a) {
   return as_tensor{detail::linalg::inv(type_for<A>, detail::blas_argument(a))};
 }
 
+/// A formula. For a batch of small matrices it waits for nothing, and can be captured.
 template <detail::linalg::dense_matrices A>
-tensor<detail::linalg::element_for<A>, A::rank - 2> det(const A& a) {
+auto det(const A& a) {
   using namespace detail::linalg;
-  return as_tensor{detail::linalg::det(type_for<A>, detail::blas_argument(a))};
+  return detail::linalg::det(type_for<A>, detail::blas_argument(a))
+      .template as<element_for<A>, A::rank - 2>();
 }
 
 /// A singular matrix gives 0 and minus infinity.

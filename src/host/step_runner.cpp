@@ -8,6 +8,7 @@
 #include "fusion/plan/demand.hpp"
 #include "fusion/plan/pieces.hpp"
 #include "fusion/plan/solve_steps.hpp"
+#include "host/steps/elimination.hpp"
 #include "host/steps/fourier.hpp"
 #include "host/steps/lines.hpp"
 #include "host/steps/product.hpp"
@@ -296,6 +297,7 @@ void step_runner::run(const bindings& bound) const {
         [&](const fusion::sparse_term& /*term*/) { run_sparse_product(work, all, epilogue); },
         [&](const fusion::solve_term& /*term*/) { solve_in_place(work, all); },
         [&](const fusion::scatter_term& term) { run_scatter(term, current.program, all); },
+        [&](const fusion::elimination_term& term) { eliminate(term, current.program, all); },
         [&](const fusion::fourier_term& term) {
           run_fourier(term.sizes, all.buffers[term.source.buffer],
                       all.buffers[work.stores[0].to.buffer]);

@@ -23,8 +23,12 @@
 namespace gx::detail::ir {
 
 // What a scatter does with an element's terms. Only `binned_add`, which makes a math::binned_sum of
-// them, sees them all at once, and the others take them in any order.
-enum class scatter_rule : std::uint8_t { add, binned_add, maximum, minimum, replace };
+// them, sees them all at once, and the next three take them in any order. With `append`, a vector's
+// terms whose indices are in range fill the result in their order, whatever those indices are.
+enum class scatter_rule : std::uint8_t { binned_add, add, maximum, minimum, replace, append };
+
+// What an elimination finds. The pivots are those of LU, each negated if its row was swapped.
+enum class elimination_goal : std::uint8_t { solutions, pivots, cholesky_factor };
 
 template <class T>
 std::int64_t word_of(const T& attribute) {
@@ -50,6 +54,7 @@ std::string text_of(dtype type);
 std::string text_of(operation code);
 std::string text_of(reduction kind);
 std::string text_of(scatter_rule rule);
+std::string text_of(elimination_goal goal);
 std::string text_of(fourier_kind kind);
 std::string text_of(precision allowed);
 std::string text_of(structure form);

@@ -113,6 +113,16 @@ struct solve {
   GX_OPERATION(solve, form, bandwidth)
 };
 
+// Of a batch of small square matrices along the first axis, and for solutions, their right sides.
+// The pivots are one column. A second result has, for each matrix, the number of the first pivot
+// that is zero or, for a Cholesky factor, not positive and finite, or else -1.
+struct eliminate {
+  static constexpr index_t max_order = 128;
+
+  elimination_goal goal;
+  GX_OPERATION(eliminate, goal)
+};
+
 // Zeros, each combined with the slices of terms whose indices name it. The operands are as take's,
 // and with the address 0 a bad index is passed over. A fourth, which is an input, takes the place
 // of the zeros.
@@ -162,9 +172,10 @@ struct result {
   GX_OPERATION(result, number)
 };
 
-using any_operation = with_line_operations<input, scalar, constant, iota, elementwise, call, view,
-                                           reshape, take, roll, concat, structured, product,
-                                           sparse_product, reduce, solve, scatter, fourier, result>;
+using any_operation =
+    with_line_operations<input, scalar, constant, iota, elementwise, call, view, reshape, take,
+                         roll, concat, structured, product, sparse_product, reduce, solve,
+                         eliminate, scatter, fourier, result>;
 
 // The type in which a product is summed.
 constexpr dtype accumulator_type(dtype operand) {

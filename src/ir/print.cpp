@@ -28,7 +28,11 @@ std::string text_of(operation code) { return std::string(properties_of(code).nam
 std::string text_of(reduction kind) { return std::string(properties_of(kind).name); }
 
 std::string text_of(scatter_rule rule) {
-  return std::array{"add", "binned_add", "maximum", "minimum", "replace"}[int(rule)];
+  return std::array{"binned_add", "add", "maximum", "minimum", "replace", "append"}[int(rule)];
+}
+
+std::string text_of(elimination_goal goal) {
+  return std::array{"solutions", "pivots", "cholesky_factor"}[int(goal)];
 }
 
 std::string text_of(fourier_kind kind) {

@@ -81,6 +81,14 @@ class node_rules {
     return takes(2) && operand(0).extents == shape{2, {item_.extents[0], item_.extents[0]}} &&
            is_floating(item_.type) && item_.extents == operand(1).extents;
   }
+  bool operator()(const eliminate& eliminating) const {
+    const bool solves = eliminating.goal == elimination_goal::solutions;
+    const index_t count = item_.extents[0], order = item_.extents[1];
+    const index_t columns = eliminating.goal == elimination_goal::pivots ? 1 : order;
+    return takes(solves ? 2 : 1) && operand(0).extents == shape{3, {count, order, order}} &&
+           item_.extents.size() > 0 && order <= eliminate::max_order && is_floating(item_.type) &&
+           item_.extents == (solves ? operand(1).extents : shape{3, {count, order, columns}});
+  }
   bool operator()(const scatter& scattering) const {
     const bool starts_well =
         takes(4) ? operand(3).does.is<input>() && gives(operand(3).type, operand(3).extents)
@@ -105,6 +113,8 @@ class node_rules {
                        [&](value id) { return whole_[id].extents == item_.extents; });
   }
   bool operator()(const result& further) const {
+    if (takes(1) && operand(0).does.is<eliminate>())
+      return further.number == 1 && gives(dtype::int32, {1, {operand(0).extents[0]}});
     return takes(1) && further.number > 0 && further.number < std::ssize(operand(0).operands) &&
            gives(whole_[operand(0).operands[further.number]].type, operand(0).extents);
   }

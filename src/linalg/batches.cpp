@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "linalg/elimination.hpp"
+#include "ir/operations.hpp"
 #include "linalg/factorisations.hpp"
 
 namespace gx::detail::linalg {
@@ -70,48 +70,60 @@ windows one_by_one(const term& given, dtype type, auto routine) {
   return gathered;
 }
 
-// An elimination takes about as long for each row as the library does for each small matrix.
+// One warp works on each matrix, so a few large ones are faster in the library.
 bool suits_elimination(const term& matrices) {
-  constexpr index_t max_order = 64;
-  const index_t order = matrix_of(matrices)[0];
-  return matrices.rank() > 2 && order > 0 && order <= max_order &&
-         2 * batch_of(matrices).size() >= order;
+  constexpr index_t always_quicker = 32;
+  const index_t order = matrix_of(matrices)[0], count = batch_of(matrices).size();
+  return order > 0 && order <= ir::eliminate::max_order && count > 0 &&
+         (order <= always_quicker || 16 * count >= order);
 }
 
-term with_batch_last(const term& matrices) {
-  const term flat = with_one_batch_axis(matrices);
-  return flat.mapped(move_map(flat.extents(), 0, -1));
+// Throws by refuse(pivot) for the first matrix that has failed.
+window checked(const eliminated_terms& done, const shape& batch, auto refuse) {
+  const auto [result, failures] = evaluate_both(
+      reshape(done.result, followed_by(batch, matrix_of(done.result))), done.failures);
+  if (read_integer(reduce(reduction::max, failures, 0)) < 0) return result;
+  const index_t first = read_integer(reduce(reduction::argmax, term(failures) >= 0, 0));
+  for_member(batch, first, [&] { refuse(int(read_integer(term(failures).at(0, first)))); });
+  return result;
 }
 
-term with_batch_first(const term& value, const shape& batch) {
-  const term moved = value.mapped(move_map(value.extents(), -1, 0));
-  shape extents = batch;
-  for (int axis = 1; axis < moved.rank(); ++axis) extents.append(moved.extent(axis));
-  return reshape(moved, extents);
-}
-
-// `is_bad` has a row of pivots for each matrix.
-void check_pivots(const term& is_bad, const shape& batch, auto refuse) {
-  const term flags = flattened(evaluate(is_bad));
-  const index_t first = read_integer(
-      where(reduce(reduction::max, flags, 0), reduce(reduction::argmax, flags, 0), -1));
-  if (first >= 0)
-    for_member(batch, first / is_bad.extent(1), [&] { refuse(int(first % is_bad.extent(1))); });
+eliminated_terms solutions(dtype type, const term& a, const term& b) {
+  return eliminate(ir::elimination_goal::solutions, type,
+                   {with_one_batch_axis(a), with_one_batch_axis(b)});
 }
 
 // Both are batches of matrices, with equal batch axes.
 window solved(std::string_view name, dtype type, const term& a, const term& b) {
+  if (suits_elimination(a) && b.size() > 0)
+    return checked(solutions(type, a, b), batch_of(a), [&](int k) { throw_singular(name, k); });
   const index_t order = matrix_of(a)[0];
-  if (!suits_elimination(a)) {
-    return one_by_one(concat(a, b, a.rank() - 1), type, [&](const term& both) {
-      return windows{lu_factors(name, type, both.slice(1, 0, order))
-                         .solve(both.slice(1, order, both.extent(1)))};
-    })[0];
+  return one_by_one(concat(a, b, a.rank() - 1), type, [&](const term& both) {
+    return windows{lu_factors(name, type, both.slice(1, 0, order))
+                       .solve(both.slice(1, order, both.extent(1)))};
+  })[0];
+}
+
+// A small system takes one plan and one wait, unless it is singular or may need scaling.
+window solved_alone(std::string_view name, dtype type, const term& a, const term& b) {
+  if (suits_elimination(a) && b.size() > 0 && b.size() <= 4 * a.size()) {
+    const auto [x, failures] = solutions(type, a, b.rank() == 1 ? b.as_col() : b);
+    const auto [result, is_unsafe] = evaluate_both(
+        reshape(x, b.extents()), failures.at(0, 0) >= 0 || scaling::may_change(cast(type, a)) ||
+                                     scaling::may_change(cast(type, b)));
+    if (download<uint8>(is_unsafe)[0] == 0) return result;
   }
-  const elimination done(concat(with_batch_last(a), with_batch_last(b), 1), type);
-  check_pivots(term(done.signed_pivots()).t() == 0, batch_of(a),
-               [&](int pivot) { throw_singular(name, pivot); });
-  return evaluate(with_batch_first(done.solutions(), batch_of(a)));
+  return lu_factors(name, type, a).solve(b);
+}
+
+term signed_pivots(dtype type, const term& a) {
+  const shape extents = followed_by(batch_of(a), {1, {matrix_of(a)[0]}});
+  if (a.rank() > 2 && suits_elimination(a)) {
+    return reshape(eliminate(ir::elimination_goal::pivots, type, {with_one_batch_axis(a)}).result,
+                   extents);
+  }
+  return one_by_one(
+      a, type, [&](const term& matrix) { return windows{single::signed_pivots(type, matrix)}; })[0];
 }
 
 struct determinant_parts {
@@ -121,13 +133,7 @@ struct determinant_parts {
 // In double, so that a sum of logarithms keeps a float's digits.
 determinant_parts parts_of_determinant(std::string_view name, dtype type, const term& a) {
   check_square(name, a.extents());
-  const term pivots = cast(
-      promote(type, dtype::float64),
-      suits_elimination(a)
-          ? with_batch_first(elimination(with_batch_last(a), type).signed_pivots(), batch_of(a))
-          : one_by_one(a, type, [&](const term& matrix) {
-              return windows{single::signed_pivots(type, matrix)};
-            })[0]);
+  const term pivots = cast(promote(type, dtype::float64), signed_pivots(type, a));
   return {pivots, of(operation::log, abs(pivots)),
           reduce(reduction::prod, of(operation::sign, pivots), pivots.rank() - 1)};
 }
@@ -138,8 +144,8 @@ window solve(dtype type, argument given_a, argument given_b) {
   const term a = given_a, b = given_b;
   if (a.rank() == 2) {
     check_solve(a.extents(), b.rank() > 2 ? matrix_of(b) : b.extents());
+    if (b.rank() <= 2) return solved_alone("solve", type, a, b);
     const lu_factors factors("solve", type, a);
-    if (b.rank() <= 2) return factors.solve(b);
     // One matrix serves the whole batch, whose columns go side by side.
     const term rows_first = b.mapped(move_map(b.extents(), -2, 0));
     const index_t width = batch_of(b).size() * matrix_of(b)[1];
@@ -166,7 +172,7 @@ window inv(dtype type, argument given_a) {
   const term a = given_a;
   check_square("inv", a.extents());
   const term unit = identity(matrix_of(a)[0], matrix_of(a)[0]);
-  if (a.rank() == 2) return lu_factors("inv", type, a).solve(unit);
+  if (a.rank() == 2) return solved_alone("inv", type, a, unit);
   return solved("inv", type, a, unit.broadcast(a.extents()));
 }
 
@@ -177,36 +183,35 @@ std::shared_ptr<const lu_factors> factorise(dtype type, argument given) {
 
 window solve_with(const lu_factors& factors, argument b) { return factors.solve(b); }
 
-window det(dtype type, argument given) {
+composed det(dtype type, argument given) {
   const auto [pivots, logarithms, sign] = parts_of_determinant("det", type, given);
   const int last = pivots.rank() - 1;
   // The plain product is the more accurate, wherever no part of it can overflow or underflow.
   constexpr index_t safe_logarithm = 700;
-  return evaluate(where(reduce(reduction::sum, abs(logarithms), last) < safe_logarithm,
-                        reduce(reduction::prod, pivots, last),
-                        mul(sign, of(operation::exp, reduce(reduction::sum, logarithms, last)))),
-                  type);
+  const term value =
+      cast(type, where(reduce(reduction::sum, abs(logarithms), last) < safe_logarithm,
+                       reduce(reduction::prod, pivots, last),
+                       mul(sign, of(operation::exp, reduce(reduction::sum, logarithms, last)))));
+  return {value.shared(), value.extents()};
 }
 
 windows slogdet(dtype type, argument given) {
   const auto [pivots, logarithms, sign] = parts_of_determinant("slogdet", type, given);
-  return {evaluate(sign, type),
-          evaluate(reduce(reduction::sum, logarithms, pivots.rank() - 1), real_type(type))};
+  const auto [signs, sizes] =
+      evaluate_both(cast(type, sign),
+                    cast(real_type(type), reduce(reduction::sum, logarithms, pivots.rank() - 1)));
+  return {signs, sizes};
 }
 
 window cholesky(dtype type, argument given) {
   const term a = given;
   check_square("cholesky", a.extents());
-  if (!suits_elimination(a))
-    return one_by_one(a, type,
-                      [&](const term& one) { return windows{single::cholesky(type, one)}; })[0];
-  window factors =
-      evaluate(with_batch_first(cholesky_factors(with_batch_last(a), type), batch_of(a)));
-  const term flat = with_one_batch_axis(factors);
-  const term roots = real(flat.mapped(diagonal_map(flat.extents(), 0)));
-  check_pivots(of(operation::logical_not, roots > 0 && of(operation::isfinite, roots)), batch_of(a),
-               throw_indefinite);
-  return factors;
+  if (a.rank() > 2 && suits_elimination(a)) {
+    return checked(eliminate(ir::elimination_goal::cholesky_factor, type, {with_one_batch_axis(a)}),
+                   batch_of(a), throw_indefinite);
+  }
+  return one_by_one(a, type,
+                    [&](const term& one) { return windows{single::cholesky(type, one)}; })[0];
 }
 
 windows lu(dtype type, argument given) {

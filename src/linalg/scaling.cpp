@@ -73,6 +73,15 @@ term reciprocal(const term& factors) {
 
 }  // namespace
 
+term scaling::may_change(const term& elements) {
+  const exponent_range range = range_of(elements.type());
+  const term size = magnitudes(elements);
+  const term is_extreme =
+      (size > index_t{0} && size < number(std::ldexp(1.0, range.lowest_safe))) ||
+      size > number(std::ldexp(1.0, range.highest_safe));
+  return reduce_over(reduction::max, is_extreme, (1U << elements.rank()) - 1);
+}
+
 scaling scaling::of_whole(const window& matrix) {
   scaling found;
   if (matrix.where.extents.size() == 0) return found;

@@ -17,6 +17,9 @@ class scaling {
   // A factor for each row. None is below 1, which might cut the same row of a right side.
   static scaling of_tiny_rows(const window& matrix);
 
+  // Whether any of those could differ from 1, as a formula.
+  static terms::term may_change(const terms::term& elements);
+
   // Multiplies in place.
   void apply(const window& matrix) const;
   void undo(const window& array) const;

@@ -11,29 +11,31 @@ namespace {
 
 constexpr index_t sector_bytes = 32;
 
-// What is much smaller than the step stays in the nearest cache, and a small step takes no longer
-// than its launch.
+// What is small beside the step stays in the nearest cache, and a small step takes no longer than
+// its launch.
 bool is_major(const fusion::step& work, const fusion::access& elements) {
   constexpr index_t min_elements = 1 << 19;
+  constexpr double max_minor_bytes = 4 << 20;
   return elements.touches_memory() && work.extents.size() >= min_elements &&
-         8 * bytes_of(elements, work.extents) >
-             double(work.extents.size()) * size_of(elements.type);
+         bytes_of(elements, work.extents) >
+             std::min(double(work.extents.size()) * size_of(elements.type) / 8, max_minor_bytes);
 }
 
 // For each operand, `excess` gives the bytes that move for each byte that is used.
 void add_waste(cost::demand& asked, const fusion::step& work,
                const std::function<double(const fusion::access&)>& excess) {
-  const auto add = [&](const fusion::access& elements, double weight) {
-    const double waste = weight * double(work.extents.size()) * size_of(elements.type) *
-                         std::max(excess(elements) - 1, 0.0);
+  const auto add = [&](const fusion::access& elements, double weight, index_t count) {
+    const double waste =
+        weight * double(count) * size_of(elements.type) * std::max(excess(elements) - 1, 0.0);
     asked.cached_bytes += waste;
     asked.memory_bytes +=
         waste / 16;  // Some sectors leave the cache before their other parts are used.
     asked.bytes_in_flight += waste;
   };
-  for (const fusion::access& load : work.loads) add(load, 2);
+  for (const fusion::access& load : work.loads) add(load, 2, work.extents.size());
   // A sector costs its bytes twice over, and more if the cache must fetch it to write a part.
-  for (const fusion::store& result : work.stores) add(result.to, 3);
+  for (const fusion::store& result : work.stores)
+    add(result.to, 3, result.is_reduced ? work.kept_count() : work.extents.size());
 }
 
 // Along which the operand is contiguous, if it crosses `axis`.
@@ -68,9 +70,8 @@ std::vector<fusion::step> with_copies(fusion::step work, int axis, fusion::buffe
   };
   for (fusion::access& load : work.loads) detour(load, true);
   const auto place = std::ssize(steps);
-  for (fusion::store& result : work.stores) {
-    if (!result.is_reduced) detour(result.to, false);
-  }
+  for (fusion::store& result : work.stores) detour(result.to, false);
+  if (work.reducing() && !steps.empty()) order_axes(work);
   steps.insert(steps.begin() + place, std::move(work));
   return steps;
 }

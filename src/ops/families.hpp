@@ -7,15 +7,16 @@
 namespace gx::detail::ops {
 
 // clang-format off
-candidates offer(const fusion::map_term& kind,     const request& wanted);  // map
-candidates offer(const fusion::reduce_term& kind,  const request& wanted);  // reduce
-candidates offer(const fusion::product_term& kind, const request& wanted);  // contraction
-candidates offer(const fusion::sparse_term& kind,  const request& wanted);  // sparse
-candidates offer(const fusion::solve_term& kind,   const request& wanted);  // solve
-candidates offer(const fusion::scatter_term& kind, const request& wanted);  // scatter
-candidates offer(const fusion::fourier_term& kind, const request& wanted);  // library
-candidates offer(const ir::scan& kind,             const request& wanted);  // scan
-candidates offer(const ir::sort& kind,             const request& wanted);  // sort
+candidates offer(const fusion::map_term& kind,         const request& wanted);  // map
+candidates offer(const fusion::reduce_term& kind,      const request& wanted);  // reduce
+candidates offer(const fusion::product_term& kind,     const request& wanted);  // contraction
+candidates offer(const fusion::sparse_term& kind,      const request& wanted);  // sparse
+candidates offer(const fusion::solve_term& kind,       const request& wanted);  // solve
+candidates offer(const fusion::elimination_term& kind, const request& wanted);  // elimination
+candidates offer(const fusion::scatter_term& kind,     const request& wanted);  // scatter
+candidates offer(const fusion::fourier_term& kind,     const request& wanted);  // library
+candidates offer(const ir::scan& kind,                 const request& wanted);  // scan
+candidates offer(const ir::sort& kind,                 const request& wanted);  // sort
 // clang-format on
 
 }  // namespace gx::detail::ops

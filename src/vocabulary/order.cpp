@@ -17,6 +17,16 @@ term terms::rank_among(const term& sorted, const term& values, matrix_side side)
                         : of(operation::logical_not, of(operation::precedes, values, found));
   };
   if (values.rank() == 0) return rank_among(sorted, values.expanded(0), side).at(0, 0);
+  // A search in every sixteenth element comes first. The planner packs those, so they stay cached.
+  constexpr index_t fan = 16, min_sampled = 1 << 16, min_values = 1 << 20;
+  if (sorted.size() >= min_sampled && values.size() >= std::max(sorted.size() / 8, min_values)) {
+    const index_t groups = sorted.size() / fan;
+    const term lasts = reshape(sorted.slice(0, 0, groups * fan), {2, {groups, fan}}).at(1, fan - 1);
+    term low = minimum(mul(rank_among(lasts, values, side), fan), sorted.size() - (fan - 1));
+    for (index_t step = fan / 2; step > 0; step /= 2)
+      low = where(is_passed(low + (step - 1)), low + step, low);
+    return low;
+  }
   term low = term(index_t{0}).broadcast(values.extents());
   if (sorted.size() == 0) return low;
   for (index_t length = sorted.size(); length > 1; length -= length / 2) {

@@ -10,30 +10,38 @@ using namespace terms;
 // The elements of a mask that are true, counted.
 class compaction {
  public:
-  explicit compaction(const term& mask)
-      : mask_(evaluate(flattened(mask), dtype::boolean)),
-        scope_(context_of(mask_)),
-        totals_(evaluate(scan(reduction::sum, mask_, 0))),
-        count_(mask.size() == 0 ? 0 : read_integer(term(totals_).at(0, mask.size() - 1))) {}
+  // A formula is computed only once, and counted as it is stored.
+  compaction(const term& mask, bool is_in_memory) : mask_(cast(dtype::boolean, flattened(mask))) {
+    const term count = reduce(reduction::sum, cast(dtype::int64, mask_), 0);
+    if (is_in_memory) {
+      counted_ = evaluate(count);
+    } else {
+      const auto [stored, total] = evaluate_both(mask_, count);
+      mask_ = stored;
+      counted_ = total;
+    }
+    count_ = download<index_t>(counted_)[0];
+  }
 
   index_t count() const { return count_; }
   // For each element, how many up to it are true, less one.
-  term numbers() const { return term(totals_) - 1; }
+  term numbers() const { return scan(reduction::sum, mask_, 0) - 1; }
 
   // The slices along the first axis at which it is true.
   window of(const term& source) const {
+    const context_scope scope(context_of(counted_));  // for formulas without operands
     shape extents = source.extents();
     extents[0] = count_;
-    if (extents.size() == 0) return allocate_beside(mask_, source.type(), extents);
-    return evaluate(terms::scatter(source, where(mask_, numbers(), -1), 0, extents,
-                                   ir::scatter_rule::replace, bad_index::is_passed_over));
+    if (extents.size() == 0) return allocate_beside(counted_, source.type(), extents);
+    if (source.rank() > 1) return evaluate(terms::take(source, of(arange(source.extent(0)))));
+    return evaluate(terms::scatter(source, cast(dtype::int64, mask_) - 1, 0, extents,
+                                   ir::scatter_rule::append, bad_index::is_passed_over));
   }
 
  private:
-  window mask_;
-  context_scope scope_;  // for formulas without operands
-  window totals_;
-  index_t count_;
+  term mask_;
+  window counted_;
+  index_t count_ = 0;
 };
 
 }  // namespace
@@ -52,12 +60,12 @@ window extract(operand given_mask, operand given_source) {
   }
   const context_scope scope(given_source.elements.owner ? context_of(given_source.elements)
                                                         : current_context());
-  return compaction(mask).of(reshape(source, slices));
+  return compaction(mask, !given_mask.formula).of(reshape(source, slices));
 }
 
 std::vector<window> nonzero(operand given_mask) {
   const term mask = given_mask;
-  const window flat = compaction(mask).of(arange(mask.size()));
+  const window flat = compaction(mask, !given_mask.formula).of(arange(mask.size()));
   if (mask.rank() == 1) return {flat};
   const per_axis strides = packed_layout(mask.extents()).strides;
   std::vector<window> indices;
@@ -73,18 +81,17 @@ unique_parts unique(operand given_source, bool wants_inverse, bool wants_counts)
   const index_t size = source.size();
   // Rounded first, so that the values which are returned are distinct.
   const term keys = flattened(rounded(source));
-  window sorted{.type = source.type()}, order{.type = dtype::int64};
+  window sorted, order;
   if (wants_inverse) {
     const auto [values, indices] = sort(keys, 0);
-    assign_all(std::array{destination{&sorted, true}, destination{&order, true}},
-               std::array{values.as_formula(sorted.type), indices.as_formula(order.type)});
+    std::tie(sorted, order) = std::tuple_cat(evaluate_both(values, indices));
   } else {
     sorted = evaluate(sorted_values(keys, 0));
   }
   const index_t lead = std::min<index_t>(size, 1);
   const term differs = term(sorted).slice(0, lead, size) != term(sorted).slice(0, 0, size - lead);
   const context_scope scope(context_of(sorted));
-  const compaction firsts(concat(number_of(true).broadcast({1, {lead}}), differs, 0));
+  const compaction firsts(concat(number_of(true).broadcast({1, {lead}}), differs, 0), false);
 
   unique_parts found{.values = firsts.of(sorted)};
   if (wants_inverse) {

@@ -64,6 +64,7 @@ struct block_state {
   const void* arguments = nullptr;
   char* shared = nullptr;
   barrier whole;
+  int last_affirmed[2] = {-1, -1};  // among its even and its odd generations
   barrier warps[32];
 };
 
@@ -123,12 +124,24 @@ static inline int previous_lane_with(unsigned long word) {
   return lane;
 }
 
-static inline bool in_any_lane(bool condition) {
-  bool any = false;
-  exchange(condition, [&](auto of_lane) {
-    for (int lane = 0; lane < 32; ++lane) any |= of_lane(lane);
+static inline unsigned lanes_holding(unsigned own, unsigned wanted) {
+  unsigned lanes = 0;
+  exchange(own, [&](auto of_lane) {
+    for (int lane = 0; lane < 32; ++lane) lanes |= unsigned(of_lane(lane) == wanted) << lane;
   });
-  return any;
+  return lanes;
+}
+static inline unsigned lanes_where(bool condition) { return lanes_holding(unsigned(condition), 1); }
+static inline unsigned lanes_with_byte(unsigned byte) { return lanes_holding(byte, byte); }
+static inline bool in_any_lane(bool condition) { return lanes_where(condition) != 0; }
+static inline int count_bits(unsigned word) { return __builtin_popcount(word); }
+static inline int lowest_bit(unsigned word) { return __builtin_ctz(word); }
+
+static inline bool synchronize_block_and_ask(bool condition) {
+  const int generation = state->whole.generation;
+  if (condition) state->last_affirmed[generation % 2] = generation;
+  synchronize_block();
+  return state->last_affirmed[generation % 2] == generation;
 }
 
 template <class T>
@@ -143,6 +156,16 @@ static inline void atomic_add(T* target, T value) {
 static inline void atomic_add(long* target, long value) {
   __builtin_add_overflow(*target, value, target);
 }
+static inline void atomic_add_four(float* targets, const float* values) {
+  if (std::uintptr_t(targets) % 16 != 0) __builtin_trap();
+  for (int i = 0; i < 4; ++i) targets[i] += values[i];
+}
+static inline void atomic_max(unsigned* target, unsigned value) {
+  if (value > *target) *target = value;
+}
+static inline unsigned fetch_and_add(unsigned* target, unsigned value) {
+  return std::exchange(*target, *target + value);
+}
 template <class Word>
 static inline Word compare_and_swap(Word* target, Word expected, Word value) {
   return *target == expected ? std::exchange(*target, value) : *target;
@@ -155,6 +178,10 @@ static inline unsigned increment(unsigned* counter) { return (*counter)++; }
 static inline unsigned increment_releasing_and_acquiring(unsigned* counter) { return (*counter)++; }
 static inline unsigned load_acquiring(const unsigned* counter) { return *counter; }
 static inline void store_releasing(unsigned* counter, unsigned value) { *counter = value; }
+
+static inline float canonical(float value) {
+  return std::isnan(value) ? __builtin_bit_cast(float, 0x7fffffff) : value + 0.0F;
+}
 
 template <class T>
 static unsigned round_pair(float low, float high) {

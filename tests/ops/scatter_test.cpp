@@ -52,6 +52,29 @@ TEST(ScatterAdd, WithLongLists) {
   check_long_lists<std::complex<double>>(140003, 200000, 1);
 }
 
+// The terms grow, so that bins rise along the way, and a third of them go to one target.
+template <class T>
+void check_bits_against_the_host(index_t rows, index_t targets, index_t cols) {
+  const auto sums_in = [&](const context& place) {
+    const context_scope scope(place);
+    const auto i = arange<index_t>(rows);
+    const auto digits = cast<T>(rng(1).integers<int>({rows, cols}, -(1 << 23), 1 << 23));
+    const matrix<T> terms =
+        mul(digits, as_col(cast<T>(index_t{1} << cast<index_t>(60 * i / rows))));
+    matrix<T> sums = ones<T>({targets, cols});
+    scatter_add(sums, where(mod(i, 3) == 0, targets / 2, mod(square(i), targets)), terms, axis(0));
+    return values(sums);
+  };
+  EXPECT_TRUE(same(sums_in(current_context()), sums_in(context::host())));
+}
+
+TEST(ScatterAdd, OfManyTermsHasTheBitsOfTheHost) {
+  if (!runs_kernels()) GTEST_SKIP() << "this is the host";
+  check_bits_against_the_host<float>(100003, 700, 1);
+  check_bits_against_the_host<double>(40000, 1500, 3);
+  if (has_real_gpu()) check_bits_against_the_host<float>(9000001, 1000003, 1);
+}
+
 template <class T>
 void check_any_order_of_terms(int widest_exponent) {
   constexpr index_t count = 3000;

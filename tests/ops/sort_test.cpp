@@ -1,6 +1,7 @@
 // sort and argsort, against std::stable_sort.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <random>
 
@@ -55,6 +56,62 @@ TEST(Sort, OfAnyLength) {
 TEST(Sort, OfLongLines) {
   check_against_the_standard<float>({2, 9001, 3}, 1, descending);
   check_against_the_standard<float>({1, 2, 8192}, 2, descending);
+}
+
+TEST(Sort, ByRadix) {
+  check_against_the_standard<float>({1, 2, 300001}, 2, descending);
+  check_against_the_standard<bfloat16>({1, 40000, 2}, 1, ascending);
+  check_against_the_standard<std::int8_t>({2, 2, 20000}, 2, descending);
+  EXPECT_NE(text_of(explain(sort(unfilled(2, 300001)), target("sm_75"))).find("radix pass 4 of 4"),
+            std::string::npos);
+}
+
+template <class T>
+void check_every_digit() {
+  const auto drawn = rng(4).normal<double>({1 << 22});
+  const vector<T> x = cast<T>(where(abs(drawn) < 0.01, 0 * drawn, sinh(12 * drawn)));
+  std::vector<T> expected = x.to_host();
+  std::stable_sort(expected.begin(), expected.end());
+  for (const std::vector<T>& found : {sort(x).to_host(), take(x, argsort(x)).to_host()})
+    EXPECT_EQ(std::memcmp(found.data(), expected.data(), sizeof(T) * found.size()), 0);
+}
+
+TEST(Sort, OfMillionsKeepsTheirBits) {
+  if (!has_real_gpu()) GTEST_SKIP() << "the host has no other way for long lines";
+  check_every_digit<float>();
+  check_every_digit<double>();
+  check_every_digit<int>();
+  check_every_digit<std::uint64_t>();
+}
+
+TEST(Extract, KeepsTheOrderAcrossManyTiles) {
+  const auto i = arange<index_t>(150001);
+  // Stretches in which all, none and some are kept.
+  const auto keeps = i < 5000 || (i > 20000 && mod(square(i), 7) == 2);
+  std::vector<double> expected;
+  for (index_t place = 0; place < i.size(); ++place) {
+    if (place < 5000 || (place > 20000 && place * place % 7 == 2))
+      expected.push_back(double(place));
+  }
+  EXPECT_TRUE(holds(extract(keeps, eval(cast<float>(i))), expected));
+  EXPECT_TRUE(holds(nonzero(eval(keeps))[0], expected));
+}
+
+TEST(Sort, OfShortLinesWithoutNan) {
+  for (const index_t length : {2, 7, 16, 50}) {
+    const matrix<float> a = rng(3).integers<int>({300, length}, -20, 20);
+    for (const sort_order order : {ascending, descending})
+      EXPECT_TRUE(holds(sort(a, order), values(take_along_axis(a, argsort(a, order), axis(1)))));
+  }
+}
+
+TEST(Searchsorted, OfManyValuesInALongVector) {
+  constexpr index_t length = (1 << 20) + 7;
+  const vector<index_t> halves = arange<index_t>(length) >> 1;
+  const vector<index_t> wanted = mod(arange<index_t>(1 << 20) * 48271, length / 2 + 3) - 1;
+  EXPECT_TRUE(all_of(searchsorted(halves, wanted) == clamp(2 * wanted, 0, length)).item());
+  EXPECT_TRUE(
+      all_of(searchsorted(halves, wanted, right) == clamp(2 * wanted + 2, 0, length)).item());
 }
 
 TEST(Sort, OfALongFormula) {

@@ -54,6 +54,8 @@ void with_every_algorithm(const prepared_plan& plan, const std::function<void()>
   }
 }
 
+bool runs_kernels() { return current_backend().machine().is_gpu(); }
+
 bool has_real_gpu() { return make_stand_in == nullptr && current_context().is_gpu(); }
 
 bool has_nvrtc() {

@@ -19,6 +19,8 @@ context fresh_context();
 void with_every_algorithm(const prepared_plan& plan, const std::function<void()>& check,
                           const std::function<void()>& before = {});
 
+// False on the host, and true in the emulator too.
+bool runs_kernels();
 bool has_real_gpu();
 bool has_nvrtc();
 

@@ -136,7 +136,9 @@ node_id graph_builder::lower(const Operation& along, const ir::node& item) {
 node_id graph_builder::lower(const ir::result& further, const ir::node& item) {
   const ir::node& source = dag_[item.operands[0]];
   const node_id first = source.does.visit([&](const auto& does) -> node_id {
-    if constexpr (ir::line_operation<std::remove_cvref_t<decltype(does)>>) {
+    using kind = std::remove_cvref_t<decltype(does)>;
+    if constexpr (std::is_same_v<kind, ir::eliminate>) return lower(does, source);
+    if constexpr (ir::line_operation<kind>) {
       if (item.extents[does.axis] > 1) return lower(does, source);
     }
     return -1;

@@ -20,8 +20,9 @@ node_id graph_builder::lower(const ir::take& taking, const ir::node& item) {
     return gather{value_of_[source], dag_[source].extents, taking.axis,
                   spread_indices(item, taking.axis, item.extents), item.extents};
   };
-  if (!graph_.is_in_memory(value_of_[source]) &&
-      !is_worth_gathering_in_parts(graph_, wanted(), options_.target))
+  if (graph_.is_in_memory(value_of_[source])
+          ? is_worth_packing(graph_, wanted())
+          : !is_worth_gathering_in_parts(graph_, wanted(), options_.target))
     cut(source, reasons::taken);
   return fitting(item, [&] { return gathered(graph_, wanted(), value_of_[item.operands[2]]); });
 }
@@ -84,7 +85,7 @@ node_id graph_builder::lower(const ir::scatter& scattering, const ir::node& item
     const node_id index = on_integers(
         operation::checked_index,
         {wanted, constant(item.extents[scattering.axis], extents), value_of_[item.operands[2]]});
-    const bool replaces = scattering.rule == ir::scatter_rule::replace;
+    const bool replaces = scattering.rule >= ir::scatter_rule::replace;
     return {
         graph_.convert(value_of_[item.operands[0]], replaces ? item.type : compute_type(item.type)),
         on_integers(operation::where,

@@ -1,4 +1,4 @@
-// The graph of products and triangular solves.
+// The graph of products, triangular solves and eliminations.
 #include <range/v3/algorithm/any_of.hpp>
 
 #include "fusion/graph/graph_builder.hpp"
@@ -23,6 +23,21 @@ node_id graph_builder::lower(const ir::solve& solving, const ir::node& item) {
   const node_id right_side = graph_.convert(value_of_[item.operands[1]], item.type);
   const layout where = packed_layout(item.extents);
   return graph_.read(graph_.add({solved, item.type, {right_side, matrix}, where}), where);
+}
+
+node_id graph_builder::lower(const ir::eliminate& eliminating, const ir::node& item) {
+  separate_operands(item);
+  node array{eliminated_array{eliminating.goal, item.extents[2]},
+             item.type,
+             {graph_.convert(value_of_[item.operands[0]], item.type)},
+             packed_layout(dag_[item.operands[0]].extents)};
+  if (item.operands.size() > 1) {
+    node_id sides = graph_.convert(value_of_[item.operands[1]], item.type);
+    if (!graph_.is_in_memory(sides))
+      sides = graph_.store(sides, packed_layout(item.extents), reasons::right_sides);
+    array.operands.push_back(sides);
+  }
+  return graph_.read(graph_.add(array), packed_layout(item.extents));
 }
 
 node_id graph_builder::lower(const ir::sparse_product& multiplying, const ir::node& item) {

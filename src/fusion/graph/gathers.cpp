@@ -49,6 +49,14 @@ bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
                                           target);
 }
 
+bool is_worth_packing(const graph& values, const gather& wanted) {
+  constexpr index_t min_taken = 1 << 20, sector_bytes = 32;
+  const node& source = values[wanted.source];
+  return wanted.source_extents.rank == 1 &&
+         std::abs(source.where.strides[0]) * size_of(source.type) >= sector_bytes &&
+         wanted.extents.size() >= std::max(2 * wanted.source_extents[0], min_taken);
+}
+
 node_id gathered(graph& values, const gather& wanted, std::optional<node_id> fault) {
   const auto on_integers = [&](operation code, std::vector<node_id> operands) {
     return values.apply(code, dtype::int64, std::move(operands));

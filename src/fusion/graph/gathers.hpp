@@ -18,6 +18,10 @@ struct gather {
 bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
                                  const cost::machine& target);
 
+// Whether a source in memory is read so often, and lies so far apart, that a packed copy of it
+// would spare the caches more than it costs.
+bool is_worth_packing(const graph& values, const gather& wanted);
+
 // With a `fault`, the indices are checked, and a bad one is reported at that address.
 node_id gathered(graph& values, const gather& wanted, std::optional<node_id> fault);
 

@@ -28,7 +28,10 @@ node_id graph::add(const node& wanted) {
 }
 
 node_id graph::read(node_id array, layout where, int result) {
-  const dtype type = nodes_[result == 0 ? array : nodes_[array].operands[result]].type;
+  const dtype type = result == 0 ? nodes_[array].type
+                     : nodes_[array].is<eliminated_array>()
+                         ? dtype::int32
+                         : nodes_[nodes_[array].operands[result]].type;
   return add({read_value{result}, type, {array}, normalized(where)});
 }
 
@@ -180,6 +183,8 @@ layout graph::storage_layout(node_id array) const {
   const layout& where = nodes_[array].where;
   if (const auto* scattered = nodes_[array].does.get<scatter_array>())
     return packed_layout({1, {scattered->size}});
+  if (const auto* eliminated = nodes_[array].does.get<eliminated_array>())
+    return packed_layout({3, {where.extents[0], where.extents[1], eliminated->columns}});
   if (!nodes_[array].is<reduction_array>()) return where;
   shape kept;
   for (int axis = 0; axis < where.extents.rank; ++axis) {

@@ -57,6 +57,13 @@ struct solved_array {
   GX_OPERATION(solved_array, form, bandwidth, is_conjugated)
 };
 
+// Of a value over `where`, and perhaps a read of right sides. Its results are packed.
+struct eliminated_array {
+  ir::elimination_goal goal;
+  index_t columns;  // of the first result
+  GX_OPERATION(eliminated_array, goal, columns)
+};
+
 // A value, written to a temporary of its own, and transformed from there into a packed array.
 struct fourier_array {
   fourier_kind kind;
@@ -88,8 +95,8 @@ struct reduced_value {
 struct node {
   ir::with_line_operations<ir::input, ir::iota, product_array, sparse_product_array,
                            reduction_array, scatter_array, stored_array, solved_array,
-                           fourier_array, read_value, ir::scalar, applied_value, ir::call,
-                           reduced_value>
+                           eliminated_array, fourier_array, read_value, ir::scalar, applied_value,
+                           ir::call, reduced_value>
       does;
   dtype type{};
   std::vector<node_id> operands;

@@ -23,6 +23,7 @@ inline constexpr std::string_view taken =
     "its user gathers from memory, as take, roll and concat do";
 inline constexpr std::string_view index = "take checks its indices, so they must be complete";
 inline constexpr std::string_view solved = "solve reads its matrix from memory";
+inline constexpr std::string_view right_sides = "solve reads a batch's right sides from memory";
 inline constexpr std::string_view gathered =
     "a sparse product gathers rows of its operand from memory";
 inline constexpr std::string_view reshape = "no strides express the reshape of this layout";
@@ -95,6 +96,7 @@ class graph_builder {
   // Matrices, in build_products.cpp.
   node_id lower(const ir::structured& filling, const ir::node& item);
   node_id lower(const ir::solve& solving, const ir::node& item);
+  node_id lower(const ir::eliminate& eliminating, const ir::node& item);
   node_id lower(const ir::sparse_product& multiplying, const ir::node& item);
   // With a single row or column there is nothing to reuse, so the product is a sum of elementwise
   // products, and whatever computes its operands fuses into it.

@@ -63,9 +63,8 @@ int simplify_leading_axes(step& work, int count) {
 // Makes the axis along which most of the transposed inputs are contiguous the rows.
 void choose_row_axis(step& work) {
   const auto contiguous_along = [&](int axis) {
-    return ranges::count_if(work.loads, [&](const access& load) {
-      return load.strides[axis] == 1 && std::abs(load.strides[work.column_axis()]) > 1;
-    });
+    return ranges::count_if(work.loads,
+                            [&](const access& load) { return work.crosses_along(load, axis); });
   };
   int best = work.row_axis();
   for (int axis = 0; axis < work.row_axis(); ++axis) {

@@ -13,7 +13,8 @@ double count_of(const access& elements, const shape& extents) {
   double count = 1;
   for (int axis = 0; axis < extents.rank; ++axis)
     count *= elements.strides[axis] == 0 ? 1 : double(extents[axis]);
-  return count;
+  const auto [first, last] = span_of({extents, elements.strides});  // for sliding windows
+  return std::min(count, double(last - first + 1));
 }
 
 // For each array that is read, or written. The windows of one array count once.
@@ -28,6 +29,12 @@ std::map<std::pair<int, bool>, double> traffic_of(const step& work, const buffer
   };
   for (const access& load : work.loads) add(load, false);
   for (const store& result : work.stores) add(result.to, true);
+  if (const auto* const term = work.kind.get<elimination_term>()) {
+    const shape extents{3, {work.batches(), work.rows(), term->columns}};
+    traffic[{work.stores[0].to.buffer, true}] = bytes_of(work.stores[0].to, extents);
+    if (term->right_sides)
+      traffic[{term->right_sides->buffer, false}] += bytes_of(*term->right_sides, extents);
+  }
   return traffic;
 }
 

@@ -99,6 +99,10 @@ std::string describe(const plan& whole, const step& work) {
         return fmt::format("triangular solve for {}, of {}", to_string(work.extents),
                            name_of(term.matrix.type));
       },
+      [&](const elimination_term& term) {
+        return fmt::format("elimination for the {} of {}, of {}", ir::text_of(term.goal),
+                           to_string(work.extents), name_of(work.stores[0].to.type));
+      },
       [&](const fourier_term& term) {
         return fmt::format("Fourier transform ({}) of {} times {} of {} in {}",
                            ir::text_of(term.sizes.kind), term.sizes.batches,

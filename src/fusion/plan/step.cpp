@@ -38,6 +38,20 @@ bool step::is_indexed() const {
                      [](const access& each) { return each.is_address; });
 }
 
+bool step::crosses_along(const access& load, int axis) const {
+  const index_t along = std::abs(load.strides[axis]);
+  if (!load.is_address)
+    return load.touches_memory() && along == 1 && std::abs(load.strides[column_axis()]) > 1;
+  // What is fetched varies along the columns by its address, or else by its index.
+  return along != std::abs(load.strides[column_axis()]) &&
+         std::any_of(program.begin(), program.end(), [&](const instruction& item) {
+           if (item.kind != instruction_kind::apply || item.code != operation::fetch) return false;
+           const instruction& address = program[item.operands[0]];
+           return address.kind == instruction_kind::load && loads[address.source] == load &&
+                  along == size_of(item.type);
+         });
+}
+
 int step::append(instruction next) {
   program.push_back(std::move(next));
   return int(program.size()) - 1;
@@ -84,6 +98,9 @@ std::vector<access> operand_reads(const step& work) {
                      term.order.first,   term.blocks.first,  term.dense};
       },
       [](const solve_term& term) { return reads{term.matrix}; },
+      [](const elimination_term& term) {
+        return term.right_sides ? reads{*term.right_sides} : reads{};
+      },
       [](const fourier_term& term) { return reads{term.source}; },
       [](const one_of<map_term, reduce_term, scatter_term> auto& /*term*/) { return reads{}; },
       [](const ir::line_operation auto& /*along*/) { return reads{}; });

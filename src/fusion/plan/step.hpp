@@ -141,6 +141,14 @@ struct solve_term {
   index_t bandwidth = 0;  // the diagonals beside the main one that count
 };
 
+// The step has the three axes of a batch of matrices, which the value of its first store gives. The
+// stores receive the two results of ir::eliminate instead of their values.
+struct elimination_term {
+  ir::elimination_goal goal{};
+  index_t columns = 0;  // of the first result
+  std::optional<access> right_sides;
+};
+
 // Combines the value of the step's first store with its elements, each at the distance that the
 // second gives. That one has no buffer, and a negative distance drops its term.
 struct scatter_term {
@@ -162,8 +170,9 @@ struct fourier_term {
 };
 
 // A line operation runs along the columns, on the values of the stores.
-using step_kind = ir::with_line_operations<map_term, reduce_term, product_term, sparse_term,
-                                           solve_term, scatter_term, fourier_term>;
+using step_kind =
+    ir::with_line_operations<map_term, reduce_term, product_term, sparse_term, solve_term,
+                             elimination_term, scatter_term, fourier_term>;
 
 // The program runs once for each index. In a finished plan the rank is at least 2, and the last two
 // axes are called rows and columns.
@@ -206,6 +215,9 @@ struct step {
   index_t kept_count() const;
   // Whether the program finds elements by indices that it computes, as `take` does.
   bool is_indexed() const;
+
+  // Whether a load is contiguous along the axis, and not along the columns.
+  bool crosses_along(const access& load, int axis) const;
 
   // These append to the program, and return the number of the value.
   int append(instruction next);

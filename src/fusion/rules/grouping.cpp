@@ -26,7 +26,8 @@ constexpr std::string_view reduction =
     "its user runs along other axes, or its rows do not fit on chip";
 constexpr std::string_view sparse =
     "its user takes only a part of the sparse product, or reduces along one axis";
-constexpr std::string_view alone = "a scan, a sort or a scatter takes a step of its own";
+constexpr std::string_view alone =
+    "a scan, a sort, a scatter or an elimination takes a step of its own";
 constexpr std::string_view solve = "a solve works in place on its right side";
 constexpr std::string_view fourier = "a Fourier transform reads and writes memory";
 constexpr std::string_view unfused = "GX_FUSION is off";
@@ -80,15 +81,17 @@ class grouper {
 
   bool is_computed(node_id array) const { return !graph_[array].is<ir::input, ir::iota>(); }
   bool is_alone(node_id array) const {
-    return graph_[array].is_line_operation() || graph_[array].is<scatter_array>();
+    return graph_[array].is_line_operation() || graph_[array].is<scatter_array, eliminated_array>();
   }
 
   group group_for(node_id array) {
     const node source = graph_[array];
     if (is_alone(array)) {
       group work{.extents = squeezed(source.where).extents, .is_alone = true};
-      // What a scatter starts from is not among its step's values.
-      const std::size_t count = source.is<scatter_array>() ? 2 : source.operands.size();
+      // What a scatter starts from is not among its step's values, and nor are right sides.
+      const std::size_t count = source.is<scatter_array>()      ? 2
+                                : source.is<eliminated_array>() ? 1
+                                                                : source.operands.size();
       for (const node_id operand : std::span(source.operands).first(count))
         work.results.push_back(prepared({operand, array, work.results.size(), source.where}));
       return work;
@@ -107,8 +110,9 @@ class grouper {
       reads.insert(reads.end(), operands.begin(), operands.end());
     }
     for (const result& written : work.results) {
-      if (written.array && graph_[*written.array].is<solved_array>())
-        reads.push_back(graph_[*written.array].operands[1]);
+      if (!written.array || !graph_[*written.array].is<solved_array, eliminated_array>()) continue;
+      const std::vector<node_id>& operands = graph_[*written.array].operands;
+      reads.insert(reads.end(), operands.begin() + 1, operands.end());
     }
     return reads;
   }

@@ -120,7 +120,8 @@ class step_maker {
   // A step lacks the array's axes of extent 1.
   static int squeezed_axis(const node& array, int axis) {
     const per_axis& extents = array.where.extents.extents;
-    return axis - int(std::count(extents.begin(), extents.begin() + axis, 1));
+    return extents[axis] == 1 ? new_axis
+                              : axis - int(std::count(extents.begin(), extents.begin() + axis, 1));
   }
 
   void give_own_kind(step& work, const node& array) {
@@ -131,18 +132,32 @@ class step_maker {
           work.kind = along;
         },
         [&](scatter_array scattered) {
-          plan_.steps.push_back(starting_step(array, work.stores[0].to.buffer));
+          if (scattered.rule != ir::scatter_rule::append)
+            plan_.steps.push_back(starting_step(array, work.stores[0].to.buffer));
           work.stores[0].to.type = array.type;
           if (scattered.rule == ir::scatter_rule::binned_add) {
-            const bool is_single = array.where.extents[scattered.axis] == 1;
-            move_to_rows(work, is_single ? new_axis : squeezed_axis(array, scattered.axis));
+            move_to_rows(work, squeezed_axis(array, scattered.axis));
           } else {
             move_to_columns(work, work.extents.rank - 1);
           }
           work.kind =
               scatter_term{scattered.rule, scattered.length, scattered.stride, scattered.size};
         },
+        [&](eliminated_array eliminated) { make_elimination(work, array, eliminated); },
         [](auto /*other*/) {});
+  }
+
+  void make_elimination(step& work, const node& array, const eliminated_array& eliminated) {
+    const auto [goal, columns] = eliminated;
+    select_axes(work, {squeezed_axis(array, 0), squeezed_axis(array, 1), squeezed_axis(array, 2)});
+    work.stores[0].to.strides = {work.rows() * columns, columns, 1};
+    const int failures =
+        plan_.memory.add_temporary(dtype::int32, packed_layout({1, {work.batches()}}));
+    work.stores.push_back(
+        {{failures, dtype::int32, 0, {1}}, work.convert(work.stores[0].value, dtype::int32)});
+    elimination_term term{goal, columns};
+    if (array.operands.size() > 1) term.right_sides = access_for(array.operands[1]);
+    work.kind = term;
   }
 
   void add_solve(node_id array) {

@@ -43,6 +43,23 @@ void combine_in_order(const interpreter& program, const bindings& bound, auto co
       });
 }
 
+template <class T>
+void append(const fusion::scatter_term& kind, const interpreter& program, const bindings& bound) {
+  const fusion::step& work = program.step();
+  T* const places = reinterpret_cast<T*>(locate(work, work.stores[0].to, {}, bound.buffers).data);
+  index_t count = 0;
+  for_each_block<T>(program, bound,
+                    [&](const region& block, const T* terms, const int64* distances) {
+                      // A term that is dropped is overwritten, which spares a branch.
+                      index_t next = count;
+                      for (index_t i = 0; i < block.size() && next < kind.size; ++i) {
+                        places[next] = terms[i];
+                        next += index_t(distances[i] >= 0);
+                      }
+                      count = next;
+                    });
+}
+
 // Only the slices that are named have sums.
 template <class Element, class T>
 void add_binned(const fusion::scatter_term& kind, const interpreter& program,
@@ -86,6 +103,7 @@ void run_scatter(const fusion::scatter_term& kind, const interpreter& program,
   visit_dtype(program.step().stores[0].to.type, [&]<class Element>(std::type_identity<Element>) {
     using T = math_t<type_of<compute_type(dtype_of<Element>)>>;
     using enum ir::scatter_rule;
+    if (kind.rule == ir::scatter_rule::append) return host::append<Element>(kind, program, bound);
     if (kind.rule == replace)
       return combine_in_order<Element>(program, bound, [](Element, Element term) { return term; });
     if constexpr (is_floating(dtype_of<Element>)) {

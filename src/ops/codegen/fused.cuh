@@ -107,6 +107,18 @@ struct position {
   }
 };
 
+// Counting in row-major order, by packs of `Width` columns.
+template <int Width = 1, class Fused>
+GX_INLINE position<Fused> numbered_position(const fused_arguments<Fused>& arguments,
+                                            typename Fused::index number) {
+  const auto packs = arguments.columns() / Width;
+  const auto line = number < packs ? 0 : number / packs;
+  position<Fused> at{
+      {}, Fused::rank > 2 ? line % arguments.rows() : line, (number - line * packs) * Width};
+  if (Fused::rank > 2) at.set_batch(arguments, line / arguments.rows());
+  return at;
+}
+
 // `Rows` rows, each with `Runs` runs of `Width` neighbours, numbered in that order. Any of it may
 // lie outside the step, but a packed operand's access must be wholly inside or wholly outside
 // unless it is skewed.

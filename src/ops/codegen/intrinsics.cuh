@@ -26,6 +26,10 @@ GX_INLINE uint32 block_count() { return gridDim.x; }
 // Blocks have one axis, which the compiler does not know.
 GX_INLINE uint32 opaque_zero() { return threadIdx.y; }
 GX_INLINE void synchronize_block() { __syncthreads(); }
+// Whether the condition holds in any thread.
+GX_INLINE bool synchronize_block_and_ask(bool condition) {
+  return __syncthreads_or(condition) != 0;
+}
 GX_INLINE void synchronize_warp() { __syncwarp(); }
 
 GX_INLINE uint32 shuffle_word(uint32 word, int lane) { return __shfl_sync(~0U, word, lane); }
@@ -38,6 +42,27 @@ GX_INLINE int previous_lane_with(uint64 word) {
 }
 GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) != 0; }
 
+// These two give a bit for each lane, and all lanes take part.
+GX_INLINE uint32 lanes_where(bool condition) { return __ballot_sync(~0U, condition); }
+// A vote on each bit takes as long whatever the bytes, which the hardware's match does not.
+GX_INLINE uint32 lanes_with_byte(uint32 byte) {
+  uint32 peers = ~0U;
+  GX_UNROLL
+  for (int bit = 0; bit < 8; ++bit) {
+    uint32 agreeing;
+    asm volatile(
+        "{ .reg .pred is_set; and.b32 %0, %1, %2; setp.ne.u32 is_set, %0, 0;"
+        "  vote.sync.ballot.b32 %0, is_set, -1; @!is_set not.b32 %0, %0; }"
+        : "=r"(agreeing)
+        : "r"(byte), "r"(1 << bit));
+    peers &= agreeing;
+  }
+  return peers;
+}
+
+GX_INLINE int count_bits(uint32 word) { return __popc(word); }
+GX_INLINE int lowest_bit(uint32 word) { return __ffs(int(word)) - 1; }
+
 template <class T>
 GX_INLINE void atomic_add(T* target, T value) {
   using word = unsigned long long;
@@ -48,7 +73,19 @@ GX_INLINE void atomic_add(T* target, T value) {
   }
 }
 
-// These two return the old value.
+// Of four aligned floats in global memory (sm_90 and later).
+GX_INLINE void atomic_add_four(float* targets, const float* values) {
+#if GX_CUDA_ARCH >= 900
+  asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(targets), "f"(values[0]),
+               "f"(values[1]), "f"(values[2]), "f"(values[3])
+               : "memory");
+#endif
+}
+
+GX_INLINE void atomic_max(uint32* target, uint32 value) { atomicMax(target, value); }
+
+// These three return the old value.
+GX_INLINE uint32 fetch_and_add(uint32* target, uint32 value) { return atomicAdd(target, value); }
 template <class Word>
 GX_INLINE Word compare_and_swap(Word* target, Word expected, Word value) {
   return atomicCAS(target, expected, value);
@@ -129,6 +166,12 @@ GX_INLINE void wait_for_previous_kernel() {
 #if GX_CUDA_ARCH >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
+}
+
+// With one zero and one NaN, which is positive: a GPU's sums of floats give no other.
+GX_INLINE float canonical(float value) {
+  asm("add.rn.f32 %0, %0, 0f00000000;" : "+f"(value));
+  return value;
 }
 
 // Rounds two floats to a 16-bit type, with one instruction where there is one.

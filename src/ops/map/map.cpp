@@ -24,9 +24,13 @@ cost::demand linear_demand(const request& wanted) {
   add_short_runs(asked, work);
   for (const fusion::access& load : work.loads) {
     if (!is_transposed(work, load)) continue;
-    const index_t waste = std::min({work.columns() / 2, std::abs(load.strides[work.column_axis()]),
-                                    index_t{32} / size_of(load.type)});
-    const double extra = 2 * bytes_of(load, work.extents) * double(std::max<index_t>(waste - 1, 0));
+    const index_t size =
+        load.is_address ? std::abs(load.strides[work.row_axis()]) : size_of(load.type);
+    const index_t step = load.is_address ? 32 : std::abs(load.strides[work.column_axis()]);
+    const index_t waste = std::min({work.columns() / 2, step, 32 / size});
+    const double bytes =
+        load.is_address ? double(work.extents.size() * size) : bytes_of(load, work.extents);
+    const double extra = 2 * bytes * double(std::max<index_t>(waste - 1, 0));
     asked.cached_bytes += extra;
     asked.bytes_in_flight += extra;
   }
@@ -119,8 +123,7 @@ command plain_command(const fusion::buffer_table& memory, const fusion::step& wo
 }  // namespace
 
 bool is_transposed(const fusion::step& work, const fusion::access& load) {
-  return load.touches_memory() && std::abs(load.strides[work.row_axis()]) == 1 &&
-         std::abs(load.strides[work.column_axis()]) > 1;
+  return work.crosses_along(load, work.row_axis());
 }
 
 cost::demand demand_of_tiles(const request& wanted, index_t tiles, int threads) {

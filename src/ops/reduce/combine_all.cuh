@@ -19,6 +19,18 @@ GX_INLINE State combine_all(constant<IsOneRow> /*in_one_row*/, Reducer reducer, 
   return state;
 }
 
+// The patch's own maximum comes first, which the compiler then shares with a sum of exponentials.
+template <int IsOneRow, class T, int Size, class Counts>
+GX_INLINE T combine_all(constant<IsOneRow> /*in_one_row*/, math::max_reducer<T> reducer, T state,
+                        const array<T, Size>& more, Counts counts) {
+  T own = reducer.identity();
+  GX_UNROLL
+  for (int i = 0; i < Size; ++i) {
+    if (counts(i)) own = reducer.combine(own, more[i]);
+  }
+  return reducer.combine(state, own);
+}
+
 // Indices rise along a row. Finding the best value, and then where it first is, takes half the
 // instructions of combining.
 template <class T, class Index, bool Largest, class State, int Size, class Counts>

@@ -115,16 +115,22 @@ GX_INLINE void store_outputs(const fused_arguments<Fused>& arguments, const Patc
   });
 }
 
-// Does the work that follows the reductions, for one result.
+// Does the work that follows the reductions, for a pack of results along the columns.
+template <class Fused, int Width>
+GX_INLINE void write_results(const fused_arguments<Fused>& arguments, const position<Fused>& at,
+                             const array<states_of<Fused>, Width>& states) {
+  const patch<Fused, 1, 1, Width> where{at};
+  with_indices<Fused::input_count>([&](auto... input) {
+    store_outputs<true>(arguments, where,
+                        evaluate<Width>(arguments, results_for<Fused, 1>(states),
+                                        load<input.value>(arguments, where)...));
+  });
+}
+
 template <class Fused>
 GX_INLINE void write_results(const fused_arguments<Fused>& arguments, const position<Fused>& at,
                              const states_of<Fused>& states) {
-  const patch<Fused, 1, 1, 1> where{at};
-  with_indices<Fused::input_count>([&](auto... input) {
-    store_outputs<true>(
-        arguments, where,
-        evaluate<1>(arguments, results_of<Fused>(states), load<input.value>(arguments, where)...));
-  });
+  write_results(arguments, at, array<states_of<Fused>, 1>{{states}});
 }
 
 // Combines the states of the lanes whose numbers differ only in the bits of `Lanes`. Each pair is

@@ -234,8 +234,12 @@ void add_streaming(candidates& found, const request& wanted, const fusion::step&
 
 // A pack must not cross the end of a row, and is of no use unless the main input moves in packs.
 int pack_width(const fusion::buffer_table& memory, const fusion::step& work) {
-  const int width = std::min(widest_pack(work), 8);
-  return pack_bytes(memory, work, width) > 0 && work.columns() % width == 0 ? width : 1;
+  constexpr index_t min_elements_for_narrow_packs = 1 << 20;  // fewer would not repay their kernels
+  const bool may_narrow = work.extents.size() >= min_elements_for_narrow_packs;
+  int width = std::min(widest_pack(work), 8);
+  while (width > 1 && (pack_bytes(memory, work, width) == 0 || work.columns() % width != 0))
+    width = may_narrow ? width / 2 : 1;
+  return width;
 }
 
 pack_widths packs_along_rows(const fusion::buffer_table& memory, const fusion::step& work) {
@@ -308,13 +312,14 @@ candidates offer(const fusion::reduce_term& kind, const request& wanted) {
     swap_axes(turned, *axis, next_axis(work));
     add_streaming(found, wanted, turned, for_crossings(shape_of(turned), turned));
   }
-  if (repeated_bytes(work) > 0) {
+  const candidates sliding = sliding_reductions(wanted);
+  found.insert(found.end(), sliding.begin(), sliding.end());
+  if (repeated_bytes(work) > 0 && sliding.empty()) {
     for (const candidate& tiled : tiled_reductions(wanted)) found.push_back(tiled);
   }
   if (wanted.steps.size() == 1) return found;
-  for (const auto& pair : {chained_reduction(wanted), trailing_pass(wanted)}) {
-    if (pair) found.push_back(*pair);
-  }
+  if (const std::optional<candidate> pair = chained_reduction(wanted)) found.push_back(*pair);
+  for (const candidate& pair : trailing_passes(wanted)) found.push_back(pair);
   return found;
 }
 

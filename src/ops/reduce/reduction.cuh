@@ -81,11 +81,15 @@ struct streaming_reduction {
     }
 
     GX_UNROLL
+    for (auto& state : states.items) combine_team<Fused, Config::team, spacing>(state);
+    if (!has_results || member != 0) return;
+    if constexpr (!along_row && !Config::is_split)
+      return write_results(fused, patch_at(kept).first, states);
+    GX_UNROLL
     for (int i = 0; i < own_results; ++i) {
-      combine_team<Fused, Config::team, spacing>(states[i]);
       position<Fused> at = patch_at(kept).first;
       along_row ? at.row += i* down : at.column += i;
-      if (!has_results || member != 0 || (Config::lines > 1 && at.row >= fused.rows())) continue;
+      if (Config::lines > 1 && at.row >= fused.rows()) continue;
       if constexpr (Config::is_split) {
         all.partials.of(fused, at)[split] = states[i];
       } else {

@@ -49,10 +49,11 @@ cost::estimate finishing_time(const fusion::step& work, index_t per_result,
 
 candidate resident_reduction(const request& wanted);
 candidates tiled_reductions(const request& wanted);
+candidates sliding_reductions(const request& wanted);
 
 // Candidates that cover the next step too. It reduces the columns of the same matrix, or uses the
 // results on their own long rows.
 std::optional<candidate> chained_reduction(const request& wanted);
-std::optional<candidate> trailing_pass(const request& wanted);
+candidates trailing_passes(const request& wanted);
 
 }  // namespace gx::detail::ops

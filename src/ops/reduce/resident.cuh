@@ -82,9 +82,7 @@ struct resident_reduction {
         combine_team<Fused, Config::team, spacing, phase.value>(state);
     });
     store_outputs<false>(fused, where, evaluate_now());
-    if (Fused::reduced_outputs == 0 || !has_line || member != 0) return;
-    GX_UNROLL
-    for (int i = 0; i < lines; ++i, ++line.column) write_results(fused, line, states[i]);
+    if (Fused::reduced_outputs != 0 && has_line && member == 0) write_results(fused, line, states);
   }
 };
 

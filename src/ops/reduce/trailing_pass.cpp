@@ -56,6 +56,34 @@ share_shape share_of(const fusion::buffer_table& memory, const fusion::step& fir
   return share;
 }
 
+struct pair_skeleton {
+  std::string_view family, header, name;
+};
+constexpr pair_skeleton trailing{"trail", "ops/reduce/trailing_pass.cuh", "trailing_pass"};
+constexpr pair_skeleton sweeping{"sweeps", "ops/reduce/two_sweeps.cuh", "two_sweeps"};
+
+void add_both(argument_block& arguments, const fusion::step& first, const fusion::step& second) {
+  add_fused_arguments(arguments, first);
+  add_fused_arguments(arguments, second);
+}
+
+void generate_pair(command& result, const fusion::buffer_table& memory, const fusion::step& first,
+                   const fusion::step& second, const share_shape& share, int min_blocks,
+                   const pair_skeleton& chosen) {
+  generate_kernel(
+      result, memory, first,
+      {chosen.family,
+       {chosen.header},
+       fmt::format("  static constexpr int min_blocks = {}, threads = {}, width = {}, runs = {}, "
+                   "state_bytes = {};\n",
+                   min_blocks, result.shape.threads, share.first.columns, share.runs,
+                   state_bytes(first)),
+       fmt::format("{}<config, fused, second>", chosen.name),
+       share.first,
+       functor_source("second", memory, {&second, 1}, share.second)});
+  add_definitions(result.kernel, second);
+}
+
 // `counters` are zeros: one, and one for each row.
 command trailing_command(const fusion::buffer_table& memory, const fusion::step& first,
                          const fusion::step& second, const cost::machine& target,
@@ -71,38 +99,52 @@ command trailing_command(const fusion::buffer_table& memory, const fusion::step&
                            block_threads, block_threads / 32 * state_bytes(first) + 16},
                  .summary = fmt::format("one pass for this step and the last, {} parts in a row",
                                         partials.per_result)};
-  add_fused_arguments(result.arguments, first);
-  add_fused_arguments(result.arguments, second);
+  add_both(result.arguments, first, second);
   partials.add_to(result.arguments);
   result.arguments.add_operand(counters, 0, use::write);
   result.arguments.add(lag);
-  generate_kernel(
-      result, memory, first,
-      {"trail",
-       {"ops/reduce/trailing_pass.cuh"},
-       fmt::format("  static constexpr int min_blocks = {}, threads = {}, width = {}, runs = {}, "
-                   "state_bytes = {};\n",
-                   min_blocks, block_threads, share.first.columns, share.runs, state_bytes(first)),
-       "trailing_pass<config, fused, second>",
-       share.first,
-       functor_source("second", memory, {&second, 1}, share.second)});
-  add_definitions(result.kernel, second);
+  generate_pair(result, memory, first, second, share, min_blocks, trailing);
   return result;
 }
 
-}  // namespace
-
-std::optional<candidate> trailing_pass(const request& wanted) {
+std::optional<candidate> in_two_sweeps(const request& wanted) {
   const fusion::step& first = wanted.steps[0];
   const fusion::step& second = wanted.steps[1];
   const cost::machine& target = wanted.target;
-  if (!is_elementwise_along_rows(second) || !can_share_a_pass(wanted.memory, first, second) ||
-      !rereads_everything(wanted.memory, first, second))
-    return {};
+  // The cache must hold a row for each block that runs, beside what passes through it.
+  const index_t room = target.cache_bytes * 6 / 10 / target.multiprocessors / bytes_in_a_row(first);
+  if (room == 0) return {};
+  const int blocks = room >= 4 ? 4 : room >= 2 ? 2 : 1;
+  const int threads = 1024 / blocks;
+  share_shape share = share_of(wanted.memory, first, second);
+  share.runs = std::min(share.runs, share.first.columns == 1 ? 8 : 4);
+  cost::demand asked = demand_of_pair(wanted);
+  asked.resident = blocks;
+  asked.spread_over(double(first.rows()));
+  asked.bytes_in_flight = 16.0 * share.runs * threads * double(first.rows());
+  // The last rows leave the memory idle while they go back.
+  const double unfilled = 1 + 0.5 * blocks * target.multiprocessors / double(first.rows());
+  return candidate{.time = unfilled * time_for(asked, target),
+                   .emit =
+                       [=, &first, &second](emitter& out) {
+                         out.begin_next_step();
+                         command result{
+                             .shape = {checked_block_count(first.rows()), threads,
+                                       threads / 32 * state_bytes(first)},
+                             .summary = "one block for each row of this step and the last"};
+                         add_both(result.arguments, first, second);
+                         generate_pair(result, out.memory, first, second, share, blocks, sweeping);
+                         out.add(std::move(result));
+                       },
+                   .covers_next_step = true};
+}
+
+std::optional<candidate> in_trailing_parts(const request& wanted) {
+  const fusion::step& first = wanted.steps[0];
+  const fusion::step& second = wanted.steps[1];
+  const cost::machine& target = wanted.target;
   // The cache must hold a row, beside what passes through it meanwhile.
   if (6 * bytes_in_a_row(first) > target.cache_bytes) return {};
-  // If it holds all the rows, and their results, a second kernel finds them there too.
-  if (2 * first.rows() * bytes_in_a_row(first) <= target.cache_bytes) return {};
   const share_shape share = share_of(wanted.memory, first, second);
   // A block that moves little does not repay its signals.
   if (share.first.columns == 1 || share.runs < 4) return {};
@@ -121,6 +163,23 @@ std::optional<candidate> trailing_pass(const request& wanted) {
             out.add(trailing_command(out.memory, first, second, out.target, partials, counters));
           },
       .covers_next_step = true};
+}
+
+}  // namespace
+
+candidates trailing_passes(const request& wanted) {
+  const fusion::step& first = wanted.steps[0];
+  const fusion::step& second = wanted.steps[1];
+  if (!is_elementwise_along_rows(second) || !can_share_a_pass(wanted.memory, first, second) ||
+      !rereads_everything(wanted.memory, first, second))
+    return {};
+  // If the cache holds all the rows, and their results, a second kernel finds them there too.
+  if (2 * first.rows() * bytes_in_a_row(first) <= wanted.target.cache_bytes) return {};
+  candidates found;
+  for (const auto& each : {in_two_sweeps(wanted), in_trailing_parts(wanted)}) {
+    if (each) found.push_back(*each);
+  }
+  return found;
 }
 
 }  // namespace gx::detail::ops

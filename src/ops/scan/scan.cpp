@@ -26,12 +26,15 @@ struct scan_shape {
   int spacing = 1;
   int team = 1;
   bool is_chained = false;
+  index_t segment = 0;  // in tiles, if the lines are cut into segments
 
   dtype sum_type() const { return compute_type(work.stores[0].to.type); }
   int bytes_in_sums() const { return size_of(sum_type()) * (goes_down ? widths.columns : 1); }
   index_t tiles() const { return divide_up(packs, index_t{team} * runs); }
   index_t chains() const { return divide_up(teams, block_threads / team); }
-  index_t blocks() const { return chains() * (is_chained ? tiles() : 1); }
+  index_t rounds() const { return is_chained ? 1 : segment > 0 ? segment : tiles(); }
+  index_t parts() const { return divide_up(tiles(), rounds()); }
+  index_t blocks() const { return chains() * parts(); }
 };
 
 scan_shape shape_of(const fusion::buffer_table& memory, fusion::step work) {
@@ -53,7 +56,7 @@ scan_shape shape_of(const fusion::buffer_table& memory, fusion::step work) {
 }
 
 command scan_command(const fusion::buffer_table& memory, const scan_shape& chosen,
-                     const std::optional<fusion::access>& mail) {
+                     std::string_view role, const std::optional<fusion::access>& mail) {
   const int in_warp = std::clamp(32 / chosen.spacing, 1, chosen.team);
   // A chain's blocks spend most of their time waiting, so there should be many.
   const int min_blocks = !chosen.is_chained                                       ? 1
@@ -62,22 +65,52 @@ command scan_command(const fusion::buffer_table& memory, const scan_shape& chose
   command result{.shape = {checked_block_count(chosen.blocks()), block_threads,
                            block_threads / in_warp * chosen.bytes_in_sums() + 16},
                  .summary = fmt::format("running sums, teams of {}{}", chosen.team,
-                                        chosen.is_chained ? ", a block for each tile" : "")};
+                                        chosen.is_chained   ? ", a block for each tile"
+                                        : role == "segment" ? ", by segments"
+                                                            : "")};
+  if (role == "total_of_segment") result.summary = "totals of segments";
   add_fused_arguments(result.arguments, chosen.work);
   mail ? result.arguments.add_operand(*mail, 0, use::write) : result.arguments.add(0);
-  generate_kernel(result, memory, chosen.work,
-                  {"scan",
-                   {"ops/scan/scan.cuh"},
-                   fmt::format("  using reducer = {};\n"
-                               "  static constexpr int min_blocks = {}, threads = {}, team = {}, "
-                               "spacing = {}, runs = {}, width = {};\n"
-                               "  static constexpr bool goes_down = {}, is_chained = {};\n",
-                               scan_reducer(chosen.work), min_blocks, block_threads, chosen.team,
-                               chosen.spacing, chosen.runs, chosen.widths.columns, chosen.goes_down,
-                               chosen.is_chained),
-                   "scan_kernel<config, fused>",
-                   chosen.widths});
+  result.arguments.add(chosen.rounds());
+  generate_kernel(
+      result, memory, chosen.work,
+      {"scan",
+       {"ops/scan/scan.cuh"},
+       fmt::format("  using reducer = {};\n"
+                   "  static constexpr int min_blocks = {}, threads = {}, team = {}, "
+                   "spacing = {}, runs = {}, width = {};\n"
+                   "  static constexpr bool goes_down = {};\n"
+                   "  static constexpr scan_role role = scan_role::{};\n",
+                   scan_reducer(chosen.work), min_blocks, block_threads, chosen.team,
+                   chosen.spacing, chosen.runs, chosen.widths.columns, chosen.goes_down, role),
+       "scan_kernel<config, fused>",
+       chosen.widths});
   return result;
+}
+
+void emit_segments(emitter& out, const scan_shape& chosen) {
+  const shape extents{
+      2, {chosen.chains() * (block_threads / chosen.team) * chosen.widths.columns, chosen.parts()}};
+  const auto temporary = [&] {
+    return fusion::access{out.memory.add_temporary(chosen.sum_type(), packed_layout(extents)),
+                          chosen.sum_type(),
+                          0,
+                          {1, extents[0]}};
+  };
+  const fusion::access totals = temporary(), running = temporary();
+  out.add(scan_command(out.memory, chosen, "total_of_segment", totals));
+  fusion::step adding = copy_step(extents, totals, running, {});
+  adding.kind = ir::scan{1, chosen.work.kind.get<ir::scan>()->kind};
+  out.lower(adding, "adds up the totals; ");
+  out.add(scan_command(out.memory, chosen, "segment", running));
+}
+
+void emit_scan(emitter& out, const scan_shape& chosen) {
+  if (chosen.segment > 0) return emit_segments(out, chosen);
+  std::optional<fusion::access> mail;
+  if (chosen.is_chained)
+    mail = out.cleared_counters(2 + chosen.blocks() * chosen.spacing * chosen.bytes_in_sums());
+  out.add(scan_command(out.memory, chosen, chosen.is_chained ? "chained_tile" : "whole", mail));
 }
 
 candidate scan_candidate(const request& wanted, const scan_shape& chosen) {
@@ -87,17 +120,25 @@ candidate scan_candidate(const request& wanted, const scan_shape& chosen) {
                 chosen.goes_down ? std::min(32 / chosen.spacing, chosen.team) * chosen.runs / 2
                                  : 32 / std::min(chosen.team, 32));
   // A team loads a tile, and then works on it before it loads the next.
-  if (!chosen.is_chained) asked.bytes_in_flight /= 2 * double(chosen.tiles());
+  if (!chosen.is_chained) asked.bytes_in_flight /= 2 * double(chosen.rounds());
   cost::estimate time = time_for(asked, wanted.target);
   // A chain first clears its mail, and its blocks request nothing while they wait.
-  if (chosen.is_chained) time = 2 * time_for({}, wanted.target) + 1.4 * time;
-  return {time, [chosen](emitter& out) {
-            std::optional<fusion::access> mail;
-            if (chosen.is_chained)
-              mail = out.cleared_counters(2 + chosen.blocks() * chosen.spacing *
-                                                  chosen.bytes_in_sums());
-            out.add(scan_command(out.memory, chosen, mail));
-          }};
+  if (chosen.is_chained)
+    time = 2 * time_for({}, wanted.target) + (chosen.goes_down ? 0.1 * 24 : 1.4) * time;
+  if (chosen.segment > 0) time = 4 * time_for({}, wanted.target) + 0.1 * 16 * time;
+  return {time, [chosen](emitter& out) { emit_scan(out, chosen); }};
+}
+
+// Teams need no barrier, and there are enough of them to fill the GPU a few times.
+std::optional<scan_shape> in_segments(scan_shape chosen, int team, const cost::machine& target) {
+  constexpr index_t min_elements = 1 << 22, min_tiles = 4;
+  chosen.team = team;
+  chosen.runs = std::max(chosen.most_runs / 2, 1);
+  const index_t parts = divide_up(index_t{16} * target.multiprocessors, chosen.chains());
+  chosen.segment = std::max(divide_up(chosen.tiles(), parts), min_tiles);
+  if (!chosen.goes_down || chosen.work.extents.size() < min_elements || chosen.parts() < 2)
+    return std::nullopt;
+  return chosen;
 }
 
 }  // namespace
@@ -125,6 +166,8 @@ candidates offer(const ir::scan& /*kind*/, const request& wanted) {
     }
     found.push_back(scan_candidate(wanted, chosen));
   }
+  if (const std::optional<scan_shape> cut = in_segments(chosen, least, wanted.target))
+    found.push_back(scan_candidate(wanted, *cut));
   const per_axis& written = wanted.work().stores[0].to.strides;
   if (const auto* const axis = std::find(written.begin(), written.end(), 1);
       axis != written.end()) {

@@ -7,7 +7,10 @@
 // the later ones. The last of every `team` tiles leaves their total too, and so on, so that a tile
 // finds what precedes it in a few steps, and in the same order on every run.
 //
-// Config: reducer, threads, min_blocks, team, spacing, runs, width, goes_down, is_chained.
+// Going down, a tile has too many totals for that to be quick. There the lines are cut into
+// segments instead, whose totals a first kernel finds and a small scan adds up.
+//
+// Config: reducer, threads, min_blocks, team, spacing, runs, width, goes_down, role.
 #pragma once
 
 #include <gx/core/reducers.hpp>
@@ -16,6 +19,9 @@
 #include "ops/codegen/fused.cuh"
 
 namespace gx::detail::device {
+
+// What a block does with its lines.
+enum class scan_role { whole, chained_tile, total_of_segment, segment };
 
 template <class Config, class Fused>
 struct scan_kernel {
@@ -26,11 +32,12 @@ struct scan_kernel {
   static constexpr int min_blocks = Config::min_blocks;
   static constexpr int team = Config::team, spacing = Config::spacing, width = Config::width;
   static constexpr bool goes_down = Config::goes_down;
-  static constexpr int lines = goes_down ? width : 1;  // of each thread
-  static constexpr int reach = goes_down ? 1 : width;  // of a pack, along a line
+  static constexpr bool is_chained = Config::role == scan_role::chained_tile;
+  static constexpr int lines = goes_down ? width : 1;             // of each thread
+  static constexpr int reach = goes_down ? Config::runs : width;  // a thread's neighbours in a line
   static constexpr int in_warp = smaller<team, larger<warp_size / spacing, 1>>;
   static constexpr int warps = team / in_warp;
-  static constexpr int tile = team * Config::runs * reach;
+  static constexpr int tile = team * Config::runs * width / lines;
   using sums = array<T, lines>;
   using share = patch<Fused, goes_down ? Config::runs : 1, goes_down ? 1 : Config::runs, width>;
   static constexpr int shared_bytes = threads / in_warp * sizeof(sums) + 16;
@@ -39,7 +46,9 @@ struct scan_kernel {
   struct arguments {
     fused_arguments<Fused> fused;
     // If chained, zeros at first: a count of the blocks that have started, and then the totals.
+    // For segments, the totals of each for all the teams of all the blocks.
     uint64* mail;
+    int64 rounds;  // the tiles of a line that one block takes
   };
 
   static GX_INLINE int member() { return uint32(thread_index()) / spacing % team; }
@@ -145,22 +154,23 @@ struct scan_kernel {
 
   // The running sums within this warp's part of a tile. Returns their total.
   static GX_INLINE sums scan_share(array<T, share::size>& values) {
+    constexpr int size = lines * reach;
     sums before = nothing();
     GX_UNROLL
-    for (int first = 0; first < share::size; first += width) {
+    for (int first = 0; first < share::size; first += size) {
       sums own;
       GX_UNROLL
-      for (int i = 0; i < width; ++i) {
-        if (!goes_down && i > 0)
-          values[first + i] = reducer::combine(values[first + i - 1], values[first + i]);
+      for (int i = 0; i < size; ++i) {
+        if (i >= lines)
+          values[first + i] = reducer::combine(values[first + i - lines], values[first + i]);
         own[i % lines] = values[first + i];
       }
       own = scan_warp(own);
       const sums start = plus(before, reach > 1 ? of_earlier(own, 1) : own);
       GX_UNROLL
-      for (int i = 0; i < width; ++i)
+      for (int i = 0; i < size; ++i)
         values[first + i] =
-            reach > 1 ? reducer::combine(start[0], values[first + i]) : start[i % lines];
+            reach > 1 ? reducer::combine(start[i % lines], values[first + i]) : start[i % lines];
       before = plus(before, of_last(own));
     }
     return before;
@@ -187,47 +197,53 @@ struct scan_kernel {
     const index beside = goes_down ? divide_up<index>(fused.columns(), width) : fused.rows();
     let_next_kernel_start();
     wait_for_previous_kernel();
-    uint32 block = block_index();
-    index first_tile = 0;
-    if constexpr (Config::is_chained) {
-      const uint32 place =
-          block_signals<shared_bytes - 16>::take_place(reinterpret_cast<uint32*>(all.mail));
-      const uint32 chains = block_count() / tiles;
-      block = place % chains;
-      first_tile = place / chains;
+    const index rounds = is_chained ? 1 : all.rounds;
+    uint32 block = block_index(), chains = block_count(), part = 0;
+    if constexpr (is_chained)
+      block = block_signals<shared_bytes - 16>::take_place(reinterpret_cast<uint32*>(all.mail));
+    if constexpr (Config::role != scan_role::whole) {
+      chains /= uint32(divide_up(tiles, rounds));
+      part = block / chains;
+      block %= chains;
     }
     const index number =
         (index(block) * (threads / team / spacing) + thread_index() / (team * spacing)) * spacing +
         thread_index() % spacing;
     // A team without a line still takes part in the barriers, with a patch outside the step.
     const bool has_line = number / beside < fused.batches();
-    share where{{}, in_warp, in_warp * width};
+    share where{{}, 1, in_warp * width};
     if (Fused::rank > 2 && has_line) where.first.set_batch(fused, number / beside);
     const index across = has_line ? number % beside : beside;
-    const index along = first_tile * tile +
-                        (member() / in_warp * in_warp * Config::runs + member() % in_warp) * reach;
+    const index along =
+        part * rounds * tile + member() / in_warp * (tile / warps) + member() % in_warp * reach;
     where.first.row = goes_down ? along : across;
     where.first.column = goes_down ? across * width : along;
     where = skewed(fused, where);
 
-    sums carried = nothing();
+    const auto total_of = [&](uint32 segment) -> sums& {
+      return reinterpret_cast<sums*>(
+          all.mail)[uint64(segment) * chains * (threads / team) + number];
+    };
+    sums carried = Config::role == scan_role::segment && part > 0 ? total_of(part - 1) : nothing();
     GX_NO_UNROLL
-    for (index round = 0; round < (Config::is_chained ? 1 : tiles); ++round) {
+    for (index round = 0; round < rounds; ++round) {
       array<T, share::size> values = terms_of(fused, where);
       sums total = scan_share(values);
       const sums before = scan_across_warps(total);
-      if constexpr (Config::is_chained)
-        carried = look_back(all.mail + 1 + uint64(block) * 2 * tiles * spacing * words, first_tile,
-                            tiles, total);
+      if constexpr (is_chained)
+        carried = look_back(all.mail + 1 + uint64(block) * 2 * tiles * spacing * words, part, tiles,
+                            total);
       // What is carried in may be far larger than the rest, so it is added last.
       GX_UNROLL
       for (int i = 0; i < share::size; ++i)
         values[i] =
             reducer::combine(carried[i % lines], reducer::combine(before[i % lines], values[i]));
-      store<0>(fused, where, narrow<typename type_at<0, typename Fused::outputs>::type>(values));
+      if constexpr (Config::role != scan_role::total_of_segment)
+        store<0>(fused, where, narrow<typename type_at<0, typename Fused::outputs>::type>(values));
       carried = plus(carried, total);
       (goes_down ? where.first.row : where.first.column) += tile;
     }
+    if (Config::role == scan_role::total_of_segment && member() == 0) total_of(part) = carried;
   }
 };
 

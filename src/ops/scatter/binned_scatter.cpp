@@ -80,7 +80,12 @@ candidate binned_scatter(const fusion::scatter_term& kind, const request& wanted
   const fusion::step& work = wanted.work();
   cost::demand asked = wanted.demand();
   asked.instructions += instructions_for_a_term * double(work.extents.size()) / asked.blocks;
-  asked.cached_bytes += bytes_for_a_row * double(work.rows());
+  // Lists that outgrow the cache are followed through memory.
+  const bool is_cached = 2 * asked.memory_bytes < double(wanted.target.cache_bytes);
+  (is_cached ? asked.cached_bytes : asked.memory_bytes) += bytes_for_a_row * double(work.rows());
+  asked.serial_nanoseconds = std::min(double(work.rows()) / double(kind.length), 3.0 * fan) *
+                             double(1 + levels_of(work).size()) *
+                             wanted.target.latency_nanoseconds / 2;
   return {time_for(asked, wanted.target) +
               double(2 + levels_of(work).size()) * time_for({}, wanted.target),
           [&work, kind](emitter& out) { emit_stages(out, kind, work); }};

@@ -2,7 +2,7 @@
 // sum's elements are few, they would all be contended, so each block collects its terms in shared
 // memory first.
 //
-// Config: rule, threads, shared_bytes (0 if blocks do not collect).
+// Config: rule, threads, width (1, or 4 floats), shared_bytes (0 if blocks do not collect).
 #pragma once
 
 #include <gx/core/reducers.hpp>
@@ -53,20 +53,23 @@ struct scatter_kernel {
 
   // A thread outside the step must not even check its index.
   static GX_INLINE void scatter_terms(const fused_arguments<Fused>& fused, T* targets) {
-    const index count = fused.batches() * fused.rows() * fused.columns();
+    const index count = fused.batches() * fused.rows() * (fused.columns() / Config::width);
     for (index number = index(block_index()) * threads + thread_index(); number < count;
          number += index(block_count()) * threads) {
-      const index line = number / fused.columns();
-      patch<Fused, 1, 1, 1> where{};
-      where.first.set_batch(fused, Fused::rank > 2 ? line / fused.rows() : 0);
-      where.first.row = Fused::rank > 2 ? line % fused.rows() : line;
-      where.first.column = number % fused.columns();
-      const auto values = with_indices<Fused::input_count>(
-          [&](auto... input) { return evaluate<1>(fused, load<input.value>(fused, where)...); });
+      const patch<Fused, 1, 1, Config::width> where{
+          numbered_position<Config::width>(fused, number)};
+      const auto values = with_indices<Fused::input_count>([&](auto... input) {
+        return evaluate<Config::width>(fused, load<input.value, reuse::none>(fused, where)...);
+      });
       const int64 distance = get<1>(values)[0];
+      if (distance < 0) continue;
       const locator<output, Fused, decltype(where)> start(fused, Fused::input_count, where);
-      if (distance >= 0)
-        combine(targets + (start.address(0) - origin(fused)) + distance, get<0>(values)[0]);
+      T* const target = targets + (start.address(0) - origin(fused)) + distance;
+      if constexpr (Config::width == 4) {
+        atomic_add_four(target, get<0>(values).items);
+      } else {
+        combine(target, get<0>(values)[0]);
+      }
     }
   }
 

@@ -1,5 +1,7 @@
 // The family for sorting. A block computes and sorts the lines that fit its shared memory. Longer
-// ones are sorted in such runs, which further passes merge in pairs.
+// ones are sorted in such runs, which further passes merge in pairs, or else by radix.
+#include "ops/sort/sort.hpp"
+
 #include <fmt/format.h>
 
 #include <bit>
@@ -8,6 +10,7 @@
 #include "fusion/plan/axes.hpp"
 #include "fusion/plan/layouts.hpp"
 #include "ops/codegen/functor.hpp"
+#include "ops/crossings.hpp"
 #include "ops/families.hpp"
 
 namespace gx::detail::ops {
@@ -17,12 +20,10 @@ constexpr int threads = 256;  // as in merging.cuh
 
 class sorter {
  public:
-  sorter(fusion::step work, bool descends) : work_(std::move(work)), descends_(descends) {
-    merge_lines(work_);
-  }
+  sorter(fusion::step work, bool descends) : work_(std::move(work)), descends_(descends) {}
 
   cost::estimate time(const request& wanted) const {
-    constexpr double in_registers = 50, for_a_merge = 25;  // instructions for each element
+    constexpr double in_registers = 100, for_a_merge = 60;  // instructions for each element
     const auto elements = double(work_.extents.size());
     cost::demand first = wanted.demand();
     const int merges = std::max(std::countr_zero(unsigned(run())) - 4, 0);
@@ -30,7 +31,7 @@ class sorter {
         cost::pass_over(0, elements * (in_registers + for_a_merge * merges), wanted.target)
             .instructions;
     const double bytes = 2 * elements * (size_of(stored_type()) + (has_indices() ? 4 : 0));
-    const cost::demand pass = cost::pass_over(bytes, 2 * elements * for_a_merge, wanted.target);
+    const cost::demand pass = cost::pass_over(bytes, 1.5 * elements * for_a_merge, wanted.target);
     return time_for(first, wanted.target) +
            passes() * (time_for(pass, wanted.target) + 4 * time_for({}, wanted.target));
   }
@@ -73,15 +74,8 @@ class sorter {
         device_type_name(key_type()), items(), descends_, has_indices());
   }
 
-  // With contiguous lines, and indices no wider than they must be.
   std::vector<fusion::store> temporaries(emitter& out) const {
-    std::vector<fusion::store> stores = work_.stores;
-    if (has_indices() && work_.columns() <= std::numeric_limits<std::int32_t>::max())
-      stores[1].to.type = dtype::int32;
-    const layout where = fusion::normalized(packed_layout(work_.extents));
-    for (fusion::store& each : stores)
-      each.to = {out.memory.add_temporary(each.to.type, where), each.to.type, 0, where.strides};
-    return stores;
+    return sorting_temporaries(out.memory, work_, true);
   }
 
   command sort_tiles(emitter& out, const std::vector<fusion::store>& stores) const {
@@ -150,9 +144,43 @@ class sorter {
 
 }  // namespace
 
+std::vector<fusion::store> sorting_temporaries(fusion::buffer_table& memory,
+                                               const fusion::step& work, bool holds_places) {
+  std::vector<fusion::store> stores = work.stores;
+  if (holds_places && stores.size() > 1 && work.columns() <= std::numeric_limits<int>::max())
+    stores[1].to.type = dtype::int32;
+  const layout where = fusion::normalized(packed_layout(work.extents));
+  for (fusion::store& each : stores)
+    each.to = {memory.add_temporary(each.to.type, where), each.to.type, 0, where.strides};
+  return stores;
+}
+
+fusion::step storing_in(fusion::step work, const std::vector<fusion::store>& stores) {
+  for (std::size_t i = 0; i < stores.size(); ++i)
+    work.stores[i] = {stores[i].to, work.convert(work.stores[i].value, stores[i].to.type)};
+  return work;
+}
+
+fusion::step reloading(const fusion::step& work) {
+  fusion::step next{.extents = work.extents, .kind = work.kind, .stores = work.stores};
+  for (fusion::store& each : next.stores) each.value = next.load(each.to);
+  return next;
+}
+
 candidates offer(const ir::sort& kind, const request& wanted) {
-  const sorter chosen(wanted.work(), kind.descends);
-  return {{chosen.time(wanted), [chosen](emitter& out) { chosen.emit(out); }}};
+  constexpr index_t min_radix_length = 1 << 13;  // that fills a tile
+  fusion::step work = wanted.work();
+  merge_lines(work);
+  const sorter merging(work, kind.descends);
+  candidates found{{merging.time(wanted), [merging](emitter& out) { merging.emit(out); }}};
+  if (work.columns() < min_radix_length || work.columns() > max_radix_length) return found;
+  const radix_order order{kind.descends, 0, size_of(work.stores[0].to.type), true};
+  found.push_back({radix_sort_time(wanted, work, order),
+                   [work, order](emitter& out) { emit_radix_sort(out, work, order); }});
+  if (const std::optional<candidate> copying =
+          without_crossings(wanted, wanted.work().column_axis()))
+    found.push_back(*copying);
+  return found;
 }
 
 }  // namespace gx::detail::ops

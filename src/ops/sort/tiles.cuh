@@ -48,6 +48,37 @@ struct sort_tiles_kernel : merging<Config> {
     }
   }
 
+  // Batcher's network, which takes half as many steps. It is for keys whose ties cannot be told
+  // apart, and that have no NaN.
+  static GX_INLINE void sort_by_network(array<key, items>& keys) {
+    constexpr int count = smaller<length, items>;
+    GX_UNROLL
+    for (int merged = 1; merged < count; merged *= 2) {
+      GX_UNROLL
+      for (int gap = merged; gap > 0; gap /= 2) {
+        GX_UNROLL
+        for (int i = 0; i + gap < items; ++i) {
+          if (i / (2 * merged) != (i + gap) / (2 * merged) || (i / gap % 2 == 0) != (gap == merged))
+            continue;
+          const key first = keys[i], second = keys[i + gap];
+          keys[Config::descends ? i + gap : i] = math::minimum(first, second);
+          keys[Config::descends ? i : i + gap] = math::maximum(first, second);
+        }
+      }
+    }
+  }
+
+  static GX_INLINE bool are_plain(const array<key, items>& keys) {
+    bool has_special = false;
+    if constexpr (math::is_real<key>) {
+      using word = type_at<sizeof(key) / 8, tuple<uint32, uint64>>;
+      GX_UNROLL
+      for (const key each : keys.items)
+        has_special |= math::isnan(each) | (bit_cast<word>(each) == bit_cast<word>(key(-0.0)));
+    }
+    return !has_special;
+  }
+
   static GX_INLINE void sort_tile() {
     const int first = thread_index() * items;
     share own;
@@ -57,7 +88,7 @@ struct sort_tiles_kernel : merging<Config> {
       own.keys[i] = key_at(first + i);
       own.places[i] = (first + i) % length;
     }
-    sort_in_registers(own);
+    !Config::has_indices&& are_plain(own.keys) ? sort_by_network(own.keys) : sort_in_registers(own);
     base::replace_all(own);
     GX_NO_UNROLL
     for (int sorted = items; sorted < length; sorted *= 2) {

@@ -236,8 +236,23 @@ term solve(const term& matrix, structure form, const term& right_side,
                  {matrix, right_side});
 }
 
+eliminated_terms eliminate(ir::elimination_goal goal, dtype type, std::vector<term> operands) {
+  shape extents = operands.back().extents();
+  if (goal == ir::elimination_goal::pivots) extents[2] = 1;
+  const term result = made_of(type, {ir::eliminate{goal}, type, extents}, std::move(operands));
+  return {result,
+          made_of(dtype::int32, {ir::result{1}, dtype::int32, {1, {extents[0]}}}, {result})};
+}
+
 window evaluate(const term& value, dtype type) {
   return detail::evaluate(value.as_formula(type).source, type);
+}
+
+std::array<window, 2> evaluate_both(const term& first, const term& second) {
+  std::array made{window{.type = first.type()}, window{.type = second.type()}};
+  assign_all(std::array{destination{&made.front(), true}, destination{&made.back(), true}},
+             std::array{first.as_formula(first.type()), second.as_formula(second.type())});
+  return made;
 }
 
 void write(const window& destination, const term& value) {

@@ -137,9 +137,18 @@ term structured(const term& matrix, structure form);
 term solve(const term& matrix, structure form, const term& right_side,
            std::optional<index_t> bandwidth = {});
 
+struct eliminated_terms {
+  term result, failures;
+};
+
+// See ir::eliminate. The operands are the matrices, and perhaps their right sides.
+eliminated_terms eliminate(ir::elimination_goal goal, dtype type, std::vector<term> operands);
+
 // Into new storage.
 window evaluate(const term& value, dtype type);
 inline window evaluate(const term& value) { return evaluate(value, value.type()); }
+// As one plan.
+std::array<window, 2> evaluate_both(const term& first, const term& second);
 void write(const window& destination, const term& value);
 // The only element, for which this waits.
 index_t read_integer(const term& value);

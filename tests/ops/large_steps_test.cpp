@@ -1,0 +1,72 @@
+// The kernels that only large steps get, against the host. The elements are small integers, so
+// results are exact in any order.
+#include "support/printed_ir.hpp"
+
+namespace gx::testing {
+namespace {
+
+template <class T = float>
+auto small_integers(auto... extents) {
+  return eval(cast<T>(rng((extents + ...)).template integers<int>({extents...}, -3, 4)));
+}
+
+// `make` returns a formula of new tensors. Its plan for a GPU must mention the kernel.
+template <class T, int Rank>
+void check(const std::string& kernel, const std::function<expr<T, Rank>()>& make) {
+  EXPECT_TRUE(plan_mentions(make(), kernel)) << explain(make(), target("sm_90"));
+  if (!runs_kernels()) return;
+  const std::vector<double> found = values(make());
+  const context_scope scope(context::host());
+  EXPECT_TRUE(same(found, values(make()))) << kernel;
+}
+
+TEST(Sliding, Convolutions) {
+  check<float, 1>("sliding", [] { return convolve(small_integers(300011), small_integers(37)); });
+  check<float, 2>("sliding", [] {
+    return relu(convolve(small_integers(900, 333), small_integers(5, 6), convolve_mode::same)) +
+           small_integers(333);
+  });
+}
+
+TEST(Sliding, OtherReducersTypesAndSpacings) {
+  check<index_t, 2>("sliding", [] {
+    const auto windows = sliding_window(small_integers<double>(7, 9000), 20, axis(1));
+    return argmax(windows, axis(2));
+  });
+  check<float, 1>("sliding", [] {
+    const auto x = sliding_window(small_integers<bfloat16>(50000), 24, axis(0));
+    const auto y = sliding_window(small_integers(50001)(range(1, end)), 24, axis(0));
+    return max(abs(x - y) - as_col(small_integers(49977)), axis(1));
+  });
+  check<float, 3>("sliding", [] {
+    return convolve(small_integers(1200, 500, 3), small_integers(3, 7, 1), convolve_mode::valid);
+  });
+}
+
+TEST(Segments, OfLinesThatAreScannedDownwards) {
+  check<float, 2>("segments", [] { return cumsum(small_integers(40003, 132), axis(0)); });
+  check<double, 3>("segments",
+                   [] { return cumsum(small_integers<double>(2, 700001, 3), axis(1)); });
+  check<float, 2>("segments", [] {
+    return recurrence(sign(small_integers(70001, 64)), small_integers(70001, 1), axis(0));
+  });
+}
+
+TEST(Sweeps, OfManyLongRows) {
+  for (const index_t columns : {20011, 32768}) {
+    check<float, 2>("one block for each row", [=] {
+      const auto x = small_integers(index_t{1500}, columns);
+      return x - sum(x, axis(1), keepdims);
+    });
+  }
+}
+
+TEST(Gathers, FromATransposedArray) {
+  check<float, 3>("transposing", [] {
+    return take(permute(small_integers(203, 30, 101), 2, 1, 0), small_integers<int>(40) + 3,
+                axis(1));
+  });
+}
+
+}  // namespace
+}  // namespace gx::testing
