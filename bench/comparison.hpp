@@ -50,6 +50,7 @@ void check_close(const std::vector<double>& actual, const std::vector<double>& e
 void add_host_benchmarks();
 void add_everyday_benchmarks(bool on_host, stopwatch seconds);
 void add_vocabulary_benchmarks(stopwatch seconds);
+void add_contraction_benchmarks(stopwatch seconds);
 void add_product_benchmarks();
 void add_blas_benchmarks();
 void add_sparse_benchmarks();

@@ -11,17 +11,27 @@ import re
 import statistics
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+import contractions_peer
 import torch
 import vocabulary_peer
 from everyday_peer import Library
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Workload = tuple[Callable[..., object], list[Tensor]]
 # The compiler has kernels of its own for only a few of these, and otherwise calls the eager ones.
-NOT_COMPILED = r"vocabulary/(?!(arg)?sort/16$|searchsorted)"
+NOT_COMPILED = r"vocabulary/(?!(arg)?sort/16$|searchsorted)|contraction/einsum"
+ONLY_COMPILED = r"contraction/(soft_cap|bias|window)"
+BY_BACK_END = r"contraction/(attention|causal|float|one_query)"
+BACK_ENDS = {
+    "cuDNN": SDPBackend.CUDNN_ATTENTION,
+    "flash": SDPBackend.FLASH_ATTENTION,
+    "efficient": SDPBackend.EFFICIENT_ATTENTION,
+}
 
 
 def normal(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -155,7 +165,24 @@ def microseconds(function: Callable[..., object], inputs: list[Tensor]) -> float
 def workload(name: str) -> Workload:
     if name.startswith("vocabulary/"):
         return vocabulary_peer.workload(Everyday(), name)
+    if name.startswith("contraction/"):
+        return contractions_peer.workload(Everyday(), name)
     return WORKLOADS[name]() if name in WORKLOADS else Everyday().workload(name)
+
+
+def times_of(name: str, function: Callable[..., object], inputs: list[Tensor]) -> dict[str, float]:
+    times = {}
+    if re.match(BY_BACK_END, name):
+        for label, back_end in BACK_ENDS.items():
+            with suppress(RuntimeError), sdpa_kernel(back_end):  # not each takes every type
+                times[label] = microseconds(function, inputs)
+        return times
+    if re.match(ONLY_COMPILED, name):
+        return {"flex_attention": microseconds(function, inputs)}
+    times["eager"] = microseconds(function, inputs)
+    if not re.match(NOT_COMPILED, name):
+        times["compiled"] = microseconds(torch.compile(function, dynamic=False), inputs)
+    return times
 
 
 def main() -> None:
@@ -163,13 +190,13 @@ def main() -> None:
     torch.backends.cudnn.allow_tf32 = False
     times, checksums = {}, {}
     for name in sys.argv[1:]:
+        torch.compiler.reset()
         function, inputs = workload(name)
+        if re.match(ONLY_COMPILED, name):
+            function = torch.compile(function, dynamic=False)
         if name not in WORKLOADS:
             checksums[name] = Everyday().checksum(function(*inputs))
-        times[name] = {"eager": microseconds(function, inputs)}
-        if not re.match(NOT_COMPILED, name):
-            torch.compiler.reset()
-            times[name]["compiled"] = microseconds(torch.compile(function, dynamic=False), inputs)
+        times[name] = times_of(name, function, inputs)
     print(json.dumps({"version": torch.__version__, "microseconds": times, "checksums": checksums}))
 
 

@@ -22,6 +22,8 @@ constexpr std::array rules{named_rule{"scale_by_diagonal", scale_by_diagonal},
                            named_rule{"deepen_summed_product", deepen_summed_product},
                            named_rule{"fold_batch_of_vectors", fold_batch_of_vectors},
                            named_rule{"order_product_chain", order_product_chain},
+                           named_rule{"join_summed_products", join_summed_products},
+                           named_rule{"normalise_before_product", normalise_before_product},
                            named_rule{"multiply_parts_apart", multiply_parts_apart},
                            named_rule{"sum_shallow_product", sum_shallow_product},
                            named_rule{"contract_multiply_add", contract_multiply_add}};

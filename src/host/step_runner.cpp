@@ -8,6 +8,7 @@
 #include "fusion/plan/demand.hpp"
 #include "fusion/plan/pieces.hpp"
 #include "fusion/plan/solve_steps.hpp"
+#include "host/steps/chain.hpp"
 #include "host/steps/elimination.hpp"
 #include "host/steps/fourier.hpp"
 #include "host/steps/lines.hpp"
@@ -294,6 +295,8 @@ void step_runner::run(const bindings& bound) const {
     work.kind.visit(
         [&](const one_of<fusion::map_term, fusion::reduce_term> auto& /*term*/) { visit_all(); },
         [&](const fusion::product_term& /*term*/) { run_product(work, all, epilogue); },
+        [&](const fusion::chained_term& /*term*/) { run_chain(work, all); },
+        [&](const fusion::best_term& /*term*/) { run_best(work, all); },
         [&](const fusion::sparse_term& /*term*/) { run_sparse_product(work, all, epilogue); },
         [&](const fusion::solve_term& /*term*/) { solve_in_place(work, all); },
         [&](const fusion::scatter_term& term) { run_scatter(term, current.program, all); },
@@ -323,6 +326,10 @@ cost::estimate time_of(const fusion::step& work, const fusion::buffer_table& mem
   if (const auto* term = work.sparse())
     return with_product(divide_up(term->blocks.count * term->block * term->block, work.rows()),
                         term->type(), 0.1);
+  if (const auto* term = work.kind.get<fusion::chained_term>())
+    return time_of(*term->weights, memory, target, nullptr) +
+           with_product(term->weights->columns(), term->right.type);
+  if (work.scores() != nullptr) return program + time_of(*work.scores(), memory, target, nullptr);
   if (work.solve()) return with_product(work.rows() / 2, work.solve()->matrix.type);
   if (const auto* term = work.kind.get<fusion::fourier_term>())
     return time_for(cost::pass_over(2 * term->source_bytes(), 10 * term->operations(), target),

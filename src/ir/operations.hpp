@@ -123,6 +123,13 @@ struct eliminate {
   GX_OPERATION(eliminate, goal)
 };
 
+// Its first two operands, which are the best elements of each of the third's lines along the last
+// axis, and their places. A planner that has a quicker way to those may leave them out.
+struct best {
+  bool descends;
+  GX_OPERATION(best, descends)
+};
+
 // Zeros, each combined with the slices of terms whose indices name it. The operands are as take's,
 // and with the address 0 a bad index is passed over. A fourth, which is an input, takes the place
 // of the zeros.
@@ -175,7 +182,7 @@ struct result {
 using any_operation =
     with_line_operations<input, scalar, constant, iota, elementwise, call, view, reshape, take,
                          roll, concat, structured, product, sparse_product, reduce, solve,
-                         eliminate, scatter, fourier, result>;
+                         eliminate, best, scatter, fourier, result>;
 
 // The type in which a product is summed.
 constexpr dtype accumulator_type(dtype operand) {

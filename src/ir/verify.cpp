@@ -89,6 +89,10 @@ class node_rules {
            item_.extents.size() > 0 && order <= eliminate::max_order && is_floating(item_.type) &&
            item_.extents == (solves ? operand(1).extents : shape{3, {count, order, columns}});
   }
+  bool operator()(const best& /*finding*/) const {
+    return takes(3) && gives(operand(0).type, operand(1).extents) &&
+           operand(2).extents.rank == item_.extents.rank;
+  }
   bool operator()(const scatter& scattering) const {
     const bool starts_well =
         takes(4) ? operand(3).does.is<input>() && gives(operand(3).type, operand(3).extents)

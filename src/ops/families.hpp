@@ -10,6 +10,8 @@ namespace gx::detail::ops {
 candidates offer(const fusion::map_term& kind,         const request& wanted);  // map
 candidates offer(const fusion::reduce_term& kind,      const request& wanted);  // reduce
 candidates offer(const fusion::product_term& kind,     const request& wanted);  // contraction
+candidates offer(const fusion::chained_term& kind,     const request& wanted);  // chain
+candidates offer(const fusion::best_term& kind,        const request& wanted);  // chain
 candidates offer(const fusion::sparse_term& kind,      const request& wanted);  // sparse
 candidates offer(const fusion::solve_term& kind,       const request& wanted);  // solve
 candidates offer(const fusion::elimination_term& kind, const request& wanted);  // elimination

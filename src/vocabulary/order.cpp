@@ -118,8 +118,9 @@ std::array<composed, 2> topk(operand given_source, index_t count, index_t along,
     throw argument_error(fmt::format("topk: k is {}, and axis {} of {} has room for 0 to {}", count,
                                      axis, to_string(source.extents()), source.extent(axis)));
   }
+  const term lines = source.mapped(move_map(source.extents(), axis, -1));
   const auto [values, indices] =
-      best_of(source.mapped(move_map(source.extents(), axis, -1)), count, order == largest);
+      known_best(best_of(lines, count, order == largest), lines, order == largest);
   const index_map back = move_map(values.extents(), -1, axis);
   return {finished(values.mapped(back)), finished(indices.mapped(back))};
 }

@@ -28,7 +28,7 @@ std::string after(const std::string& pass, const Es&... formulas) {
   return '\n' + texts.at(pass);
 }
 
-::testing::AssertionResult plan_mentions(const expression auto& formula, std::string_view words,
+::testing::AssertionResult plan_mentions(const auto& formula, std::string_view words,
                                          const char* architecture = "sm_90") {
   const std::string text = text_of(explain(formula, target(architecture)));
   return ::testing::AssertionResult(text.find(words) != std::string::npos) << text;

@@ -1,13 +1,17 @@
 #include <limits>
 
 #include "cost/estimate.hpp"
+#include "fusion/graph/chains.hpp"
 #include "fusion/graph/graph_builder.hpp"
 #include "fusion/graph/short_reductions.hpp"
 
 namespace gx::detail::fusion {
 
-graph_builder::graph_builder(const ir::dag& source, const options& chosen)
-    : dag_(source), options_(chosen), is_nested_(feeds_a_reduction(source)) {}
+graph_builder::graph_builder(const ir::dag& source, const options& chosen, bool may_chain)
+    : dag_(source),
+      options_(chosen),
+      may_chain_(may_chain),
+      is_nested_(feeds_a_reduction(source)) {}
 
 graph graph_builder::build() && {
   for (const ir::node& item : dag_.nodes) {
@@ -42,7 +46,7 @@ node_id graph_builder::lower(const ir::iota& /*leaf*/, const ir::node& item) {
 node_id graph_builder::lower(const ir::view& viewing, const ir::node& item) {
   if (dag_.maps[viewing.map].sliding_axis >= 0 &&
       !is_worth_recomputing(value_of_[item.operands[0]], dag_[item.operands[0]].extents.size(),
-                            item.extents.size(), item.type))
+                            item.extents.size(), item.type, false))
     cut(item.operands[0], reasons::sliding);
   return graph_.mapped(value_of_[item.operands[0]], dag_.maps[viewing.map]);
 }
@@ -135,6 +139,8 @@ node_id graph_builder::lower(const Operation& along, const ir::node& item) {
 
 node_id graph_builder::lower(const ir::result& further, const ir::node& item) {
   const ir::node& source = dag_[item.operands[0]];
+  if (const auto* const finding = source.does.get<ir::best>())
+    return best(*finding, source, further.number);
   const node_id first = source.does.visit([&](const auto& does) -> node_id {
     using kind = std::remove_cvref_t<decltype(does)>;
     if constexpr (std::is_same_v<kind, ir::eliminate>) return lower(does, source);
@@ -187,14 +193,14 @@ node_id graph_builder::lower(const ir::reduce& reducing, const ir::node& item) {
 }
 
 bool graph_builder::is_worth_recomputing(node_id value, index_t length, index_t elements,
-                                         dtype type) const {
+                                         dtype type, bool meets_a_matrix) const {
   if (graph_.has_costly_read(value)) return graph_.is_costly_read(value);
   const auto [instructions, arrays, bytes] = graph_.work_of(value);
   // The vector's loads hit the nearest cache, so they cost only their instructions.
   const auto multiplying = [&](double for_the_vector) {
     constexpr double for_the_matrix = 3;
     return time_for(
-        cost::pass_over(double(elements) * size_of(type),
+        cost::pass_over(double(meets_a_matrix ? elements : length) * size_of(type),
                         double(elements) * (for_the_vector + for_the_matrix), options_.target),
         options_.target);
   };
@@ -204,7 +210,8 @@ bool graph_builder::is_worth_recomputing(node_id value, index_t length, index_t 
 }
 
 graph build_graph(const ir::dag& source, const options& chosen) {
-  return graph_builder(source, chosen).build();
+  graph values = graph_builder(source, chosen, chosen.fuse).build();
+  return shares_scores(values) ? graph_builder(source, chosen, false).build() : std::move(values);
 }
 
 }  // namespace gx::detail::fusion

@@ -1,6 +1,7 @@
 // The graph of products, triangular solves and eliminations.
 #include <range/v3/algorithm/any_of.hpp>
 
+#include "fusion/graph/chains.hpp"
 #include "fusion/graph/graph_builder.hpp"
 #include "fusion/graph/structures.hpp"
 
@@ -79,7 +80,7 @@ node_id graph_builder::matrix_vector(const ir::node& item, dtype type, const sha
     const shape& written = dag_[operand].extents;
     const bool is_vector = has_one_column == (side == 1);
     if (is_vector && extents.size() < domain.size() &&
-        !is_worth_recomputing(value_of_[operand], extents.size(), domain.size(), type))
+        !is_worth_recomputing(value_of_[operand], extents.size(), domain.size(), type, true))
       cut(operand, reasons::vector);
     node_id value = graph_.convert(graph_.convert(value_of_[operand], type), sum_type);
     if (written.rank == 1) value = graph_.mapped(value, expand_map(written, side));
@@ -115,6 +116,10 @@ node_id graph_builder::lower(const ir::product& multiplying, const ir::node& ite
     return graph_.convert(matrix_vector(item, multiplying.operand_type, left_matrix, right_matrix),
                           item.type);
 
+  if (!operands[0].structured && !operands[1].structured) {
+    if (const std::optional<node_id> value = chain(multiplying, item, whole)) return *value;
+  }
+
   std::vector<node_id> arrays;
   for (const int side : {0, 1}) {
     node_id value = operands[side].value;
@@ -137,6 +142,43 @@ node_id graph_builder::lower(const ir::product& multiplying, const ir::node& ite
   for (const product_operand& operand : operands) value = operand.scaled(graph_, value, whole);
   return *graph_.moved(value,
                        [&](const layout& where) { return reshaped_layout(where, item.extents); });
+}
+
+std::optional<node_id> graph_builder::chain(const ir::product& multiplying, const ir::node& item,
+                                            const shape& whole) {
+  const dtype type = multiplying.operand_type;
+  const shape& left = dag_[item.operands[0]].extents;
+  const shape& right = dag_[item.operands[1]].extents;
+  shape weighed = whole, multiplied = whole;
+  weighed[whole.rank - 1] = multiplied[whole.rank - 2] = left[left.rank - 1];
+  // Weights that several batches share would be computed for each.
+  if (!may_chain_ || graph_.is_in_memory(value_of_[item.operands[0]]) || whole != item.extents ||
+      weighed.size() != left.size() || whole.size() == 0)
+    return std::nullopt;
+  node_id values = graph_.convert(value_of_[item.operands[1]], type);
+  if (!graph_.is_in_memory(values))
+    values = graph_.store(values, padded_layout(right, ir::max_alignment / size_of(type)),
+                          reasons::operand);
+  return chained(graph_,
+                 {broadcast(value_of_[item.operands[0]], left, weighed),
+                  broadcast(values, right, multiplied), weighed, type, *multiplying.allowed},
+                 options_.target);
+}
+
+node_id graph_builder::best(const ir::best& finding, const ir::node& item, int result) {
+  const int lines = item.operands[2];
+  const std::optional<node_id> found =
+      may_chain_
+          ? best_of_scores(graph_, value_of_[lines], dag_[lines].extents,
+                           item.extents[item.extents.rank - 1], finding.descends, options_.target)
+          : std::nullopt;
+  if (!found) return value_of_[item.operands[result]];
+  node_id part =
+      graph_.apply(result == 0 ? operation::real : operation::imag, dtype::float64, {*found});
+  if (result == 0 && finding.descends)
+    part = graph_.apply(operation::subtract, dtype::float64,
+                        {constant(0, item.extents, dtype::float64), part});
+  return graph_.convert(part, result == 0 ? item.type : dtype::int64);
 }
 
 std::array<product_operand, 2> graph_builder::product_operands(const ir::node& item, dtype type) {

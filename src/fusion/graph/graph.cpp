@@ -114,6 +114,7 @@ bool graph::has_costly_read(node_id value) const {
 }
 
 formula_work graph::work_of(node_id value) const {
+  constexpr double instructions_to_gather = 20;  // its arithmetic is in 64 bits
   formula_work total;
   for (const node_id id : values_under({value})) {
     const node& part = nodes_[id];
@@ -123,6 +124,7 @@ formula_work graph::work_of(node_id value) const {
         part.is<read_value>()
             ? 1
             : cost::instructions_for(applying ? applying->code : operation::call, part.type);
+    if (part.applies(operation::fetch)) total.instructions += instructions_to_gather;
     if (is_in_memory(id)) {
       ++total.arrays;
       total.bytes += size_of(array_of(id).type);

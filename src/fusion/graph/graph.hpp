@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "fusion/plan/layouts.hpp"
+#include "fusion/plan/weights_form.hpp"
 #include "ir/dag.hpp"
 
 namespace gx::detail::fusion {
@@ -26,6 +27,18 @@ struct product_array {
 struct sparse_product_array {
   bool is_conjugated;
   GX_OPERATION(sparse_product_array, is_conjugated)
+};
+
+// The same, of weights that are computed here too. See chain_parts for the operands.
+struct chained_array {
+  weights_form form;
+  precision allowed;
+  GX_OPERATION(chained_array, form, allowed)
+};
+
+// The same for a best_term.
+struct best_array {
+  GX_OPERATION(best_array)
 };
 
 // Of values over `where`, whose strides lead to the results.
@@ -93,8 +106,8 @@ struct reduced_value {
 };
 
 struct node {
-  ir::with_line_operations<ir::input, ir::iota, product_array, sparse_product_array,
-                           reduction_array, scatter_array, stored_array, solved_array,
+  ir::with_line_operations<ir::input, ir::iota, product_array, sparse_product_array, chained_array,
+                           best_array, reduction_array, scatter_array, stored_array, solved_array,
                            eliminated_array, fourier_array, read_value, ir::scalar, applied_value,
                            ir::call, reduced_value>
       does;
@@ -109,6 +122,8 @@ struct node {
   bool applies(operation code) const {
     return is<applied_value>() && does.get<applied_value>()->code == code;
   }
+  // Whether it has scores of its own, which are never stored.
+  bool is_chain() const { return is<chained_array, best_array>(); }
   bool is_line_operation() const {
     return does.visit([]<class Kind>(const Kind& /*kind*/) { return ir::line_operation<Kind>; });
   }
@@ -162,7 +177,7 @@ class graph {
     return nodes_[value].is<read_value>() && array_of(value).is<Arrays...>();
   }
   bool reads_product(node_id value) const {
-    return reads<product_array, sparse_product_array>(value);
+    return reads<product_array, sparse_product_array, chained_array, best_array>(value);
   }
   // Whether it reads what its user could compute instead.
   bool is_costly_read(node_id value) const {

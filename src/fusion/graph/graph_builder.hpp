@@ -32,7 +32,7 @@ inline constexpr std::string_view unfused = "GX_FUSION is off";
 
 class graph_builder {
  public:
-  graph_builder(const ir::dag& source, const options& chosen);
+  graph_builder(const ir::dag& source, const options& chosen, bool may_chain);
   graph build() &&;
 
  private:
@@ -79,8 +79,9 @@ class graph_builder {
                  const shape& extents);
   node_id lower(const ir::reduce& reducing, const ir::node& item);
   // Whether computing `length` values again for each of `elements` uses, as a vector's beside a
-  // matrix, is faster than a step of their own.
-  bool is_worth_recomputing(node_id value, index_t length, index_t elements, dtype type) const;
+  // matrix or in sliding windows, is faster than a step of their own.
+  bool is_worth_recomputing(node_id value, index_t length, index_t elements, dtype type,
+                            bool meets_a_matrix) const;
 
   // Indexing, in build_indexing.cpp.
   // The indices of a take or a scatter, at each index of `extents`.
@@ -102,12 +103,19 @@ class graph_builder {
   // products, and whatever computes its operands fuses into it.
   node_id matrix_vector(const ir::node& item, dtype type, const shape& left, const shape& right);
   node_id lower(const ir::product& multiplying, const ir::node& item);
+  // The product as a chain, if it is one. `whole` has a row and a column axis.
+  std::optional<node_id> chain(const ir::product& multiplying, const ir::node& item,
+                               const shape& whole);
+  // One of its two results.
+  node_id best(const ir::best& finding, const ir::node& item, int result);
+  node_id lower(const ir::best& finding, const ir::node& item) { return best(finding, item, 0); }
   std::array<product_operand, 2> product_operands(const ir::node& item, dtype type);
   // Whether a small type was widened by a cast in the program's own text.
   bool is_widened(const ir::node& item) const;
 
   const ir::dag& dag_;
   const options& options_;
+  const bool may_chain_;
   const std::vector<bool> is_nested_;
   graph graph_;
   // For each node of the IR so far.

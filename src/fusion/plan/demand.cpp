@@ -35,6 +35,19 @@ std::map<std::pair<int, bool>, double> traffic_of(const step& work, const buffer
     if (term->right_sides)
       traffic[{term->right_sides->buffer, false}] += bytes_of(*term->right_sides, extents);
   }
+  if (work.scores() != nullptr) {
+    const step& weights = *work.scores();
+    shape extents = work.extents;
+    extents[work.row_axis()] = weights.columns();
+    traffic.merge(traffic_of(weights, memory));
+    if (const auto* const term = work.kind.get<chained_term>())
+      traffic[{term->right.buffer, false}] += bytes_of(term->right, extents);
+    if (const product_term* const first = weights.product()) {
+      for (const access& each : {first->left.elements, first->right.elements})
+        traffic[{each.buffer, false}] +=
+            count_of(each, weights.extents) * double(first->depth) * size_of(each.type);
+    }
+  }
   return traffic;
 }
 
@@ -112,6 +125,12 @@ roofline roofline_of(const step& work, const buffer_table& memory, const cost::m
         std::max(target.rate.mma, target.rate.wgmma) / (term->allowed == precision::full ? 6 : 2);
     multiply(double(term->depth) / (work.mask || term->has_triangular() ? 2 : 1), term->type(),
              real_type(term->type()) == dtype::float32 ? in_pieces : 0);
+  } else if (const step* const scores = work.scores()) {
+    const auto* const chain = work.kind.get<chained_term>();
+    const double first = scores->product() ? double(scores->product()->depth) : 0;
+    const dtype type = chain != nullptr ? chain->right.type : scores->product()->type();
+    multiply(double(scores->columns()) * (int(chain != nullptr) + first / double(work.columns())),
+             type, type == dtype::float32 ? std::max(target.rate.mma, target.rate.wgmma) / 6 : 0);
   } else if (const sparse_term* const sparse = work.sparse()) {
     const auto entries = double(sparse->blocks.count) * sparse->block * sparse->block;
     least.bytes += entries * size_of(sparse->blocks.first.type) +

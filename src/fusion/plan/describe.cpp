@@ -89,6 +89,22 @@ std::string describe(const plan& whole, const step& work) {
                            how_loaded(term.left), to_string(work.extents), term.depth,
                            name_of(term.type()), epilogue);
       },
+      [&](const chained_term& term) {
+        const product_term* const first = term.weights->product();
+        const std::string before = list_operations(*term.weights);
+        return fmt::format("chained product {}, depth {}, of {}; its weights are a {} of {}{}{}{}",
+                           to_string(work.extents), term.weights->columns(),
+                           name_of(term.right.type), text_of(term.form),
+                           first ? fmt::format("a product of depth {}", first->depth) : "",
+                           first && !before.empty() ? ", " : "", before, epilogue);
+      },
+      [&](const best_term& term) {
+        const std::string before = list_operations(*term.scores);
+        return fmt::format("the best {} of each row of a product {}, depth {}{}{}{}",
+                           work.columns(), to_string(term.scores->extents),
+                           term.scores->product()->depth, before.empty() ? "" : ", after ", before,
+                           epilogue);
+      },
       [&](const sparse_term& term) {
         return fmt::format("sparse product {}, {} {}, of {}{}", to_string(work.extents),
                            term.blocks.count,

@@ -27,6 +27,12 @@ const reduction_axes* step::reducing() const {
                     [](const auto& /*other*/) -> found { return nullptr; });
 }
 
+const step* step::scores() const {
+  return kind.visit([](const chained_term& term) { return term.weights.get(); },
+                    [](const best_term& term) { return term.scores.get(); },
+                    [](const auto& /*other*/) -> const step* { return nullptr; });
+}
+
 void step::drop_product() {
   kind = reducing() != nullptr ? step_kind(reduce_term{*reducing()}) : map_term{};
 }
@@ -93,6 +99,12 @@ std::vector<access> operand_reads(const step& work) {
         }
         return all;
       },
+      [&](const one_of<chained_term, best_term> auto& term) {
+        reads all = operand_reads(*work.scores());
+        all.insert(all.end(), work.scores()->loads.begin(), work.scores()->loads.end());
+        if constexpr (requires { term.right; }) all.push_back(term.right);
+        return all;
+      },
       [](const sparse_term& term) {
         return reads{term.offsets.first, term.columns.first, term.tiles.first, term.pieces.first,
                      term.order.first,   term.blocks.first,  term.dense};
@@ -113,6 +125,16 @@ std::vector<buffer_use> uses_of(const step& work) {
   for (const store& written : work.stores) uses.push_back({written.to.buffer, true});
   std::erase_if(uses, [](const buffer_use& use) { return use.buffer == counter_buffer; });
   return uses;
+}
+
+step epilogue_of(step work, const access& sums) {
+  work.drop_product();
+  for (instruction& item : work.program) {
+    if (item.kind == instruction_kind::product)
+      item = {instruction_kind::load, item.type, {}, int(work.loads.size())};
+  }
+  work.loads.push_back(sums);
+  return work;
 }
 
 step copy_step(const shape& extents, const access& from, const access& to,

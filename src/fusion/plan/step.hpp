@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "fusion/plan/buffers.hpp"
+#include "fusion/plan/weights_form.hpp"
 
 namespace gx::detail::fusion {
 
@@ -110,6 +111,23 @@ struct product_term {
   bool has_formula() const { return left.formula || right.formula; }
 };
 
+// A product whose left operand, the weights, is computed on the way and is never whole in memory.
+// Its depth is called the keys. The step reduces nothing.
+struct chained_term {
+  weights_form form;
+  // A map or a product over the batches, the rows and the keys. Its stores have no buffers, and
+  // give the values of the form.
+  std::shared_ptr<const step> weights;
+  access right;  // over the batches, the keys and the columns. The weights are rounded to its type.
+  precision allowed = precision::full;
+};
+
+// The smallest of each row's scores, in order and with NaN last, as many as the step has columns.
+// The program gets each in place of a product, as a complex double: the score, and its key.
+struct best_term {
+  std::shared_ptr<const step> scores;  // as a chained_term's weights, with one store
+};
+
 // A contiguous array.
 struct sparse_array {
   access first;
@@ -171,8 +189,8 @@ struct fourier_term {
 
 // A line operation runs along the columns, on the values of the stores.
 using step_kind =
-    ir::with_line_operations<map_term, reduce_term, product_term, sparse_term, solve_term,
-                             elimination_term, scatter_term, fourier_term>;
+    ir::with_line_operations<map_term, reduce_term, product_term, chained_term, best_term,
+                             sparse_term, solve_term, elimination_term, scatter_term, fourier_term>;
 
 // The program runs once for each index. In a finished plan the rank is at least 2, and the last two
 // axes are called rows and columns.
@@ -191,6 +209,7 @@ struct step {
   product_term* product() { return kind.get<product_term>(); }
   const sparse_term* sparse() const { return kind.get<sparse_term>(); }
   const solve_term* solve() const { return kind.get<solve_term>(); }
+  const step* scores() const;  // the inner step of a chained_term or a best_term
   const reduction_axes* reducing() const;
   reduction_axes* reducing() {
     return const_cast<reduction_axes*>(std::as_const(*this).reducing());
@@ -247,6 +266,8 @@ std::vector<buffer_use> uses_of(const step& work);
 // For each instruction, how many rounds of reductions must be complete before it can run.
 std::vector<int> phases_of(const step& work);
 
+// What follows the step's product, with that read from memory.
+step epilogue_of(step work, const access& sums);
 // A step that copies elements.
 step copy_step(const shape& extents, const access& from, const access& to, std::string_view reason);
 // A step that stores zeros.

@@ -46,6 +46,14 @@ std::optional<ir::value> fold_batch_of_vectors(rewriting& state, const ir::node&
 // Rewrites a sum of products over batch axes as one deeper product.
 std::optional<ir::value> deepen_summed_product(rewriting& state, const ir::node& item);
 
+// Rewrites a * b + c * d as one product of operands that are joined along the depth, where copying
+// those is faster than storing a * b.
+std::optional<ir::value> join_summed_products(rewriting& state, const ir::node& item);
+
+// Rewrites (w * v) / sum(w) as (w / sum(w)) * v where w comes from a product, so that nothing but
+// the second product needs w, and the two can be chained.
+std::optional<ir::value> normalise_before_product(rewriting& state, const ir::node& item);
+
 // Rewrites a real matrix times a complex one as two real products, where that is faster.
 std::optional<ir::value> multiply_parts_apart(rewriting& state, const ir::node& item);
 

@@ -10,6 +10,7 @@
 #include <map>
 #include <set>
 
+#include "fusion/graph/chains.hpp"
 #include "fusion/rules/product_fusion.hpp"
 #include "fusion/rules/reduction_fusion.hpp"
 #include "fusion/rules/sparse_fusion.hpp"
@@ -26,6 +27,7 @@ constexpr std::string_view reduction =
     "its user runs along other axes, or its rows do not fit on chip";
 constexpr std::string_view sparse =
     "its user takes only a part of the sparse product, or reduces along one axis";
+constexpr std::string_view chain = "a chained product takes only elementwise work on all of it";
 constexpr std::string_view alone =
     "a scan, a sort, a scatter or an elimination takes a step of its own";
 constexpr std::string_view solve = "a solve works in place on its right side";
@@ -106,8 +108,14 @@ class grouper {
     std::erase_if(
         reads, [&](node_id id) { return !graph_[id].is<read_value>() || id == work.product_read; });
     if (work.product_read) {
-      const std::vector<node_id>& operands = graph_.array_of(*work.product_read).operands;
-      reads.insert(reads.end(), operands.begin(), operands.end());
+      const node& product = graph_.array_of(*work.product_read);
+      const node_id scores =
+          product.is_chain()
+              ? chain_parts(product).scores.value_or(chain_parts::product_reads{-1}).sums
+              : -1;
+      for (const node_id id : graph_.values_under(product.operands)) {
+        if (graph_[id].is<read_value>() && id != scores) reads.push_back(id);
+      }
     }
     for (const result& written : work.results) {
       if (!written.array || !graph_[*written.array].is<solved_array, eliminated_array>()) continue;
@@ -127,6 +135,7 @@ class grouper {
     if (must_store_.contains(array)) return reasons::shared;
     if (graph_[array].is<reduction_array>()) return reasons::reduction;
     if (graph_[array].is<sparse_product_array>() && !user.product_read) return reasons::sparse;
+    if (graph_[array].is_chain()) return reasons::chain;
     if (!as_slice_of_product(graph_[read].where, graph_[array].where)) return reasons::no_slice;
     return user.product_read ? reasons::second : reasons::rows;
   }
@@ -163,7 +172,7 @@ class grouper {
   // Elementwise work on a reshaped product is its epilogue if all of it can take that shape.
   void undo_reshape(group& work, const std::function<bool(node_id)>& may_inline) {
     for (const node_id id : graph_.values_under(work.roots())) {
-      if (!graph_.reads<product_array>(id)) continue;
+      if (!graph_.reads<product_array, chained_array>(id)) continue;
       const shape extents = squeezed(graph_.array_of(id).where).extents;
       if (extents.size() != work.extents.size()) continue;
       const auto reshape = [&](const layout& where) { return reshaped_layout(where, extents); };
@@ -188,6 +197,11 @@ class grouper {
       const node& product = graph_.array_of(id);
       const std::optional<index_map> slice = as_slice_of_product(graph_[id].where, product.where);
       if (!slice) continue;
+      if (product.is_chain()) {
+        if (work.reduced_axes || work.part || !is_all_of_product(*slice, product.where)) continue;
+        work.product_read = id;
+        break;
+      }
       const cost::demand multiplying =
           cost::product_of(double(work.extents.size()), 1, double(depth_of(graph_, product)),
                            graph_[product.operands.back()].type, options_.target);

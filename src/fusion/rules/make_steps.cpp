@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/graph/chains.hpp"
 #include "fusion/graph/structures.hpp"
 #include "fusion/passes.hpp"
 #include "fusion/plan/axes.hpp"
@@ -29,13 +30,7 @@ class step_maker {
 
   void add(const group& from) {
     step work{.extents = from.extents, .reason = from.reason};
-    std::unordered_map<node_id, int> position;
-    for (const node_id id : graph_.values_under(from.roots())) {
-      instruction next = translate(id, from, work);
-      for (int& operand : next.operands) operand = position.at(operand);
-      position[id] = int(work.program.size());
-      work.program.push_back(std::move(next));
-    }
+    const auto position = write_program(work, from.roots(), from.product_read);
     for (const result& written : from.results) {
       work.stores.push_back({{buffer_for(written), graph_[written.value].type, written.where.offset,
                               written.where.strides},
@@ -92,10 +87,22 @@ class step_maker {
     return {buffer, value.type, value.where.offset, value.where.strides, is_address};
   }
 
-  instruction translate(node_id id, const group& from, step& work) const {
+  // Returns the instruction of each value.
+  std::unordered_map<node_id, int> write_program(step& work, const std::vector<node_id>& roots,
+                                                 std::optional<node_id> product_read) const {
+    std::unordered_map<node_id, int> position;
+    for (const node_id id : graph_.values_under(roots)) {
+      instruction next = translate(id, product_read, work);
+      for (int& operand : next.operands) operand = position.at(operand);
+      position[id] = work.append(std::move(next));
+    }
+    return position;
+  }
+
+  instruction translate(node_id id, std::optional<node_id> product_read, step& work) const {
     using enum instruction_kind;
     const auto& [does, type, operands, where] = graph_[id];
-    if (id == from.product_read) return {product, type};
+    if (id == product_read) return {product, type};
     if (const auto* leaf = does.get<ir::scalar>()) return {scalar, type, {}, leaf->number};
     if (const auto* applying = does.get<applied_value>())
       return {apply, type, applying->code, 0, operands};
@@ -197,16 +204,42 @@ class step_maker {
       return attach_sparse_product(work, graph_, read, operands);
     }
     const int rank = product.where.extents.rank;
-    const product_array& attributes = *product.does.get<product_array>();
-    const auto factor_at = [&](int side) {
-      factor operand{access_for(product.operands[side]), 0,
-                     side == 0 ? attributes.conjugates_left : attributes.conjugates_right};
-      operand.depth_stride = std::exchange(operand.elements.strides[rank - 1 - side], 0);
-      return operand;
-    };
-    const product_term term{factor_at(0), factor_at(1), depth_of(graph_, product),
-                            attributes.allowed};
-    attach_product(work, *as_slice_of_product(graph_[read].where, product.where), rank, term);
+    const index_map slice = *as_slice_of_product(graph_[read].where, product.where);
+    if (product.is<product_array>())
+      return attach_product(work, slice, rank,
+                            term_of(product, product.operands[0], product.operands[1]));
+    take_axes_of_product(work, slice, rank);
+    work.kind = chain_of(product);
+  }
+
+  product_term term_of(const node& product, node_id left, node_id right) const {
+    const auto [allowed, conjugates_left, conjugates_right] = *product.does.get<product_array>();
+    const int last = graph_[left].where.extents.rank - 1;
+    product_term term{{access_for(left), 0, conjugates_left},
+                      {access_for(right), 0, conjugates_right},
+                      depth_of(graph_, product),
+                      allowed};
+    term.left.depth_stride = std::exchange(term.left.elements.strides[last], 0);
+    term.right.depth_stride = std::exchange(term.right.elements.strides[last - 1], 0);
+    return term;
+  }
+
+  step_kind chain_of(const node& array) const {
+    const chain_parts parts(array);
+    step weights{.extents = array.where.extents};
+    const auto& scores = parts.scores;
+    weights.extents[weights.column_axis()] =
+        scores ? graph_[scores->sums].where.extents[weights.column_axis()]
+               : graph_[parts.right].where.extents[weights.row_axis()];
+    if (scores) weights.kind = term_of(graph_.array_of(scores->sums), scores->left, scores->right);
+    const auto position =
+        write_program(weights, parts.values, scores ? std::optional(scores->sums) : std::nullopt);
+    for (const node_id value : parts.values)
+      weights.stores.push_back({{counter_buffer, graph_[value].type}, position.at(value)});
+    const auto shared = std::make_shared<const step>(std::move(weights));
+    const auto* const chain = array.does.get<chained_array>();
+    if (chain == nullptr) return best_term{shared};
+    return chained_term{chain->form, shared, access_for(parts.right), chain->allowed};
   }
 
   const graph& graph_;

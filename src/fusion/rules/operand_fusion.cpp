@@ -8,12 +8,11 @@ namespace gx::detail::fusion {
 namespace {
 
 // A formula's inputs wait in registers, and its arguments share the launch's 4 KB with its user's.
-// TMA, which feeds the tensor cores of the narrow types, cannot compute.
 bool fits_the_loads(const step& formula, const step& user) {
   constexpr std::size_t max_loads = 3;
   constexpr int max_cost = 32;  // the main loop repeats it for each element that a thread loads
   constexpr std::size_t max_user_arguments = 32;
-  return size_of(user.product()->type()) >= 4 && formula.loads.size() <= max_loads &&
+  return size_of(user.product()->type()) >= 2 && formula.loads.size() <= max_loads &&
          program_cost(formula) <= max_cost &&
          user.loads.size() + user.stores.size() <= max_user_arguments &&
          user.program.size() <= 4 * max_user_arguments;

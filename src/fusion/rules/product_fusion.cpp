@@ -29,6 +29,12 @@ std::optional<index_map> as_slice_of_product(const layout& read, const layout& p
   return map;
 }
 
+bool is_all_of_product(const index_map& slice, const layout& product) {
+  return slice.extents.size() == product.extents.size() &&
+         std::all_of(slice.sources.begin(), slice.sources.begin() + product.extents.rank,
+                     [](const auto& axis) { return axis.start == 0; });
+}
+
 bool epilogue_can_reduce(const index_map& slice, int product_rank, axis_set reduced) {
   axis_set matrix_axes = 0;
   for (int axis = product_rank - 2; axis < product_rank; ++axis) {
@@ -50,7 +56,10 @@ void attach_product(step& work, const index_map& slice, int product_rank, produc
     operand->offset = sliced.offset;
   }
   work.become(whole);
+  take_axes_of_product(work, slice, product_rank);
+}
 
+void take_axes_of_product(step& work, const index_map& slice, int product_rank) {
   std::vector<int> order(product_rank, new_axis);
   for (int axis = 0; axis < product_rank; ++axis) {
     if (slice.sources[axis].step != 0) order[axis] = slice.sources[axis].follows;

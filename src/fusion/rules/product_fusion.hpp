@@ -19,4 +19,10 @@ index_t depth_of(const graph& values, const node& product);
 // reorders its axes into batches, rows and columns. `left` and `right` span the whole product.
 void attach_product(step& work, const index_map& slice, int product_rank, product_term whole);
 
+// Only the last part of that.
+void take_axes_of_product(step& work, const index_map& slice, int product_rank);
+
+// Whether the slice at most changes the order of the axes.
+bool is_all_of_product(const index_map& slice, const layout& product);
+
 }  // namespace gx::detail::fusion

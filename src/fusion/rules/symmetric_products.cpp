@@ -21,17 +21,6 @@ bool is_symmetric(const step& work, const buffer_table& memory) {
          memory.are_same(transposed(term->left.elements), term->right.elements);
 }
 
-// The epilogue, with the product read from memory.
-step epilogue_of(step work, const access& sums) {
-  work.drop_product();
-  for (instruction& item : work.program) {
-    if (item.kind == instruction_kind::product)
-      item = {instruction_kind::load, item.type, {}, int(work.loads.size())};
-  }
-  work.loads.push_back(sums);
-  return work;
-}
-
 std::vector<step> in_halves(const step& work, buffer_table& memory) {
   const product_term& term = *work.product();
   const bool is_hermitian = term.left.is_conjugated != term.right.is_conjugated;

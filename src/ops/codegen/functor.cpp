@@ -104,6 +104,9 @@ std::string apply_function(const fusion::step& work) {
   if (work.product()) {
     parameters.push_back(fmt::format(
         "{} product = {{}}", device_type_name(ir::accumulator_type(work.product()->type()))));
+  } else if (work.scores() != nullptr) {
+    parameters.emplace_back(work.kind.is<fusion::best_term>() ? "math::complex<double> product"
+                                                              : "float product");
   } else if (work.sparse()) {
     parameters.push_back(fmt::format("{} product = {{}}", device_type_name(work.sparse()->type())));
   }

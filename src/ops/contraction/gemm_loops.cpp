@@ -8,7 +8,8 @@ namespace gx::detail::ops {
 
 bool suits_tensor_cores(const fusion::product_term& product) {
   const bool is_tf32 = product.type() == dtype::float32 && product.allowed == precision::tf32;
-  return (size_of(product.type()) <= 2 || is_tf32) && !product.has_formula();
+  return product.has_formula() ? size_of(product.type()) == 2
+                               : size_of(product.type()) <= 2 || is_tf32;
 }
 
 tensor_summation::tensor_summation(const fusion::product_term& product)

@@ -83,10 +83,10 @@ struct streaming_reduction {
     GX_UNROLL
     for (auto& state : states.items) combine_team<Fused, Config::team, spacing>(state);
     if (!has_results || member != 0) return;
-    if constexpr (!along_row && !Config::is_split)
-      return write_results(fused, patch_at(kept).first, states);
+    constexpr bool writes_a_pack = !along_row && !Config::is_split;
+    if constexpr (writes_a_pack) write_results(fused, patch_at(kept).first, states);
     GX_UNROLL
-    for (int i = 0; i < own_results; ++i) {
+    for (int i = 0; i < own_results && !writes_a_pack; ++i) {
       position<Fused> at = patch_at(kept).first;
       along_row ? at.row += i* down : at.column += i;
       if (Config::lines > 1 && at.row >= fused.rows()) continue;

@@ -23,11 +23,18 @@ std::optional<fusion::step> arranged(fusion::step work, const fusion::access& lo
         (!taps || work.extents[axis] > work.extents[*taps]))
       taps = axis;
   }
-  if (!results || !taps || work.extents[*results] <= load.strides[*taps]) return std::nullopt;
+  if (!results || !taps) return std::nullopt;
   std::vector<int> order;
   for (int axis = 0; axis < work.extents.rank; ++axis) {
-    if (axis != results && axis != taps) order.push_back(axis);
+    // Such as the pixels of a row, and their channels.
+    bool continues = axis != results;
+    for_each_access(work, [&](const fusion::access& each) {
+      continues &= each.strides[axis] == each.strides[*results] * work.extents[*results];
+    });
+    if (continues) work.extents[*results] *= work.extents[axis];
+    if (!continues && axis != results && axis != taps) order.push_back(axis);
   }
+  if (work.extents[*results] <= load.strides[*taps]) return std::nullopt;
   order.insert(order.end(), {*taps, *results});
   select_axes(work, order);
   return work;

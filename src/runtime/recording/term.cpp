@@ -73,7 +73,8 @@ class term::recorder {
     }
     item.operands = operands;
     // A formula of small floats has not been rounded, and moving its elements does not round.
-    if (item.does.is<ir::take, ir::reshape, ir::sort>()) item.type = out_.dag[operands[0]].type;
+    if (item.does.is<ir::take, ir::reshape, ir::sort, ir::best>())
+      item.type = out_.dag[operands[0]].type;
     return out_.dag.add(item);
   }
 
@@ -202,6 +203,13 @@ sorted_terms sort(const term& keys, int axis, bool descends) {
   const term values =
       made_of(keys.type(), {ir::sort{axis, descends}, {}, keys.extents()}, {keys, own});
   return {values, made_of(dtype::int64, {ir::result{1}, dtype::int64, keys.extents()}, {values})};
+}
+
+sorted_terms known_best(const sorted_terms& found, const term& lines, bool descends) {
+  const shape& extents = found.values.extents();
+  const term values = made_of(lines.type(), {ir::best{descends}, {}, extents},
+                              {found.values, found.indices, lines});
+  return {values, made_of(dtype::int64, {ir::result{1}, dtype::int64, extents}, {values})};
 }
 
 term sorted_values(const term& keys, int axis) {

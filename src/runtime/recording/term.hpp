@@ -129,6 +129,8 @@ struct sorted_terms {
 
 // Where the indices are not wanted, sorted_values is cheaper.
 sorted_terms sort(const term& keys, int axis, bool descends = false);
+// See ir::best.
+sorted_terms known_best(const sorted_terms& found, const term& lines, bool descends);
 term sorted_values(const term& keys, int axis);
 // See ir::fourier. `length` is the last extent of the result.
 term fourier(fourier_kind kind, const term& source, int rank, index_t length);

@@ -200,8 +200,9 @@ std::vector<gemm_tile> pipelined_tiles(main_loop loop, const gemm_problem& probl
   std::erase_if(tiles, [&](const gemm_tile& tile) {
     // The inputs of a formula wait in registers, of which the largest and the thinnest tiles leave
     // too few.
-    const bool is_tight = loop == main_loop::fp64_tensor &&
-                          (has_most_sums(tile, type) || std::min(tile.rows, tile.columns) == 16);
+    const bool is_tight = loop == main_loop::fp64_tensor
+                              ? has_most_sums(tile, type) || std::min(tile.rows, tile.columns) == 16
+                              : loop == main_loop::tensor && has_most_sums(tile, type);
     return shared_bytes(loop, tile, problem) > target.shared_bytes_per_block ||
            (product.has_formula() && is_tight);
   });
@@ -210,6 +211,7 @@ std::vector<gemm_tile> pipelined_tiles(main_loop loop, const gemm_problem& probl
 
 std::optional<operand_copy> tensor_loop_copy(const gemm_problem& problem, side which) {
   const gemm_operand operand = operand_of(problem.first(), which);
+  if (operand.formula != nullptr) return std::nullopt;
   const dtype type = shared_type(main_loop::tensor, operand.elements.type, problem.target);
   const int pack = 16 / size_of(type);
   const bool depth_is_inner = operand.depth_is_inner() || size_of(type) != 2;

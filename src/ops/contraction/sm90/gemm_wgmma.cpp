@@ -1,11 +1,11 @@
 // Launches of contraction/sm90/gemm_wgmma.cuh.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "ops/codegen/functor.hpp"
 #include "ops/contraction/gemm_loops.hpp"
+#include "ops/contraction/sm90/instruction.hpp"
 #include "ops/contraction/sm90/tensor_maps.hpp"
 #include "ops/contraction/sm90/wgmma_schedule.hpp"
 
@@ -76,54 +76,6 @@ epilogue_routes route_epilogue(const gemm_job& job, bool may_hold) {
     routes.held_slabs = std::clamp((budget - registers) / 16, 0, slabs);
   }
   return routes;
-}
-
-std::string_view instruction_type(dtype type) {
-  switch (type) {
-    case dtype::float16: return "f16";
-    case dtype::bfloat16: return "bf16";
-    case dtype::float32: return "tf32";
-    case dtype::fp8_e4m3: return "e4m3";
-    case dtype::fp8_e5m2: return "e5m2";
-    case dtype::int8: return "s8";
-    default: return "u8";
-  }
-}
-
-// The operands of the instruction are too many to write out for each type and width.
-std::string multiply_function(const gemm_operand& left, const gemm_operand& right, int columns,
-                              std::string_view partial) {
-  const dtype type = left.elements.type;
-  const bool in_halves = partial == "uint32";
-  const int count = columns / (in_halves ? 4 : 2);
-  std::vector<std::string> registers;
-  std::vector<std::string> constraints;
-  for (int i = 0; i < count; ++i) {
-    registers.push_back(fmt::format("%{}", i));
-    constraints.push_back(fmt::format("\"+{}\"(sums[{}])", partial == "float" ? 'f' : 'r', i));
-  }
-  std::string flags = is_floating(type) ? ", 1, 1" : "";  // neither operand is negated
-  if (size_of(type) == 2)
-    flags += fmt::format(", {:d}, {:d}", !left.depth_is_inner(), !right.depth_is_inner());
-  const std::string form =
-      fmt::format("m64n{}k{}.{}.{}.{}", columns, 32 / size_of(type),
-                  !is_floating(type) ? "s32"
-                  : in_halves        ? "f16"
-                                     : "f32",
-                  instruction_type(type), instruction_type(right.elements.type));
-  return fmt::format(
-      R"(  static GX_INLINE void multiply(partial (&sums)[{count}], uint64 left, uint64 right, bool add) {{
-    asm volatile("{{ .reg .pred add; setp.ne.u32 add, %{add}, 0;"
-        "wgmma.mma_async.sync.aligned.{form} {{{registers}}},"
-        "%{count}, %{right}, add{flags}; }}"
-        : {constraints}
-        : "l"(left), "l"(right), "r"(uint32(add)));
-  }}
-)",
-      fmt::arg("count", count), fmt::arg("right", count + 1), fmt::arg("add", count + 2),
-      fmt::arg("form", form), fmt::arg("flags", flags),
-      fmt::arg("registers", fmt::join(registers, ", ")),
-      fmt::arg("constraints", fmt::join(constraints, ", ")));
 }
 
 // TMA is slow to fill a box with the zeros past an edge, so a thin operand has shorter boxes.
@@ -335,7 +287,10 @@ command wgmma_command(const gemm_job& job) {
       pieces, instruction_columns, pieces > 1 ? 2 * split_scale_exponent : 0, promotes,
       summation.partial, routes.box_loads.size(), constants(routes.first_boxes),
       constants(routes.box_columns), routes.stages_output, !routes.box_loads.empty(),
-      routes.held_slabs, multiply_function(left, right, instruction_columns, summation.partial));
+      routes.held_slabs,
+      wgmma_function("multiply",
+                     {left.elements.type, right.elements.type, instruction_columns,
+                      summation.partial, !left.depth_is_inner(), !right.depth_is_inner()}));
   generate_kernel(result, job.memory, job.members,
                   {pieces > 1 ? "gemm_split_float" : "gemm_wgmma",
                    {"ops/contraction/sm90/gemm_wgmma.cuh"},

@@ -39,6 +39,14 @@ GX_INLINE void claim_registers() {
 // ---- Barriers
 // ------------------------------------------------------------------------------------
 
+// The block's numbered barriers, which so many threads reach by these two together.
+GX_INLINE void wait_at_barrier(int number, int threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
+}
+GX_INLINE void arrive_at_barrier(int number, int threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(number), "r"(threads) : "memory");
+}
+
 GX_INLINE void initialize_barrier(uint32 barrier, uint32 arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
