@@ -16,8 +16,9 @@ if(GX_HAS_CUDA)
 endif()
 if(TARGET CUDA::cublasLt AND TARGET CUDA::cusparse)
   target_sources(gx_bench PRIVATE cuda_rivals.cpp products.cpp blas.cpp sparse.cpp fused.cpp reductions.cpp
-                                  vocabulary.cpp contractions.cpp)
-  set_source_files_properties(vocabulary.cpp contractions.cpp PROPERTIES COMPILE_OPTIONS -O0)  # the work is in the library
+                                  vocabulary.cpp contractions.cpp language_model.cpp)
+  set_source_files_properties(vocabulary.cpp contractions.cpp language_model.cpp
+                              PROPERTIES COMPILE_OPTIONS -O0)  # the work is in the library
   target_link_libraries(gx_bench PRIVATE CUDA::cublas CUDA::cublasLt CUDA::cusparse CUDA::cudart)
   # cusparseDbsrmv is deprecated, but may be the faster rival.
   set_source_files_properties(sparse.cpp PROPERTIES COMPILE_DEFINITIONS DISABLE_CUSPARSE_DEPRECATED)

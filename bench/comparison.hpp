@@ -51,6 +51,7 @@ void add_host_benchmarks();
 void add_everyday_benchmarks(bool on_host, stopwatch seconds);
 void add_vocabulary_benchmarks(stopwatch seconds);
 void add_contraction_benchmarks(stopwatch seconds);
+void add_language_model_benchmarks(stopwatch seconds);
 void add_product_benchmarks();
 void add_blas_benchmarks();
 void add_sparse_benchmarks();

@@ -36,7 +36,9 @@ def workload(library: Library, row: str) -> Workload:
 
     def biased() -> Workload:
         bias = data(4, TOKENS, TOKENS)
-        return partial(flex.flex_attention, score_mod=lambda s, _b, _h, i, j: s + bias[i, j]), heads()
+        return partial(
+            flex.flex_attention, score_mod=lambda s, _b, _h, i, j: s + bias[i, j]
+        ), heads()
 
     def window() -> Workload:
         mask = flex.create_block_mask(

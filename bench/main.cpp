@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
     bench::add_everyday_benchmarks(false, bench::gpu_seconds);
     bench::add_vocabulary_benchmarks(bench::gpu_seconds);
     bench::add_contraction_benchmarks(bench::gpu_seconds);
+    bench::add_language_model_benchmarks(bench::gpu_seconds);
   }
 #endif
   bench::add_host_benchmarks();

@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import Any
 
 import contractions_peer
+import language_model_peer
 import torch
 import vocabulary_peer
 from everyday_peer import Library
@@ -162,11 +163,22 @@ def microseconds(function: Callable[..., object], inputs: list[Tensor]) -> float
     return statistics.median(one_round(calls) for _ in range(15))
 
 
+def in_a_graph(function: Callable[..., object], inputs: list[Tensor]) -> Callable[[], None]:
+    compiled = torch.compile(function, dynamic=False, fullgraph=True)
+    compiled(*inputs)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        compiled(*inputs)
+    return lambda: graph.replay()
+
+
 def workload(name: str) -> Workload:
     if name.startswith("vocabulary/"):
         return vocabulary_peer.workload(Everyday(), name)
     if name.startswith("contraction/"):
         return contractions_peer.workload(Everyday(), name)
+    if name.startswith("gpt2/"):
+        return language_model_peer.workload(Everyday(), name)
     return WORKLOADS[name]() if name in WORKLOADS else Everyday().workload(name)
 
 
@@ -179,6 +191,8 @@ def times_of(name: str, function: Callable[..., object], inputs: list[Tensor]) -
         return times
     if re.match(ONLY_COMPILED, name):
         return {"flex_attention": microseconds(function, inputs)}
+    if name.startswith("gpt2/"):
+        return {"compiled, in a graph": microseconds(in_a_graph(function, inputs), [])}
     times["eager"] = microseconds(function, inputs)
     if not re.match(NOT_COMPILED, name):
         times["compiled"] = microseconds(torch.compile(function, dynamic=False), inputs)

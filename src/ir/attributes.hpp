@@ -29,6 +29,7 @@ enum class scatter_rule : std::uint8_t { binned_add, add, maximum, minimum, repl
 
 // What an elimination finds. The pivots are those of LU, each negated if its row was swapped.
 enum class elimination_goal : std::uint8_t { solutions, pivots, cholesky_factor };
+inline constexpr std::int64_t max_elimination_order = 128;
 
 template <class T>
 std::int64_t word_of(const T& attribute) {

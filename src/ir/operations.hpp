@@ -117,8 +117,6 @@ struct solve {
 // The pivots are one column. A second result has, for each matrix, the number of the first pivot
 // that is zero or, for a Cholesky factor, not positive and finite, or else -1.
 struct eliminate {
-  static constexpr index_t max_order = 128;
-
   elimination_goal goal;
   GX_OPERATION(eliminate, goal)
 };

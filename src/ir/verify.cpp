@@ -86,7 +86,7 @@ class node_rules {
     const index_t count = item_.extents[0], order = item_.extents[1];
     const index_t columns = eliminating.goal == elimination_goal::pivots ? 1 : order;
     return takes(solves ? 2 : 1) && operand(0).extents == shape{3, {count, order, order}} &&
-           item_.extents.size() > 0 && order <= eliminate::max_order && is_floating(item_.type) &&
+           item_.extents.size() > 0 && order <= max_elimination_order && is_floating(item_.type) &&
            item_.extents == (solves ? operand(1).extents : shape{3, {count, order, columns}});
   }
   bool operator()(const best& /*finding*/) const {

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "ir/operations.hpp"
 #include "linalg/factorisations.hpp"
 
 namespace gx::detail::linalg {
@@ -74,7 +73,7 @@ windows one_by_one(const term& given, dtype type, auto routine) {
 bool suits_elimination(const term& matrices) {
   constexpr index_t always_quicker = 32;
   const index_t order = matrix_of(matrices)[0], count = batch_of(matrices).size();
-  return order > 0 && order <= ir::eliminate::max_order && count > 0 &&
+  return order > 0 && order <= ir::max_elimination_order && count > 0 &&
          (order <= always_quicker || 16 * count >= order);
 }
 

@@ -131,13 +131,40 @@ class contraction {
                                                                                            : own;
   }
 
+  // The most elements that neighbouring labels of the result have, among these labels.
+  std::string run_in_result(const label_set& own, bool is_last) const {
+    std::string run, best;
+    for (const char label : result_) {
+      run = own[label] ? run + label : "";
+      if (is_last || size_of(set_of(run)) >= size_of(set_of(best))) best = run;
+    }
+    return best;
+  }
+
+  // Rows and columns follow the operands' memory, unless the result is by far the largest. Then
+  // they follow the result's, so that it need not be transposed.
+  std::array<std::string, 3> batches_rows_and_columns(const factor& a, const factor& b,
+                                                      const label_set& kept,
+                                                      const std::string& depth) const {
+    constexpr double by_far = 16, least_side = 16, least_tile = 1024;
+    std::string all = result_, rows = run_in_result(a.set() & ~b.set(), false),
+                columns = run_in_result(b.set() & ~a.set(), true);
+    const label_set made = (a.set() | b.set()) & kept;
+    if ((made & ~set_of(result_)).any() ||
+        size_of(made) < by_far * (size_of(a.set()) + size_of(b.set())) ||
+        std::min(size_of(set_of(rows)), size_of(set_of(columns))) < least_side ||
+        size_of(set_of(rows + columns)) < least_tile) {
+      all = a.labels + those_in(b.labels, ~a.set());
+      rows = merged_labels(a, those_in(a.labels, ~b.set()), depth);
+      columns = merged_labels(b, those_in(b.labels, ~a.set()), depth);
+    }
+    return {those_in(all, made & ~set_of(rows + columns)), rows, columns};
+  }
+
   factor as_matrix_product(const factor& a, const factor& b, const label_set& kept) const {
     const factor& larger = a.value.size() >= b.value.size() ? a : b;
     const std::string depth = those_in(larger.labels, ~kept);
-    const std::string rows = merged_labels(a, those_in(a.labels, ~b.set()), depth);
-    const std::string columns = merged_labels(b, those_in(b.labels, ~a.set()), depth);
-    const label_set others = ~set_of(rows + columns + depth);
-    const std::string batches = those_in(a.labels + those_in(b.labels, ~a.set()), others);
+    const auto [batches, rows, columns] = batches_rows_and_columns(a, b, kept, depth);
     const auto matrices = [&](const factor& operand, const std::string& down,
                               const std::string& across) {
       const std::string own = those_in(batches, operand.set());

@@ -74,6 +74,60 @@ TEST(Chains, WithMasksOverManyTiles) {
   check_window({1, 5000, 5000, 32, 32}, 200, 500);
 }
 
+TEST(Chains, SkipTheTilesThatPositionsAndPaddingRuleOut) {
+  const sizes n{2, 150, 400, 16, 16};
+  const vector<int> positions = 2 * arange<int>(n.queries) + 3;
+  const tensor<bool, 3> is_token =
+      reshape(arange<int>(n.keys) >= as_col(vector<int>{1, 140}), {n.heads, 1, n.keys});
+  check<bfloat16>(
+      n,
+      [&]<class T>(const batch<T>& s) -> batch<T> {
+        return softmax(where(is_token && arange<int>(n.keys) <= as_col(positions), s, -infinity),
+                       axis(-1));
+      },
+      "skips masked tiles");
+}
+
+TEST(Chains, OfFewRowsTakeSlicesOfTheKeys) {
+  constexpr std::string_view merges = "merges the slices of the keys";
+  check<bfloat16>({2, 3, 9001, 16, 16}, plain, merges);
+  // Some slices are masked out, and for the first row all are.
+  const sizes n{1, 70, 8300, 16, 24};
+  check<float>(
+      n,
+      [&]<class T>(const batch<T>& s) -> batch<T> {
+        return softmax(
+            where(arange<index_t>(n.keys) < 100 * as_col(arange<index_t>(n.queries)), s, -infinity),
+            axis(-1));
+      },
+      merges);
+}
+
+TEST(Chains, OfSingleRowsAndOtherFormsTakeSlicesToo) {
+  constexpr std::string_view merges = "merges the slices of the keys";
+  check<bfloat16>({1, 1, 70001, 64, 72}, plain, merges);
+  check<float16>(
+      {1, 200, 30000, 32, 8},
+      []<class T>(const batch<T>& s) -> batch<T> { return exp(-square(s)); }, merges);
+  check<float>(
+      {1, 200, 30000, 32, 8},
+      []<class T>(const batch<T>& s) -> batch<T> {
+        return (1 + square(s)) / sum(1 + square(s), axis(-1), keepdims);
+      },
+      merges);
+}
+
+TEST(Chains, FoldTheHeadsThatShareACache) {
+  const tensor<bfloat16, 4> q = reshape(drawn<bfloat16>(1, 3, 4, 32), {3, 4, 1, 32});
+  const tensor<bfloat16, 4> k = expand_dims(drawn<bfloat16>(2, 3, 5000, 32), axis(1)),
+                            v = flip(k, axis(2));
+  const auto formula = softmax(q * k.t() / 8, axis(-1)) * v + q;
+  EXPECT_TRUE(plan_mentions(formula, "chained product"));
+  const auto weights = eval(softmax(sum(mul(cast<double>(q), k), axis(-1), keepdims) / 8, axis(2)));
+  EXPECT_TRUE(
+      near(values(formula), values(sum(mul(weights, v), axis(2), keepdims) + q), 0x1p-7, 0x1p-8));
+}
+
 TEST(Chains, WithBiasesCapsAndFiniteMasks) {
   const sizes n{2, 100, 150, 32, 24};
   const tensor<bfloat16, 3> bias = drawn<bfloat16>(4, 1, n.queries, n.keys);
@@ -163,26 +217,6 @@ TEST(Chains, FindTheNearest) { check_neighbours<bfloat16>(260, 4100, 7, smallest
 TEST(Chains, FindTheBestOfOtherSizes) {
   check_neighbours<float>(1000, 3001, 1, largest);
   check_neighbours<float16>(20000, 1100, 64, largest);
-}
-
-TEST(Products, InASumAreJoinedWhereTheyAreShallow) {
-  const auto operand = [](unsigned seed, index_t rows, index_t cols) {
-    return matrix<bfloat16>(rng(seed).integers<int>({rows, cols}, -2, 3));
-  };
-  const auto a = operand(1, 2500, 16), b = operand(2, 16, 2000), c = operand(3, 2500, 7),
-             d = operand(4, 7, 2000);
-  const auto formula = a * b + b.row(0) - c * d;
-  EXPECT_TRUE(plan_mentions(formula, "depth 23"));
-  EXPECT_TRUE(all_of(formula == eval(a * b) + b.row(0) - eval(c * d)).item());
-}
-
-TEST(Products, WidenBytesAsTheyLoadThem) {
-  const matrix<bfloat16> x = rng(1).integers<int>({16, 2048}, -1, 2);
-  const matrix<std::int8_t> w = rng(2).integers<int>({2048, 1024}, -100, 100);
-  const vector<bfloat16> scales = exp2(rng(3).integers<int>({1024}, -2, 2));
-  const auto weights = mul(cast<bfloat16>(w), scales);
-  EXPECT_TRUE(plan_mentions(x * weights, "as it is loaded"));
-  EXPECT_TRUE(holds(x * weights, values(x * eval(weights))));
 }
 
 TEST(Chains, GoInPanelsWhereNoKernelFits) {

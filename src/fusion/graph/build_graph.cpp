@@ -11,6 +11,7 @@ graph_builder::graph_builder(const ir::dag& source, const options& chosen, bool 
     : dag_(source),
       options_(chosen),
       may_chain_(may_chain),
+      stays_a_product_(single_rows_to_chain(source, chosen.target)),
       is_nested_(feeds_a_reduction(source)) {}
 
 graph graph_builder::build() && {

@@ -82,10 +82,13 @@ node_id graph_builder::lower(const ir::scatter& scattering, const ir::node& item
   const node_id stride = constant(array.stride, extents);
   std::vector<node_id> operands = all_fitting(item, [&]() -> std::vector<node_id> {
     const node_id wanted = spread_indices(item, scattering.axis, extents);
+    // Here an index only says whether its term is kept.
+    if (scattering.rule == ir::scatter_rule::append)
+      return {graph_.convert(value_of_[item.operands[0]], item.type), wanted};
     const node_id index = on_integers(
         operation::checked_index,
         {wanted, constant(item.extents[scattering.axis], extents), value_of_[item.operands[2]]});
-    const bool replaces = scattering.rule >= ir::scatter_rule::replace;
+    const bool replaces = scattering.rule == ir::scatter_rule::replace;
     return {
         graph_.convert(value_of_[item.operands[0]], replaces ? item.type : compute_type(item.type)),
         on_integers(operation::where,

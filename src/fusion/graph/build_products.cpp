@@ -112,7 +112,8 @@ node_id graph_builder::lower(const ir::product& multiplying, const ir::node& ite
   const std::array<product_operand, 2> operands = product_operands(item, multiplying.operand_type);
   // A structured matrix has a kernel of its own for a vector.
   const bool is_structured = whole.rank == 2 && (operands[0].structured || operands[1].structured);
-  if ((whole[whole.rank - 2] == 1 || whole[whole.rank - 1] == 1) && !is_structured)
+  const bool stays = is_structured || (may_chain_ && stays_a_product_[&item - dag_.nodes.data()]);
+  if ((whole[whole.rank - 2] == 1 || whole[whole.rank - 1] == 1) && !stays)
     return graph_.convert(matrix_vector(item, multiplying.operand_type, left_matrix, right_matrix),
                           item.type);
 

@@ -220,7 +220,8 @@ bool is_of_broadcasts(const graph& values, node_id weights, const shape& extents
 bool pays(const graph& values, const chain_operands& given, const weights_form& form,
           const std::optional<chain_parts::product_reads>& scores, const cost::machine& target) {
   constexpr index_t min_softmax = 1 << 12, min_plain = 1 << 22, min_for_panels = 1 << 27;
-  constexpr index_t min_rows = 1024, max_keys_for_fewer_rows = 4096;  // A block takes whole rows.
+  // Fewer rows would not repay the copies that split many floats into pieces.
+  constexpr index_t min_rows = 64, max_keys_for_fewer_rows = 4096;
   const shape& extents = given.extents;
   const index_t keys = extents[extents.rank - 1];
   const index_t columns = values[given.right].where.extents[extents.rank - 1];
@@ -231,7 +232,8 @@ bool pays(const graph& values, const chain_operands& given, const weights_form& 
   if (!target.is_gpu() || extents.size() >= min_for_panels) return true;
   return target.has_bfloat16_tensor_cores() && fits_chained_kernel(given.type, columns) &&
          (!scores || fits_chained_kernel(values[scores->left].type, depth)) &&
-         (extents.size() / keys >= min_rows || keys <= max_keys_for_fewer_rows);
+         (size_of(given.type) == 2 || extents[extents.rank - 2] >= min_rows ||
+          keys <= max_keys_for_fewer_rows);
 }
 
 }  // namespace
@@ -303,6 +305,34 @@ std::optional<node_id> best_of_scores(graph& values, node_id lines, const shape&
                    {lines, scores->sums, scores->left, scores->right},
                    packed_layout(kept)};
   return values.read(values.add(array), array.where);
+}
+
+std::vector<bool> single_rows_to_chain(const ir::dag& source, const cost::machine& target) {
+  constexpr index_t min_keys = 1024, min_elements = 1 << 22;
+  std::vector<bool> found(source.nodes.size());
+  if (!target.is_gpu() || !target.has_bfloat16_tensor_cores()) return found;
+  std::vector<int> scores_of(source.nodes.size(), -1);
+  for (int id = 0; id < std::ssize(source.nodes); ++id) {
+    const ir::node& item = source[id];
+    if (item.does.is<ir::elementwise, ir::call, ir::reduce, ir::view>()) {
+      for (const int operand : item.operands)
+        scores_of[id] = std::max(scores_of[id], scores_of[operand]);
+    }
+    const auto* const multiplying = item.does.get<ir::product>();
+    if (multiplying == nullptr || size_of(multiplying->operand_type) != 2) continue;
+    const shape &left = source[item.operands[0]].extents, &right = source[item.operands[1]].extents;
+    if (std::min(left.rank, right.rank) < 2 || left[left.rank - 2] != 1 ||
+        right.size() < min_elements)
+      continue;
+    const index_t depth = right[right.rank - 2], columns = right[right.rank - 1];
+    const int scores = scores_of[item.operands[0]];
+    if (columns >= min_keys && fits_chained_kernel(multiplying->operand_type, depth))
+      scores_of[id] = id;
+    if (scores >= 0 && source[scores].extents == left && columns > 1 &&
+        fits_chained_kernel(multiplying->operand_type, columns))
+      found[scores] = found[id] = true;
+  }
+  return found;
 }
 
 bool shares_scores(const graph& values) {

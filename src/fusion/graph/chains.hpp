@@ -40,4 +40,7 @@ struct chain_parts {
   explicit chain_parts(const node& array);
 };
 
+// Marks the products of single rows that may be the two ends of a chain. Others become reductions.
+std::vector<bool> single_rows_to_chain(const ir::dag& source, const cost::machine& target);
+
 }  // namespace gx::detail::fusion

@@ -51,6 +51,10 @@ node_id graph::convert(node_id value, dtype type) {
     const node_id original = source.operands[0];
     if (compute_type(nodes_[original].type) == source.type) return convert(original, type);
   }
+  // A float holds any short integer, and is a quicker way to a small float than a double.
+  if (compute_type(type) == dtype::float32 && type != dtype::float32 &&
+      kind_of(source.type) != number_kind::real && size_of(source.type) <= 2)
+    value = apply(operation::cast, dtype::float32, {value});
   return apply(operation::cast, type, {value});
 }
 

@@ -116,6 +116,7 @@ class graph_builder {
   const ir::dag& dag_;
   const options& options_;
   const bool may_chain_;
+  const std::vector<bool> stays_a_product_;
   const std::vector<bool> is_nested_;
   graph graph_;
   // For each node of the IR so far.

@@ -104,6 +104,7 @@ axis_set reduced_axes(const step& work) {
 void order_reduction_axes(step& work) {
   const per_axis strides = dominant_strides(work);
   std::vector<int> order = axes_below(work.extents.rank);
+  std::erase_if(order, [&](int axis) { return work.extents[axis] == 1; });
   ranges::stable_sort(order, std::greater{}, [&](int axis) {
     const bool can_go_down =
         runs_across(strides, axis) && work.extents[axis] <= max_resident_across;

@@ -17,6 +17,7 @@ struct buffer {
   std::size_t arena_offset = 0;   // where a temporary lies in the plan's one allocation
   std::optional<int> first_twin;  // of an input: see ir::array_facts
   std::optional<int> first_neighbour;
+  bool is_overwritten = false;  // of an input: whether a destination overlaps it
 };
 
 // Stands for no memory at all: the element that such an access finds is its own offset.

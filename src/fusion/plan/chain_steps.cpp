@@ -1,5 +1,7 @@
 #include "fusion/plan/chain_steps.hpp"
 
+#include <numeric>
+
 #include "fusion/plan/axes.hpp"
 #include "fusion/plan/layouts.hpp"
 
@@ -21,6 +23,53 @@ step slice_of(step work, int axis, index_t first, index_t count) {
     work.kind = best_term{shared};
   }
   return work;
+}
+
+// `last` must begin with the loads of `work`.
+void append_epilogue(step& last, const step& work, int product) {
+  std::vector<int> place;
+  for (instruction item : work.program) {
+    for (int& operand : item.operands) operand = place[operand];
+    place.push_back(item.kind == instruction_kind::product ? product : last.append(item));
+  }
+  for (const store& each : work.stores)
+    last.stores.push_back({each.to, place[each.value], last.reducing() != nullptr});
+}
+
+step with_slice_axis(step work, index_t slices) {
+  std::vector<int> order(work.extents.rank + 1);
+  std::iota(order.begin(), order.end(), new_axis);
+  select_axes(work, order);
+  work.extents[0] = slices;
+  return work;
+}
+
+// Brings the slices' sums and totals to the largest of their shifts, and adds them up.
+step merging_step(const step& work, const weights_form& form, const std::vector<store>& parts) {
+  constexpr dtype type = dtype::float32;
+  const access kept{counter_buffer, dtype::int64, 0, kept_layout(work.extents, 1).strides};
+  step last{
+      .extents = work.extents, .kind = reduce_term{{kept, form.has_exponent}}, .loads = work.loads};
+  const auto reduced = [&](reduction kind, int value) {
+    return last.append({instruction_kind::reduce, type, {}, int(kind), {value}});
+  };
+  std::optional<int> power;
+  if (form.has_exponent) {
+    const int shift = last.load(parts[1].to);
+    power = last.apply(
+        operation::exp, type,
+        {last.apply(operation::subtract, type, {shift, reduced(reduction::max, shift)})});
+  }
+  const auto sum_of = [&](const store& part) {
+    const int own = last.load(part.to);
+    return reduced(reduction::sum, power ? last.apply(operation::mul, type, {*power, own}) : own);
+  };
+  int product = sum_of(parts[0]);
+  if (form.is_normalised)
+    product = last.apply(operation::divide, type, {product, sum_of(parts[2])});
+  append_epilogue(last, work, product);
+  order_axes(last);
+  return last;
 }
 
 class unchainer {
@@ -98,12 +147,7 @@ class unchainer {
     const dtype type = compute_type(weights.type);
     int product = last.append({instruction_kind::product, type});
     if (sums) product = last.apply(operation::divide, type, {product, last.load(*sums)});
-    std::vector<int> place;
-    for (instruction item : work_.program) {
-      for (int& operand : item.operands) operand = place[operand];
-      place.push_back(item.kind == instruction_kind::product ? product : last.append(item));
-    }
-    for (const store& each : work_.stores) last.stores.push_back({each.to, place[each.value]});
+    append_epilogue(last, work_, product);
   }
 
   const step& work_;
@@ -129,6 +173,23 @@ void for_each_panel(const step& work, index_t weights,
       divide_up(length, divide_up(length, std::max<index_t>(most / (lines / length), 1)));
   for (index_t first = 0; first < length; first += count)
     for_each_panel(slice_of(work, axis, first, std::min(count, length - first)), weights, use);
+}
+
+std::array<step, 2> in_slices(const step& work, index_t slices, buffer_table& memory) {
+  const step whole = with_slice_axis(work, slices);
+  chained_term term = *work.kind.get<chained_term>();
+  term.weights = std::make_shared<const step>(with_slice_axis(*term.weights, slices));
+  std::shift_right(term.right.strides.begin(), term.right.strides.end(), 1);
+  term.right.strides[0] = 0;
+  term.is_sliced = true;
+  step first{.extents = whole.extents,
+             .kind = term,
+             .program = {{instruction_kind::product, dtype::float32}}};
+  const layout where = normalized(packed_layout(whole.extents));
+  for (int part = 0; part < 3; ++part)
+    first.stores.push_back(
+        {{memory.add_temporary(dtype::float32, where), dtype::float32, 0, where.strides}});
+  return {first, merging_step(whole, term.form, first.stores)};
 }
 
 std::vector<step> unchained(const step& work, buffer_table& memory) {

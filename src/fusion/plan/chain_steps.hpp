@@ -13,4 +13,7 @@ void for_each_panel(const step& work, index_t weights, const std::function<void(
 // These store the weights in new temporaries.
 std::vector<step> unchained(const step& work, buffer_table& memory);
 
+// A sliced chain, and the step that merges its slices and runs the epilogue.
+std::array<step, 2> in_slices(const step& work, index_t slices, buffer_table& memory);
+
 }  // namespace gx::detail::fusion

@@ -120,6 +120,9 @@ struct chained_term {
   std::shared_ptr<const step> weights;
   access right;  // over the batches, the keys and the columns. The weights are rounded to its type.
   precision allowed = precision::full;
+  // Whether the first axis divides the keys. The three stores then receive each slice's sums, the
+  // shift of its exponents and the total of its weights.
+  bool is_sliced = false;
 };
 
 // The smallest of each row's scores, in order and with NaN last, as many as the step has columns.

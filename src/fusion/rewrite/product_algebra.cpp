@@ -1,4 +1,6 @@
 // Products that need less work than they spell out, or that other kernels do better.
+#include <numeric>
+
 #include "fusion/rewrite/rules.hpp"
 
 #include "cost/estimate.hpp"
@@ -142,6 +144,31 @@ std::optional<ir::value> fold_batch_of_vectors(rewriting& state, const ir::node&
         side == 0 ? matrix : state.built.add_view(transpose_map(state[matrix].extents), matrix)};
     folded.extents = product_shape(as_rows.extents, state[folded.operands[1]].extents);
     return state.built.add_view(expand_map(folded.extents, unit_axis), state.built.add(folded));
+  }
+  return std::nullopt;
+}
+
+std::optional<ir::value> fold_sharers_of_matrices(rewriting& state, const ir::node& item) {
+  constexpr index_t min_sharers = 4, min_elements = 1 << 12;  // of each matrix
+  const int rank = item.extents.rank;
+  if (!is_of_matrices(state, item) || rank == 2) return std::nullopt;
+  for (const int side : {0, 1}) {
+    const shape vectors = state[item.operands[side]].extents,
+                shared = state[item.operands[1 - side]].extents;
+    const int unit_axis = rank - 2 + side;
+    if (vectors.rank != rank || shared.rank != rank || vectors[unit_axis] != 1 ||
+        shared[rank - 2] * shared[rank - 1] < min_elements)
+      continue;
+    int axis = rank - 3;
+    while (axis >= 0 && (shared[axis] != 1 || vectors[axis] < min_sharers)) --axis;
+    if (axis < 0) continue;
+    std::vector<index_t> order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order[axis], order[unit_axis]);
+    ir::node folded = item;
+    folded.operands[side] = state.built.add_view(permute_map(vectors, order), item.operands[side]);
+    std::swap(folded.extents[axis], folded.extents[unit_axis]);
+    return state.built.add_view(permute_map(folded.extents, order), state.built.add(folded));
   }
   return std::nullopt;
 }

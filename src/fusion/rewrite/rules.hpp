@@ -43,6 +43,9 @@ std::optional<ir::value> sum_shallow_product(rewriting& state, const ir::node& i
 // Rewrites a batch of single rows or columns times one matrix as one product of matrices.
 std::optional<ir::value> fold_batch_of_vectors(rewriting& state, const ir::node& item);
 
+// The same within each group of them that shares one matrix of a batch.
+std::optional<ir::value> fold_sharers_of_matrices(rewriting& state, const ir::node& item);
+
 // Rewrites a sum of products over batch axes as one deeper product.
 std::optional<ir::value> deepen_summed_product(rewriting& state, const ir::node& item);
 

@@ -23,6 +23,9 @@ class step_maker {
                                       .phase = input.phase,
                                       .first_twin = input.first_twin,
                                       .first_neighbour = input.first_neighbour});
+      for (std::size_t store = 0; store < source.stores.size(); ++store)
+        plan_.memory.buffers.back().is_overwritten |=
+            source.overlap_of(index, store) != ir::overlap::none;
     }
     for (const auto& [index, effect] : ranges::views::enumerate(source.stores))
       plan_.memory.buffers.push_back({buffer_role::output, int(index), effect.array.phase});

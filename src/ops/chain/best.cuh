@@ -109,10 +109,10 @@ struct selecting_tiles : chained_tiles<Config, Weights, Fused> {
   struct row_state {
     list lists[2];
 
-    GX_INLINE void weigh(const fused_arguments<Weights>& all, const position<Weights>& first,
-                         int warp, key_tile tile, const scores& own) {
-      const auto values = base::template values_of<true>(
-          all, base::template share_of<keys / 8>(first, warp, tile.first), own);
+    template <class Preloaded>
+    GX_INLINE void weigh(const fused_arguments<Weights>& all, const typename base::share& where,
+                         const Preloaded& preloaded, key_tile tile, const scores& own) {
+      const auto values = base::template values_of<true>(all, where, preloaded, own);
       GX_UNROLL
       for (int row = 0; row < 2; ++row) {
         array<float, in_row> of_row;

@@ -56,6 +56,47 @@ GX_INLINE range counted(const fused_arguments<Fused>& all, int input, const posi
   return both(both(corner(0), corner(1)), both(corner(2), corner(3)));
 }
 
+// Of an input's elements at `count` positions.
+template <int Input, class Fused, class Positions>
+GX_INLINE range loaded(const fused_arguments<Fused>& all, int count, Positions position_at) {
+  using T = typename type_at<Input, typename Fused::inputs>::type;
+  T low = math::highest<T>(), high = math::lowest<T>();
+  GX_UNROLL_BY(16)
+  for (int i = 0; i < count; ++i) {
+    position<Fused> at = position_at(i);
+    at.row = math::minimum<typename Fused::index>(at.row, all.rows() - 1);
+    at.column = math::minimum<typename Fused::index>(at.column, all.columns() - 1);
+    const T own = load<Input>(all, patch<Fused, 1, 1, 1>{at, 0, 0})[0];
+    low = own < low ? own : low;
+    high = own > high ? own : high;
+  }
+  return {double(low), double(high)};
+}
+
+template <int Input, class Fused>
+GX_INLINE range of_keys(const fused_arguments<Fused>& all, const position<Fused>& first, int keys) {
+  return loaded<Input>(all, keys, [&](int i) {
+    position<Fused> at = first;
+    at.column += i;
+    return at;
+  });
+}
+
+// The lanes of a warp have the same rows, and share the work.
+template <int Input, class Fused>
+GX_INLINE range of_rows(const fused_arguments<Fused>& all, const position<Fused>& first, int rows) {
+  const int lane = uint32(thread_index()) % warp_size;
+  range found = loaded<Input>(all, rows / warp_size, [&](int i) {
+    position<Fused> at = first;
+    at.row += i * warp_size + lane;
+    return at;
+  });
+  GX_UNROLL
+  for (int distance = 1; distance < warp_size; distance *= 2)
+    found = both(found, shuffle(found, lane ^ distance));
+  return found;
+}
+
 GX_INLINE range cast(range x) { return x; }
 GX_INLINE range negate(range x) { return {-x.high, -x.low}; }
 GX_INLINE range floor(range x) { return {math::floor(x.low), math::floor(x.high)}; }

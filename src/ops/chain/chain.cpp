@@ -21,6 +21,7 @@ struct chain_tile {
   int score_pieces, weight_pieces;
   int kept;  // see best.cuh
   int stages = 2;
+  index_t slices = 1;  // of the keys
 
   int threads() const { return uses_wgmma ? 2 * rows + 128 : 2 * rows; }
   int line_bytes(int length) const {
@@ -67,7 +68,7 @@ std::optional<chain_tile> tile_for(const request& wanted, const chain_operands& 
          (tile.keys > 16 && tile.keys / 2 * program_cost(scores) > max_instructions)) {
     if ((tile.keys /= 2) < 16) return std::nullopt;
   }
-  tile.stages = uses_wgmma ? knob("K_STAGES", max_stages) : 2;
+  tile.stages = uses_wgmma ? max_stages : 2;
   while (tile.shared_bytes() > room) --tile.stages;
   return tile;
 }
@@ -125,13 +126,13 @@ std::string config_for(const fusion::weights_form& form, const chain_operands& o
   using weight_type = {};
   static constexpr int score_pieces = {}, weight_pieces = {};
   static constexpr bool has_exponent = {}, has_factor = {}, is_normalised = {}, has_summand = {};
-  static constexpr bool has_masks = {}, takes_turns = {};
+  static constexpr bool has_masks = {}, takes_turns = {}, is_sliced = {};
   using masks = {};
 )",
       tile.rows, tile.keys, tile.columns, tile.steps, tile.stages, tile.kept,
       device_type_name(score), device_type_name(weight), tile.score_pieces, tile.weight_pieces,
       form.has_exponent, form.has_factor, form.is_normalised, form.has_summand, has_masks,
-      tile.rows > 64 && 1, has_masks ? "tile_masks" : "void");
+      tile.rows > 128, tile.slices > 1, has_masks ? "tile_masks" : "void");
   if (!tile.uses_wgmma) return config;
   config +=
       wgmma_function("multiply_scores", {.left = score, .right = score, .columns = tile.keys});
@@ -181,9 +182,12 @@ cost::estimate kernel_time(const request& wanted, const chain_tile& tile) {
   const fusion::step& work = wanted.work();
   const fusion::step& scores = *work.scores();
   const auto pairs = [](int pieces) { return pieces * (pieces + 1) / 2; };
-  const double weights = tile.rows * double(round_up(scores.columns(), tile.keys));
+  const double weights =
+      tile.rows * double(divide_up(scores.columns(), tile.keys * tile.slices) * tile.keys);
   cost::demand asked = wanted.demand();
-  asked.blocks = double(row_tiles(work, tile));
+  asked.blocks = double(row_tiles(work, tile) * tile.slices);
+  asked.bytes_in_flight = std::min<double>(asked.blocks, wanted.target.multiprocessors) *
+                          tile.shared_bytes() / (2 * tile.stages);
   asked.instructions =
       weights * (program_cost(scores) + to_weigh + for_a_piece * (tile.weight_pieces - 1) +
                  2 * for_a_tile / tile.keys);
@@ -222,7 +226,7 @@ candidate in_panels(const request& wanted) {
 
 bool has_kernel(const fusion::chained_term& term, const request& wanted) {
   constexpr index_t max_extent = index_t{1} << 30;  // TMA's coordinates have 32 bits
-  constexpr std::size_t room_for_operands = 640;
+  constexpr std::size_t room_for_operands = 1024;
   const fusion::step& work = wanted.work();
   const fusion::product_term* const scores = term.weights->product();
   argument_block arguments;
@@ -235,6 +239,32 @@ bool has_kernel(const fusion::chained_term& term, const request& wanted) {
          arguments.bytes() + room_for_operands <= argument_block::max_bytes;
 }
 
+// They leave each thread few registers, and more of a tile at a mask's edge goes to waste.
+bool suits_three_warpgroups(const fusion::step& work, const chain_tile& tile) {
+  const auto* const term = work.kind.get<fusion::chained_term>();
+  if (!tile.uses_wgmma || term == nullptr) return tile.uses_wgmma;
+  return (tile.keys == 128 || tile.weight_pieces > 1) && analyse_masks(*term).source.empty();
+}
+
+// Where the rows are too few to fill the GPU, separate blocks take slices of the keys.
+std::optional<candidate> sliced_kernel(const request& wanted, chain_tile tile) {
+  constexpr index_t max_slices = 64, min_tiles = 4;
+  const fusion::step& work = wanted.work();
+  const index_t tiles = divide_up(work.scores()->columns(), tile.keys);
+  const index_t places = index_t{wanted.target.multiprocessors} * (tile.uses_wgmma ? 1 : 2);
+  const index_t most = std::min({places / row_tiles(work, tile), tiles / min_tiles, max_slices});
+  if (most < 2 || tile.kept > 0 || work.extents.rank == max_rank) return std::nullopt;
+  tile.slices = divide_up(tiles, divide_up(tiles, most));
+  fusion::buffer_table memory = wanted.memory;
+  const fusion::step merging = in_slices(work, tile.slices, memory)[1];
+  return candidate{kernel_time(wanted, tile) + time_of(merging, memory, wanted.target, nullptr),
+                   [&work, tile](emitter& out) {
+                     const auto [first, last] = in_slices(work, tile.slices, out.memory);
+                     emit_kernel(out, first, tile);
+                     out.lower(last, "merges the slices of the keys; ");
+                   }};
+}
+
 candidates kernels_for(const request& wanted) {
   fusion::buffer_table memory = wanted.memory;
   chain_operands operands(wanted.work());
@@ -245,7 +275,11 @@ candidates kernels_for(const request& wanted) {
   const bool uses_wgmma = wanted.target.has_wgmma();
   for (const int rows : {64, 128, 192}) {
     const std::optional<chain_tile> tile = tile_for(wanted, operands, uses_wgmma, rows);
-    if (!tile || (rows > 128 && !uses_wgmma)) continue;
+    if (!tile || (rows > 128 && !suits_three_warpgroups(wanted.work(), *tile))) continue;
+    if (std::optional<candidate> sliced = sliced_kernel(wanted, *tile)) {
+      sliced->time += copies;
+      found.push_back(*sliced);
+    }
     found.push_back(
         {copies + kernel_time(wanted, *tile),
          [&work = wanted.work(), tile](emitter& out) { emit_kernel(out, work, *tile); }});

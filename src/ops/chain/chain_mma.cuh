@@ -125,6 +125,8 @@ struct chain_mma : Tiles<Config, Weights, Fused> {
   static GX_INLINE void run(const arguments& all) {
     const int warp = uint32(thread_index()) / warp_size, lane = uint32(thread_index()) % warp_size;
     const position<Weights> first = base::origin_of(all.weights, block_index());
+    let_next_kernel_start();
+    wait_for_previous_kernel();
     typename base::key_walk walk(all.weights, first);
     const auto fetch_next = [&](int stage) {
       const typename base::key_tile tile = walk.take();
@@ -133,8 +135,6 @@ struct chain_mma : Tiles<Config, Weights, Fused> {
       commit_copies();
       return tile;
     };
-    let_next_kernel_start();
-    wait_for_previous_kernel();
     query_tile{shared_memory()}.fetch(all.queries, first, first.row);
     typename base::key_tile next = fetch_next(0);
 
@@ -148,8 +148,10 @@ struct chain_mma : Tiles<Config, Weights, Fused> {
       synchronize_block();
       has_tile = walk.has_tile();
       if (has_tile) next = fetch_next(stage ^ 1);
+      const auto where = base::template share_of<keys / 8>(first, warp, tile.first);
+      const auto preloaded = base::preload(all.weights, where);
       typename base::scores own = scores_of(stage, warp, lane);
-      rows.weigh(all.weights, first, warp, tile, own);
+      rows.weigh(all.weights, where, preloaded, tile, own);
       if constexpr (base::has_values) {
         rows.rescale(whole);
         add_values(whole, base::pack(own), stage, lane);

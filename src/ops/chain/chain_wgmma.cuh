@@ -185,18 +185,6 @@ struct chain_wgmma : Tiles<Config, Weights, Fused> {
       stage.advance();
     }
 
-    // So many later products may still be running.
-    template <int Pending>
-    GX_INLINE notice collect_scores() {
-      const notice told = stages.current_notice();
-      wait_for_multiplies<Pending>();
-      if constexpr (has_scores) pin(own);
-      synchronize_warp();
-      leave(stages.keyed);
-      if (told.is_last) leave(stages.queries);
-      return told;
-    }
-
     GX_INLINE void collect_values() {
       wait_for_multiplies<0>();
       leave(stages.values);
@@ -207,22 +195,27 @@ struct chain_wgmma : Tiles<Config, Weights, Fused> {
       for (int i = 0; i < Config::columns / 2 && base::promotes; ++i) whole[i] += fresh[i];
     }
 
-    GX_INLINE notice score_alone() {
+    // Scores and weighs the next tile, and perhaps starts on the values of the one before. Returns
+    // whether it is the last.
+    template <bool StartsValues>
+    GX_INLINE bool weigh_next(const fused_arguments<Weights>& all, const position<Weights>& first,
+                              typename base::row_state& rows) {
       stages.keyed.wait_until_full();
+      const notice told = stages.current_notice();
+      const auto where = base::template share_of<keys / 8>(first, warp, told.tile.first);
+      const auto preloaded = base::preload(all, where);
+      if constexpr (StartsValues) stages.values.wait_until_full();
       wait_for_turn();
       start_scores();
+      if constexpr (StartsValues) start_values();
       pass_turn();
-      return collect_scores<0>();
-    }
-
-    GX_INLINE notice score_beside_values() {
-      stages.keyed.wait_until_full();
-      stages.values.wait_until_full();
-      wait_for_turn();
-      start_scores();
-      start_values();
-      pass_turn();
-      return collect_scores<1>();
+      wait_for_multiplies<StartsValues ? 1 : 0>();
+      if constexpr (has_scores) pin(own);
+      synchronize_warp();
+      leave(stages.keyed);
+      if (told.is_last) leave(stages.queries);
+      rows.weigh(all, where, preloaded, told.tile, own);
+      return told.is_last;
     }
 
     GX_INLINE void run_rows(const typename base::functors& all, uint32 number) {
@@ -230,18 +223,16 @@ struct chain_wgmma : Tiles<Config, Weights, Fused> {
       typename base::row_state rows;
       whole = {};
       stages.queries.wait_until_full();
-      notice told;
+      bool is_done = false;
       GX_NO_UNROLL
       do {
-        told = score_alone();
-        rows.weigh(all.weights, first, warp, told.tile, own);
-      } while (!has_values && !told.is_last);
+        is_done = weigh_next<false>(all.weights, first, rows);
+      } while (!has_values && !is_done);
       if constexpr (has_values) {
         packed = base::pack(own);
         GX_NO_UNROLL
-        while (!told.is_last) {
-          told = score_beside_values();
-          rows.weigh(all.weights, first, warp, told.tile, own);
+        while (!is_done) {
+          is_done = weigh_next<true>(all.weights, first, rows);
           collect_values();
           rows.rescale(whole);
           packed = base::pack(own);

@@ -26,6 +26,12 @@ struct origins {
   bool data = false;  // the product, memory, or anything that has no bounds
 };
 
+// Positions and padding masks are such vectors. They count as indices.
+bool is_index_vector(const fusion::step& work, const fusion::access& load) {
+  return load.touches_memory() && !is_floating(load.type) &&
+         (load.strides[work.row_axis()] == 0 || load.strides[work.column_axis()] == 0);
+}
+
 std::vector<origins> origins_of(const fusion::step& work) {
   std::vector<origins> all;
   for (const instruction& item : work.program) {
@@ -33,6 +39,7 @@ std::vector<origins> origins_of(const fusion::step& work) {
     if (item.kind == instruction_kind::load) {
       const bool counts = work.loads[item.source].buffer == fusion::counter_buffer;
       own = {counts && work.loads[item.source].strides != per_axis{}, !counts};
+      if (is_index_vector(work, work.loads[item.source])) own = {.indices = true};
     }
     for (const int operand : item.operands)
       own = {own.indices || all[operand].indices, own.data || all[operand].data};
@@ -53,6 +60,11 @@ std::string bounds_of(const fusion::step& work, const instruction& item, int& sc
   if (item.kind == instruction_kind::load &&
       work.loads[item.source].buffer == fusion::counter_buffer)
     return fmt::format("bounds::counted(all, {}, first, rows, keys)", item.source);
+  if (item.kind == instruction_kind::load && is_index_vector(work, work.loads[item.source])) {
+    const bool is_of_rows = work.loads[item.source].strides[work.column_axis()] == 0;
+    return fmt::format("bounds::of_{0}<{1}>(all, first, {0})", is_of_rows ? "rows" : "keys",
+                       item.source);
+  }
   if (item.kind != instruction_kind::apply || !has_bounds(item.code) || is_complex(item.type))
     return "bounds::unknown()";
   return fmt::format("bounds::{}(value{})",

@@ -8,11 +8,12 @@
 // Floats are sums of bfloat16 pieces, of which the products that matter are taken.
 //
 // Config:
-//   rows, keys, columns            of a tile; multiples of 16. Without a second product, no
-//   columns. steps                          of 16 along the scores' depth; 0 if there is no first
-//   product score_type, weight_type        that the two products multiply score_pieces,
-//   weight_pieces has_exponent, has_factor, is_normalised, has_summand masks has facts(arguments,
-//   position, rows, keys), if `has_masks`
+//   rows, keys, columns            of a tile; multiples of 16. No columns without a second product.
+//   steps                          of 16 along the scores' depth; 0 if there is no first product
+//   score_type, weight_type        that the two products multiply
+//   score_pieces, weight_pieces
+//   has_exponent, has_factor, is_normalised, has_summand, is_sliced
+//   masks                          has facts(arguments, position, rows, keys), if `has_masks`
 #pragma once
 
 #include "ops/chain/bounds.cuh"
@@ -67,9 +68,15 @@ struct chained_tiles {
   class key_walk {
    public:
     GX_INLINE key_walk(const fused_arguments<Weights>& all, const position<Weights>& first)
-        : all_(all), first_(first) {
+        : all_(all), first_(first), end_(all.columns()) {
+      if constexpr (Config::is_sliced) {
+        const int length = divide_up<uint32>(divide_up<uint32>(end_, keys), all.extents[0]) * keys;
+        first_.column = first.batch[0] * length;
+        end_ = math::minimum<int>(end_, first_.column + length);
+      }
+      const int begin = first_.column;
       look_further();
-      if (left_ == 0) start_ = 0, left_ = 1, plain_ = 0, first_.column = all.columns();
+      if (left_ == 0) start_ = begin, left_ = 1, plain_ = 0;
     }
 
     GX_INLINE bool has_tile() const { return left_ != 0; }
@@ -84,21 +91,21 @@ struct chained_tiles {
 
    private:
     GX_INLINE void look_further() {
-      for (; left_ == 0 && first_.column < all_.columns(); first_.column += warp_size * keys) {
+      for (; left_ == 0 && first_.column < end_; first_.column += warp_size * keys) {
         position<Weights> own = first_;
         own.column += uint32(thread_index()) % warp_size * keys;
         bounds::tile_facts facts{false, true};
         if constexpr (Config::has_masks)
           facts = Config::masks::facts(all_, own, Config::rows, keys);
         start_ = first_.column;
-        left_ = lanes_where(own.column < all_.columns() && !facts.is_void);
-        plain_ = lanes_where(own.column + keys <= all_.columns() && facts.is_plain);
+        left_ = lanes_where(own.column < end_ && !facts.is_void);
+        plain_ = lanes_where(own.column + keys <= end_ && facts.is_plain);
       }
     }
 
     const fused_arguments<Weights>& all_;
     position<Weights> first_;
-    int start_ = 0;
+    int end_, start_ = 0;
     uint32 left_ = 0, plain_ = 0;
   };
 
@@ -125,18 +132,43 @@ struct chained_tiles {
     return combine(own, shuffle(own, lane ^ 2));
   }
 
-  template <bool IsPlain>
+  using share = patch<Weights, 2, keys / 8, 2>;
+  template <int Input>
+  static constexpr bool is_in_memory =
+      type_at<Input, typename Weights::inputs>::what == finds::element;
+
+  // Starts the loads of a thread's share, so that they arrive while its scores are multiplied.
+  static GX_INLINE auto preload(const fused_arguments<Weights>& all, const share& where) {
+    const auto preload_one = [&](auto input) {
+      if constexpr (is_in_memory<input.value>) {
+        return load<input.value>(all, where);
+      } else {
+        return tuple<>{};
+      }
+    };
+    return with_indices<Weights::input_count>(
+        [&](auto... input) { return tuple_of(preload_one(input)...); });
+  }
+
+  template <bool IsPlain, class Preloaded>
   static GX_INLINE array<scores, forms> values_of(const fused_arguments<Weights>& all,
-                                                  const patch<Weights, 2, keys / 8, 2>& where,
+                                                  const share& where, const Preloaded& preloaded,
                                                   const scores& products) {
     scores in_order;
     GX_UNROLL
     for (int i = 0; i < keys / 2; ++i) in_order[in_patch<keys / 8>(i)] = products[i];
+    const auto input_of = [&](auto input) {
+      if constexpr (is_in_memory<input.value>) {
+        return get<input.value>(preloaded);
+      } else {
+        return load<input.value>(all, where);
+      }
+    };
     const auto evaluated = with_indices<Weights::input_count>([&](auto... input) {
       if constexpr (has_scores) {
-        return evaluate<keys / 2, false>(all, load<input.value>(all, where)..., in_order);
+        return evaluate<keys / 2, false>(all, input_of(input)..., in_order);
       } else {
-        return evaluate<keys / 2, false>(all, load<input.value>(all, where)...);
+        return evaluate<keys / 2, false>(all, input_of(input)...);
       }
     });
     array<scores, forms> values;
@@ -191,11 +223,11 @@ struct chained_tiles {
     }
 
     // Turns a tile's scores into its weights.
-    GX_INLINE void weigh(const fused_arguments<Weights>& all, const position<Weights>& first,
-                         int warp, key_tile tile, scores& own) {
-      const auto where = share_of<keys / 8>(first, warp, tile.first);
-      array<scores, forms> values =
-          tile.is_plain ? values_of<true>(all, where, own) : values_of<false>(all, where, own);
+    template <class Preloaded>
+    GX_INLINE void weigh(const fused_arguments<Weights>& all, const share& where,
+                         const Preloaded& preloaded, key_tile tile, scores& own) {
+      array<scores, forms> values = tile.is_plain ? values_of<true>(all, where, preloaded, own)
+                                                  : values_of<false>(all, where, preloaded, own);
       if constexpr (Config::has_exponent) exponentiate(values[0]);
       const auto power_times = [&](bool is_present, int form, int i) {
         if (!is_present) return values[0][i];
@@ -226,20 +258,31 @@ struct chained_tiles {
       for (int row = 0; row < 2; ++row) {
         if (Config::is_normalised)
           scale[row] = across_row(total[row], [](float a, float b) { return a + b; });
-        if (Config::has_exponent && !math::isfinite(shift[row]))
+        if (Config::has_exponent && !Config::is_sliced && !math::isfinite(shift[row]))
           scale[row] = math::not_a_number<float>();
       }
       // A softmax's sum is never far from 1, but the reciprocal of another might overflow.
       constexpr bool inverts = Config::has_exponent && !Config::has_summand;
       GX_UNROLL
       for (int column = 0; column < Config::columns; column += 16) {
-        array<float, 8> part;
+        array<float, 8> part, shifts, totals;
         GX_UNROLL
         for (int i = 0; i < 8; ++i) {
           const float sum = whole[column / 2 + i], divisor = scale[i / 2 % 2];
-          part[in_patch<2>(i)] = inverts ? sum * (1 / divisor) : sum / divisor;
+          part[in_patch<2>(i)] = Config::is_sliced ? sum
+                                 : inverts         ? sum * (1 / divisor)
+                                                   : sum / divisor;
+          shifts[in_patch<2>(i)] = shift[i / 2 % 2];
+          totals[in_patch<2>(i)] = divisor;
         }
-        run_patch(all, share_of<2>(first, warp, column), part);
+        const auto where = share_of<2>(first, warp, column);
+        if constexpr (Config::is_sliced) {
+          store<0>(all, where, part);
+          store<1>(all, where, shifts);
+          store<2>(all, where, totals);
+        } else {
+          run_patch(all, where, part);
+        }
       }
     }
   };

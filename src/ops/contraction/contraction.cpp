@@ -135,7 +135,7 @@ candidates offer(const fusion::product_term& kind, const request& wanted) {
            product_emitter(out, work, triangle).multiply_triangle(*triangle);
          }}};
   }
-  candidates found;
+  candidates found = twin_products(wanted);
   for (const gemm_algorithm& algorithm : gemm_algorithms(
            {has_structure ? larger : wanted.memory,
             wanted.is_group ? wanted.steps : std::span(&plain, 1), target, wanted.is_group})) {

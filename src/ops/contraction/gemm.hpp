@@ -126,6 +126,10 @@ struct gemm_job : gemm_problem {
   const fusion::step& uncopied;  // the first member, with the operands as they were
   partial_states partials;
   int table_buffer = 0;  // of a group
+  // A product whose right operand takes the second half of each tile. See twin_products.cpp.
+  const fusion::step* twin = nullptr;
+
+  int products() const { return twin != nullptr ? 2 : 1; }
 
   // Sets the arguments, or for a group its table. Returns the number of tiles.
   index_t set_arguments(command& result,

@@ -24,6 +24,9 @@ command wgmma_command(const gemm_job& job);
 command pipelined_command(const gemm_job& job);
 command tiny_command(const gemm_job& job);
 
+// The ways to run the request's first two steps as one kernel.
+candidates twin_products(const request& wanted);
+
 // The side of the step's product that is a structured matrix, if the other is a single vector.
 std::optional<side> triangle_beside_vector(const fusion::step& work);
 index_t triangle_slices(const fusion::step& work);

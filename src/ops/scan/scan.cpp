@@ -117,15 +117,18 @@ candidate scan_candidate(const request& wanted, const scan_shape& chosen) {
   cost::demand asked = wanted.demand();
   asked.spread_over(double(chosen.blocks()));
   add_crossings(asked, chosen.work, chosen.work.row_axis(),
-                chosen.goes_down ? std::min(32 / chosen.spacing, chosen.team) * chosen.runs / 2
+                chosen.goes_down ? std::min(32 / chosen.spacing, chosen.team)
                                  : 32 / std::min(chosen.team, 32));
   // A team loads a tile, and then works on it before it loads the next.
   if (!chosen.is_chained) asked.bytes_in_flight /= 2 * double(chosen.rounds());
   cost::estimate time = time_for(asked, wanted.target);
   // A chain first clears its mail, and its blocks request nothing while they wait.
-  if (chosen.is_chained)
-    time = 2 * time_for({}, wanted.target) + (chosen.goes_down ? 0.1 * 24 : 1.4) * time;
-  if (chosen.segment > 0) time = 4 * time_for({}, wanted.target) + 0.1 * 16 * time;
+  const bool posts_much = chosen.bytes_in_sums() >= 32;
+  if (chosen.is_chained) time = 2 * time_for({}, wanted.target) + (posts_much ? 2.4 : 1.4) * time;
+  // Going down, the warps of a team wait for each other at every tile.
+  if (!chosen.is_chained && chosen.goes_down && chosen.team * chosen.spacing > 32)
+    time = 1.6 * time;
+  if (chosen.segment > 0) time = 4 * time_for({}, wanted.target) + 1.6 * time;
   return {time, [chosen](emitter& out) { emit_scan(out, chosen); }};
 }
 
@@ -136,7 +139,8 @@ std::optional<scan_shape> in_segments(scan_shape chosen, int team, const cost::m
   chosen.runs = std::max(chosen.most_runs / 2, 1);
   const index_t parts = divide_up(index_t{16} * target.multiprocessors, chosen.chains());
   chosen.segment = std::max(divide_up(chosen.tiles(), parts), min_tiles);
-  if (!chosen.goes_down || chosen.work.extents.size() < min_elements || chosen.parts() < 2)
+  if (!chosen.goes_down || crossing_axis(chosen.work) ||
+      chosen.work.extents.size() < min_elements || chosen.parts() < 2)
     return std::nullopt;
   return chosen;
 }

@@ -50,21 +50,18 @@ struct sort_tiles_kernel : merging<Config> {
 
   // Batcher's network, which takes half as many steps. It is for keys whose ties cannot be told
   // apart, and that have no NaN.
+  template <int Merged = 1, int Gap = 1>
   static GX_INLINE void sort_by_network(array<key, items>& keys) {
-    constexpr int count = smaller<length, items>;
-    GX_UNROLL
-    for (int merged = 1; merged < count; merged *= 2) {
+    if constexpr (Merged < smaller<length, items>) {
       GX_UNROLL
-      for (int gap = merged; gap > 0; gap /= 2) {
-        GX_UNROLL
-        for (int i = 0; i + gap < items; ++i) {
-          if (i / (2 * merged) != (i + gap) / (2 * merged) || (i / gap % 2 == 0) != (gap == merged))
-            continue;
-          const key first = keys[i], second = keys[i + gap];
-          keys[Config::descends ? i + gap : i] = math::minimum(first, second);
-          keys[Config::descends ? i : i + gap] = math::maximum(first, second);
-        }
+      for (int i = 0; i < items - Gap; ++i) {
+        if (i / (2 * Merged) != (i + Gap) / (2 * Merged) || (i / Gap % 2 == 0) != (Gap == Merged))
+          continue;
+        const key first = keys[i], second = keys[i + Gap];
+        keys[Config::descends ? i + Gap : i] = math::minimum(first, second);
+        keys[Config::descends ? i : i + Gap] = math::maximum(first, second);
       }
+      sort_by_network<Gap == 1 ? 2 * Merged : Merged, Gap == 1 ? 2 * Merged : Gap / 2>(keys);
     }
   }
 

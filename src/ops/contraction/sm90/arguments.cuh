@@ -7,12 +7,12 @@
 
 namespace gx::detail::device::hopper {
 
-// The maps of the epilogue's input boxes follow.
+// The maps of the epilogue's input boxes follow, and then that of a twin's right operand.
 enum : int { left_map, right_map, output_map, first_input_map };
 
 template <class Config, class Fused>
 struct product_arguments {
-  static constexpr int map_count = first_input_map + Config::input_boxes;
+  static constexpr int map_count = first_input_map + Config::input_boxes + Config::products - 1;
 
   tensor_map maps[map_count];
   // How many planes of a map lie between neighbours along each batch axis.

@@ -114,14 +114,14 @@ class epilogue {
   template <class Sum, class Ring, class Preloaded>
   GX_INLINE void finish_tile(const product_arguments<Config, Fused>& all,
                              const position<Fused>& tile,
-                             const array<Sum, Config::tile_columns / 2>& sums,
+                             const array<Sum, Config::products * Config::tile_columns / 2>& sums,
                              const Preloaded& preloaded, Ring& stages) {
     const fused_arguments<Fused>& arguments = all.fused;
     [[maybe_unused]] reducer_type reducer;
-    array<array<Sum, 32>, slabs> products{};
+    array<array<array<Sum, 32>, slabs>, Config::products> products{};
     GX_UNROLL
-    for (int i = 0; i < Config::tile_columns / 2; ++i)
-      products[i / 32][i / 2 % 2 * 16 + i / 4 % 8 * 2 + i % 2] = sums[i];
+    for (int i = 0; i < Config::products * Config::tile_columns / 2; ++i)
+      products[i / 32 / slabs][i / 32 % slabs][i / 2 % 2 * 16 + i / 4 % 8 * 2 + i % 2] = sums[i];
     if constexpr (Config::is_group && Config::stages_output) {
       if (output_map_ != &all.maps[output_map] && elect_one()) acquire_map(all.maps[output_map]);
     }
@@ -140,15 +140,21 @@ class epilogue {
           stages.advance();
         }
         if constexpr (Fused::reduction_count > 0) {
-          return evaluate<32>(arguments, no_results<Fused>(), inputs..., select(products, slab));
+          return evaluate<32>(arguments, no_results<Fused>(), inputs..., select(products[0], slab));
         } else {
-          return evaluate<32>(arguments, inputs..., select(products, slab));
+          return evaluate<32>(arguments, inputs..., select(products[0], slab));
         }
       };
-      const auto results = with_indices<Fused::input_count>([&](auto... number) {
-        return compute(
-            fetch<decltype(number)::value>(arguments, where, slab, preloaded, stages.data())...);
-      });
+      const auto input_of = [&](auto number) {
+        constexpr int which = decltype(number)::value;
+        if constexpr (Config::products > 1 && which + 1 == Fused::input_count) {
+          return select(products[1], slab);
+        } else {
+          return fetch<which>(arguments, where, slab, preloaded, stages.data());
+        }
+      };
+      const auto results = with_indices<Fused::input_count>(
+          [&](auto... number) { return compute(input_of(number)...); });
       for_each_index<Fused::output_count>([&](auto number) {
         constexpr int which = decltype(number)::value;
         if constexpr (which == 0 && Config::stages_output) {

@@ -42,7 +42,7 @@ epilogue_routes route_epilogue(const gemm_job& job, bool may_hold) {
     const int size = size_of(elements.type);
     return (size == 2 || size == 4) && stack_of(member, elements).is_addressable(job.memory);
   };
-  const int slabs = divide_up(tile.columns, slab_columns);
+  const int slabs = divide_up(tile.columns / job.products(), slab_columns);
   const std::size_t max_boxes = (tile.rows + slabs * slab_columns) / tile.rows;
 
   epilogue_routes routes;
@@ -51,7 +51,8 @@ epilogue_routes route_epilogue(const gemm_job& job, bool may_hold) {
     const fusion::access& load = work.loads[number];
     const int size = std::max(size_of(load.type), 2);
     const bool is_full = varies_both_ways(work, load);
-    const bool staged = is_full && routes.box_loads.size() + size / 2 <= max_boxes &&
+    const bool is_twin = job.twin != nullptr && number + 1 == work.loads.size();
+    const bool staged = is_full && !is_twin && routes.box_loads.size() + size / 2 <= max_boxes &&
                         job.all_members([&](const fusion::step& member) {
                           return can_stage(member, member.loads[number]);
                         });
@@ -127,10 +128,15 @@ argument_block arguments_for(const gemm_job& job, const fusion::step& work,
   }
   for (const int load : routes.box_loads)
     stacks.emplace_back(stack_of(work, work.loads[load])).add_map(arguments, {box_lines});
+  if (job.twin != nullptr) {
+    const gemm_operand operand = operand_of(*job.twin, side::right);
+    stacks.emplace_back(operand.elements, operand.extents, operand.inner_axis())
+        .add_map(arguments, box_of(job, side::right));
+  }
   for (const matrix_stack& stack : stacks) stack.add_plane_steps(arguments);
   add_fused_arguments(arguments, work);
   job.add_depth(arguments, work);
-  arguments.add(band_height(work, job.algorithm));
+  arguments.add(band_height(work, job.algorithm, job.products()));
   arguments.add(run_length(work, job.algorithm, job.target));
   job.partials.add_to(arguments);
   // Floats outlive their pieces, because the kernel may fall back on them.
@@ -143,7 +149,7 @@ argument_block arguments_for(const gemm_job& job, const fusion::step& work,
 
 bool can_run(const gemm_problem& problem) {
   constexpr index_t max_extent = index_t{1} << 30;  // TMA's coordinates have 32 bits
-  constexpr std::size_t room_for_maps = 1280;
+  constexpr std::size_t room_for_maps = 1472;
   argument_block epilogue;
   add_fused_arguments(epilogue, problem.first());
   return problem.target.has_wgmma() && !problem.product().has_formula() &&
@@ -234,9 +240,9 @@ command wgmma_command(const gemm_job& job) {
   const tensor_summation summation(job.product());
   const bool promotes = summation.promotes || pieces > 1;
   const auto clusters_of = [&](const fusion::step& work) {
-    return tile_count(
-        work, tile.rows * tile.cluster_rows,
-        run_length(work, job.algorithm, job.target) * tile.columns * tile.cluster_columns);
+    return tile_count(work, tile.rows * tile.cluster_rows,
+                      run_length(work, job.algorithm, job.target) * tile.columns / job.products() *
+                          tile.cluster_columns);
   };
   const index_t resident_clusters = job.target.multiprocessors / tile.cluster_size();
   // Holding needs a next tile, and registers.
@@ -265,7 +271,7 @@ command wgmma_command(const gemm_job& job) {
   const gemm_operand left = operand_of(job.first(), side::left);
   const gemm_operand right = operand_of(job.first(), side::right);
   const std::string config = fmt::format(
-      R"(  static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {};
+      R"(  static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {}, products = {};
   static constexpr int depth_bytes = {}, steps = {};
   static constexpr int cluster_rows = {}, cluster_columns = {}, stages = {};
   static constexpr bool is_group = {}, left_depth_is_inner = {}, right_depth_is_inner = {};
@@ -281,13 +287,13 @@ command wgmma_command(const gemm_job& job) {
   static constexpr int held_slabs = {};
 
 {})",
-      tile.rows, tile.columns, tile.depth, depth_bytes(job.algorithm.loop, tile), steps,
-      tile.cluster_rows, tile.cluster_columns, stages, job.is_group, left.depth_is_inner(),
-      right.depth_is_inner(), lines_in_a_box(job, side::left), lines_in_a_box(job, side::right),
-      pieces, instruction_columns, pieces > 1 ? 2 * split_scale_exponent : 0, promotes,
-      summation.partial, routes.box_loads.size(), constants(routes.first_boxes),
-      constants(routes.box_columns), routes.stages_output, !routes.box_loads.empty(),
-      routes.held_slabs,
+      tile.rows, tile.columns / job.products(), tile.depth, job.products(),
+      depth_bytes(job.algorithm.loop, tile), steps, tile.cluster_rows, tile.cluster_columns, stages,
+      job.is_group, left.depth_is_inner(), right.depth_is_inner(), lines_in_a_box(job, side::left),
+      lines_in_a_box(job, side::right), pieces, instruction_columns,
+      pieces > 1 ? 2 * split_scale_exponent : 0, promotes, summation.partial,
+      routes.box_loads.size(), constants(routes.first_boxes), constants(routes.box_columns),
+      routes.stages_output, !routes.box_loads.empty(), routes.held_slabs,
       wgmma_function("multiply",
                      {left.elements.type, right.elements.type, instruction_columns,
                       summation.partial, !left.depth_is_inner(), !right.depth_is_inner()}));

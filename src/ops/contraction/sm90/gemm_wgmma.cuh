@@ -4,7 +4,8 @@
 //
 // Config:
 //   tile_rows, tile_columns        multiples of 64 and of 32
-//   tile_depth, depth_bytes        of a stage: 128 bytes, or 64 for the shallowest products
+//   products                       2 if a twin's sums follow the tile's, as the functor's last
+//   input tile_depth, depth_bytes        of a stage: 128 bytes, or 64 for the shallowest products
 //   steps                          the parts of 32 bytes of that depth that hold any elements
 //   stages, is_group
 //   cluster_rows, cluster_columns  in tiles; the blocks of a cluster share operands by multicast
@@ -240,7 +241,7 @@ struct wgmma_gemm {
 
     // Three warpgroups start with 168 registers each, and four with 128: too few for wide tiles.
     constexpr bool rebalances =
-        consumers >= 2 && Config::tile_columns * (1 + Config::promotes) > 128;
+        consumers >= 2 && Config::tile_columns * (Config::products + Config::promotes) > 128;
     if (warp < 4) {
       if constexpr (rebalances) give_up_registers<consumers == 2 ? 40 : 32>();
       if (warp == 0 && elect_one()) producer<Config, Fused>::run(all, stages);

@@ -14,7 +14,8 @@ struct stage_layout {
   static constexpr int right_boxes = (Config::tile_columns + box_lines - 1) / box_lines;
   static constexpr int operand_box_bytes = box_lines * Config::depth_bytes;
   static constexpr int right_offset = Config::pieces * left_boxes * operand_box_bytes;
-  static constexpr int bytes = right_offset + Config::pieces * right_boxes * operand_box_bytes;
+  static constexpr int bytes =
+      right_offset + Config::products * Config::pieces * right_boxes * operand_box_bytes;
   static constexpr int left_loaded = right_offset / box_lines * Config::left_lines;
   static constexpr int right_loaded = (bytes - right_offset) / box_lines * Config::right_lines;
   // Of a shallow product, whose epilogue takes no input through the ring.
@@ -102,6 +103,13 @@ class producer {
       load_operand<slabs, Config::right_depth_is_inner, Config::cluster_rows>(
           stages.data() + layout::right_offset, all.maps[right_map], tile.column, k, right_plane,
           stages.full(), walk_type::rank_down(), same_column);
+      if constexpr (Config::products > 1) {
+        constexpr int twin_map = product::map_count - 1;
+        load_operand<slabs, Config::right_depth_is_inner, Config::cluster_rows>(
+            stages.data() + (layout::right_offset + layout::bytes) / 2, all.maps[twin_map],
+            tile.column, k, all.plane(twin_map, tile), stages.full(), walk_type::rank_down(),
+            same_column);
+      }
       if constexpr (Config::input_boxes > 0)
         prefetch_inputs(all, tile, (int(depth.last) - 1 - k) / Config::tile_depth);
     }

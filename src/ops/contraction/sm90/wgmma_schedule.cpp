@@ -17,13 +17,13 @@ index_t bytes_along_depth(const fusion::step& work, const gemm_algorithm& algori
 
 // If L2 holds the whole right operand, going along the rows costs no rereading and writes the
 // result in the longest runs. Otherwise a band and the columns in flight with it must share L2.
-int band_height(const fusion::step& work, const gemm_algorithm& algorithm) {
+int band_height(const fusion::step& work, const gemm_algorithm& algorithm, int products) {
   const gemm_tile& tile = algorithm.tile;
   // Tiles of equal depth go together, which deals them out evenly.
   if (work.product()->left.is_triangular()) return 1;
   if (work.product()->right.is_triangular()) return 1 << 30;
   const int band_rows = tile.columns > 128 ? 2048 : 1536;
-  return work.columns() * bytes_along_depth(work, algorithm) <= cached_bytes
+  return products * work.columns() * bytes_along_depth(work, algorithm) <= cached_bytes
              ? 1
              : band_rows / (tile.rows * tile.cluster_rows);
 }

@@ -6,7 +6,7 @@
 namespace gx::detail::ops {
 
 // In clusters.
-int band_height(const fusion::step& work, const gemm_algorithm& algorithm);
+int band_height(const fusion::step& work, const gemm_algorithm& algorithm, int products);
 
 // How many neighbours along a row a cluster takes in turn. 1 unless the epilogue reduces.
 int run_length(const fusion::step& work, const gemm_algorithm& algorithm,
