@@ -28,7 +28,7 @@ ALLOWED = {
     "tools": ("gx/",),
     "src/drop_in": ("gx/", "core/", "blas/pointers/pointer_call.hpp", "drop_in/"),
     "examples": ("gx/gx.hpp",),
-    "bench": ("gx/gx.hpp", "gx/detail/diagnostics.hpp"),
+    "bench": ("gx/gx.hpp", "gx/detail/diagnostics.hpp", "../examples/"),
 }
 PROJECT_INCLUDE = re.compile(r'^#include (?:<(gx/.+)>|"(.+/.+)")', re.MULTILINE)
 

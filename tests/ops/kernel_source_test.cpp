@@ -135,6 +135,15 @@ TEST_F(KernelSource, APlanOfSeveralStepsIsOneTranslationUnit) {
   EXPECT_FALSE(detail::jit::compile({"test", report.source(), "sm_90a"}).image.empty());
 }
 
+// There are 2^40 paths through it.
+TEST_F(KernelSource, ADeepFormulaOfIntegersCompilesAtOnce) {
+  if (!has_nvrtc()) GTEST_SKIP() << "needs NVRTC";
+  const vector<index_t> keys(1000);
+  expr<index_t, 1> mixed = keys;
+  for (int i = 0; i < 40; ++i) mixed = mul(mixed, keys - mixed);
+  EXPECT_NO_THROW(explain(sum(mixed), target("sm_90")).compile());
+}
+
 TEST_F(KernelSource, AMistakeIsACompileErrorWithTheLog) {
   if (!has_nvrtc()) GTEST_SKIP() << "needs NVRTC";
   EXPECT_TRUE(throws<compile_error>(

@@ -43,11 +43,15 @@ TEST(Sliding, OtherReducersTypesAndSpacings) {
   });
 }
 
-TEST(Segments, OfLinesThatAreScannedDownwards) {
-  check<float, 2>("segments", [] { return cumsum(small_integers(40003, 132), axis(0)); });
-  check<double, 3>("segments",
+TEST(Segments, OfLongLinesThatRunDownwards) {
+  check<bfloat16, 2>("segments",
+                     [] { return cumsum(small_integers<bfloat16>(40003, 1008), axis(0)); });
+  check<float16, 3>("segments", [] {
+    return cumprod(sign(small_integers<float16>(2, 300001, 64) + 0.5F), axis(1));
+  });
+  check<double, 3>("a block for each tile",
                    [] { return cumsum(small_integers<double>(2, 700001, 3), axis(1)); });
-  check<float, 2>("segments", [] {
+  check<float, 2>("a block for each tile", [] {
     return recurrence(sign(small_integers(70001, 64)), small_integers(70001, 1), axis(0));
   });
 }

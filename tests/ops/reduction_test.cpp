@@ -211,7 +211,8 @@ TEST(Reduction, AlongEachAxisOfAPermutedTensor) {
 
 template <class E>
 bool takes_one_pass(const E& source) {
-  return text_of(explain(source, target("sm_90"))).find("one pass") != std::string::npos;
+  const std::string plan = text_of(explain(source, target("sm_90")));
+  return plan.find("this step and the") != std::string::npos;
 }
 
 // Small integers, so that every sum is exact in any order.

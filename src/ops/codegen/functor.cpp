@@ -131,8 +131,9 @@ std::string apply_function(const fusion::step& work) {
           fmt::format("{}::lift({})", reducer_type(work, item), fmt::join(operands, ", ")));
       names.push_back(fmt::format("get<{}>(reduced)", states.size() - 1));
     } else {
-      statements += fmt::format("    [[maybe_unused]] const {} value{} = {}({});\n", type,
-                                names.size(), callee(item), fmt::join(operands, ", "));
+      // Not const: in a template, NVRTC follows every path back through constant integers.
+      statements += fmt::format("    [[maybe_unused]] {} value{} = {}({});\n", type, names.size(),
+                                callee(item), fmt::join(operands, ", "));
       names.push_back(fmt::format("value{}", names.size()));
     }
   }
