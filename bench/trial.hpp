@@ -55,8 +55,9 @@ using row = std::pair<std::string, std::function<void(const trial&)>>;
 
 inline void add_rows(const std::string& prefix, const std::vector<row>& rows, bool on_host,
                      stopwatch seconds) {
+  const std::string start = (on_host ? "host/" : "") + prefix;
   for (const auto& [name, body] : rows) {
-    add((on_host ? "host/" : "") + prefix + name, [=, body = body](benchmark::State& state) {
+    add(start + name, [=, body = body](benchmark::State& state) {
       const gx::context_scope scope(on_host ? gx::context::host() : gx::current_context());
       body({state, seconds, on_host});
     });

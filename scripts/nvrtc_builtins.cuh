@@ -23,7 +23,9 @@ GX_DECLARE(trunc) GX_DECLARE(rint) GX_DECLARE(hypot) GX_DECLARE(fma) GX_DECLARE(
 GX_DECLARE(fmin) GX_DECLARE(fmod) GX_DECLARE(pow) GX_DECLARE(copysign) GX_DECLARE(isfinite)
 GX_DECLARE(memcpy) GX_DECLARE(__umul64hi) GX_DECLARE(__shfl_sync) GX_DECLARE(__clz)
 GX_DECLARE(fmax) GX_DECLARE(isinf) GX_DECLARE(__any_sync) GX_DECLARE(__match_any_sync) GX_DECLARE(__nanosleep)
-GX_DECLARE(nextafter)
+GX_DECLARE(nextafter) GX_DECLARE(__popc) GX_DECLARE(__ffs) GX_DECLARE(__ballot_sync)
+GX_DECLARE(__syncthreads_or)
+template <class T> __device__ T atomicMax(T*, T);
 template <class T> __device__ T atomicCAS(T*, T, T);
 template <class T> __device__ T atomicAdd(T*, T);
 template <class T> __device__ T atomicExch(T*, T);

@@ -135,7 +135,8 @@ class contraction {
   std::string run_in_result(const label_set& own, bool is_last) const {
     std::string run, best;
     for (const char label : result_) {
-      run = own[label] ? run + label : "";
+      run += label;
+      if (!own[label]) run.clear();
       if (is_last || size_of(set_of(run)) >= size_of(set_of(best))) best = run;
     }
     return best;

@@ -47,7 +47,7 @@ TEST(Segments, OfLongLinesThatRunDownwards) {
   check<bfloat16, 2>("segments",
                      [] { return cumsum(small_integers<bfloat16>(40003, 1008), axis(0)); });
   check<float16, 3>("segments", [] {
-    return cumprod(sign(small_integers<float16>(2, 300001, 64) + 0.5F), axis(1));
+    return cumprod(sign(small_integers<float16>(2, 20001, 1008) + 0.5F), axis(1));
   });
   check<double, 3>("a block for each tile",
                    [] { return cumsum(small_integers<double>(2, 700001, 3), axis(1)); });

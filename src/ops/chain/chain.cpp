@@ -66,7 +66,8 @@ std::optional<chain_tile> tile_for(const request& wanted, const chain_operands& 
   const int room = wanted.target.shared_bytes_per_block;
   while (tile.shared_bytes() > room || tile.registers(scores) > (rows > 128 ? 128 : 192) ||
          (tile.keys > 16 && tile.keys / 2 * program_cost(scores) > max_instructions)) {
-    if ((tile.keys /= 2) < 16) return std::nullopt;
+    if (tile.keys == 16) return std::nullopt;
+    tile.keys /= 2;
   }
   tile.stages = uses_wgmma ? max_stages : 2;
   while (tile.shared_bytes() > room) --tile.stages;

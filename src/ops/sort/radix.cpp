@@ -86,7 +86,7 @@ cost::estimate radix_sort_time(const request& wanted, const fusion::step& work,
          order.passes * time_for(pass, wanted.target);
 }
 
-void emit_radix_sort(emitter& out, fusion::step work, const radix_order& order) {
+void emit_radix_sort(emitter& out, const fusion::step& work, const radix_order& order) {
   std::vector<fusion::step> passes;
   std::array<std::vector<fusion::store>, 2> aside;
   for (int pass = 0; pass < order.passes; ++pass) {

@@ -29,6 +29,6 @@ inline constexpr index_t max_radix_length = (index_t{1} << 30) - (1 << 16);
 
 cost::estimate radix_sort_time(const request& wanted, const fusion::step& work,
                                const radix_order& order);
-void emit_radix_sort(emitter& out, fusion::step work, const radix_order& order);
+void emit_radix_sort(emitter& out, const fusion::step& work, const radix_order& order);
 
 }  // namespace gx::detail::ops
