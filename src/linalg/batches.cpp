@@ -83,7 +83,8 @@ window checked(const eliminated_terms& done, const shape& batch, auto refuse) {
       reshape(done.result, followed_by(batch, matrix_of(done.result))), done.failures);
   if (read_integer(reduce(reduction::max, failures, 0)) < 0) return result;
   const index_t first = read_integer(reduce(reduction::argmax, term(failures) >= 0, 0));
-  for_member(batch, first, [&] { refuse(int(read_integer(term(failures).at(0, first)))); });
+  const auto pivot = int(read_integer(term(failures).at(0, first)));
+  for_member(batch, first, [&] { refuse(pivot); });
   return result;
 }
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <bitset>
 #include <cmath>
+#include <tuple>
 
 namespace gx::detail::terms {
 namespace {
@@ -144,9 +145,8 @@ class contraction {
 
   // Rows and columns follow the operands' memory, unless the result is by far the largest. Then
   // they follow the result's, so that it need not be transposed.
-  std::array<std::string, 3> batches_rows_and_columns(const factor& a, const factor& b,
-                                                      const label_set& kept,
-                                                      const std::string& depth) const {
+  std::tuple<std::string, std::string, std::string> batches_rows_and_columns(
+      const factor& a, const factor& b, const label_set& kept, const std::string& depth) const {
     constexpr double by_far = 16, least_side = 16, least_tile = 1024;
     std::string all = result_, rows = run_in_result(a.set() & ~b.set(), false),
                 columns = run_in_result(b.set() & ~a.set(), true);
@@ -165,7 +165,8 @@ class contraction {
   factor as_matrix_product(const factor& a, const factor& b, const label_set& kept) const {
     const factor& larger = a.value.size() >= b.value.size() ? a : b;
     const std::string depth = those_in(larger.labels, ~kept);
-    const auto [batches, rows, columns] = batches_rows_and_columns(a, b, kept, depth);
+    std::string batches, rows, columns;
+    std::tie(batches, rows, columns) = batches_rows_and_columns(a, b, kept, depth);
     const auto matrices = [&](const factor& operand, const std::string& down,
                               const std::string& across) {
       const std::string own = those_in(batches, operand.set());

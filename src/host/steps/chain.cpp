@@ -12,7 +12,7 @@
 namespace gx::detail::host {
 namespace {
 
-constexpr index_t panel_scores = 1 << 21;
+constexpr index_t panel_scores = 1 << 23;  // large, for the BLAS and gx take turns with the cores
 
 // The plan's buffers, and after them those of one panel.
 class scratch {
