@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "fusion/parts/pieces.hpp"
+#include "fusion/parts/solve_steps.hpp"
 #include "fusion/plan/axes.hpp"
 #include "fusion/plan/demand.hpp"
-#include "fusion/plan/pieces.hpp"
-#include "fusion/plan/solve_steps.hpp"
 #include "host/steps/chain.hpp"
 #include "host/steps/elimination.hpp"
 #include "host/steps/fourier.hpp"

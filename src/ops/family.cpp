@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "fusion/parts/pieces.hpp"
 #include "fusion/plan/demand.hpp"
-#include "fusion/plan/pieces.hpp"
 #include "ops/families.hpp"
 
 namespace gx::detail::ops {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "fusion/parts/chain_steps.hpp"
 #include "fusion/plan/axes.hpp"
-#include "fusion/plan/chain_steps.hpp"
 #include "fusion/plan/layouts.hpp"
 #include "host/step_runner.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fusion/plan/solve_steps.hpp"
+#include "fusion/parts/solve_steps.hpp"
 #include "host/loops/loop_template.hpp"
 
 namespace gx::detail::host {

@@ -1,7 +1,7 @@
 // The family for chained products: one kernel where the rows fit a block, and otherwise panels.
 #include <fmt/format.h>
 
-#include "fusion/plan/chain_steps.hpp"
+#include "fusion/parts/chain_steps.hpp"
 #include "ops/chain/chain_operands.hpp"
 #include "ops/chain/masks.hpp"
 #include "ops/codegen/functor.hpp"

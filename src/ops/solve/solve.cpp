@@ -1,7 +1,7 @@
 // The family for triangular solves.
 #include <fmt/format.h>
 
-#include "fusion/plan/solve_steps.hpp"
+#include "fusion/parts/solve_steps.hpp"
 #include "ops/codegen/functor.hpp"
 #include "ops/families.hpp"
 

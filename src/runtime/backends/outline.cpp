@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
+#include "fusion/parts/pieces.hpp"
 #include "fusion/plan/describe.hpp"
-#include "fusion/plan/pieces.hpp"
 #include "runtime/backends/backend.hpp"
 
 namespace gx::detail {

@@ -1,4 +1,4 @@
-#include "fusion/plan/chain_steps.hpp"
+#include "fusion/parts/chain_steps.hpp"
 
 #include <numeric>
 

@@ -1,4 +1,4 @@
-#include "fusion/plan/solve_steps.hpp"
+#include "fusion/parts/solve_steps.hpp"
 
 namespace gx::detail::fusion {
 namespace {

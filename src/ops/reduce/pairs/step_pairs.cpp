@@ -1,4 +1,4 @@
-#include "ops/reduce/step_pairs.hpp"
+#include "ops/reduce/pairs/step_pairs.hpp"
 
 #include <algorithm>
 

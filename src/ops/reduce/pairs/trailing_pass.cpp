@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "ops/codegen/functor.hpp"
-#include "ops/reduce/step_pairs.hpp"
+#include "ops/reduce/pairs/step_pairs.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -59,8 +59,8 @@ share_shape share_of(const fusion::buffer_table& memory, const fusion::step& fir
 struct pair_skeleton {
   std::string_view family, header, name;
 };
-constexpr pair_skeleton trailing{"trail", "ops/reduce/trailing_pass.cuh", "trailing_pass"};
-constexpr pair_skeleton sweeping{"sweeps", "ops/reduce/two_sweeps.cuh", "two_sweeps"};
+constexpr pair_skeleton trailing{"trail", "ops/reduce/pairs/trailing_pass.cuh", "trailing_pass"};
+constexpr pair_skeleton sweeping{"sweeps", "ops/reduce/pairs/two_sweeps.cuh", "two_sweeps"};
 
 void add_both(argument_block& arguments, const fusion::step& first, const fusion::step& second) {
   add_fused_arguments(arguments, first);

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "ops/codegen/functor.hpp"
-#include "ops/reduce/step_pairs.hpp"
+#include "ops/reduce/pairs/step_pairs.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -52,7 +52,7 @@ command chained_command(const fusion::buffer_table& memory, const fusion::step& 
   generate_kernel(
       result, memory, first,
       {"chain",
-       {"ops/reduce/chained_reduction.cuh"},
+       {"ops/reduce/pairs/chained_reduction.cuh"},
        fmt::format("  static constexpr int threads = {}, team = {}, width = {}, runs = {}, "
                    "state_bytes = {};\n  using sources = {};\n",
                    block_threads, row.team, row.width, row.runs, bytes, constants(sources)),

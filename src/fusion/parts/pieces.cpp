@@ -1,4 +1,4 @@
-#include "fusion/plan/pieces.hpp"
+#include "fusion/parts/pieces.hpp"
 
 #include <algorithm>
 
