@@ -27,6 +27,19 @@ TEST(Algebra, TheZerosOfADiagonalOperandSpreadNoNaN) {
   EXPECT_TRUE(holds(diag(vector<double>{2, 3}) * a, {2, nan, infinity, 12}));
 }
 
+TEST(Algebra, ARealMatrixMultipliesBothPartsOfLongComplexRows) {
+  using z = std::complex<double>;
+  rng random(1);
+  const matrix<double> a = random.integers<int>({9, 7}, -4, 5),
+                       x = random.integers<int>({7, 70}, -4, 5),
+                       y = random.integers<int>({7, 70}, -4, 5);
+  const matrix<z> b = x + z(0, 1) * y, turned = a.t();
+  for (const matrix<z>& product : {matrix<z>(a * b), matrix<z>(turned.t() * b)}) {
+    EXPECT_TRUE(holds(real(product), values(a * x)));
+    EXPECT_TRUE(holds(imag(product), values(a * y)));
+  }
+}
+
 TEST(Algebra, ASumOverABatchIsOneDeeperProduct) {
   const tensor<float, 4> x = reshape(mod(arange<float>(3 * 4 * 5 * 40), 7) - 3, {3, 4, 5, 40});
   const tensor<float, 4> products = x.t() * x;

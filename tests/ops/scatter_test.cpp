@@ -101,6 +101,22 @@ void check_any_order_of_terms(int widest_exponent) {
   EXPECT_TRUE(same(sum_of({limits::max(), limits::max(), -limits::max()}), {limits::max()}));
 }
 
+TEST(ScatterAdd, OfManySingleTermsHasTheBitsOfSlices) {
+  if (runs_kernels() && !has_real_gpu()) GTEST_SKIP() << "too slow to emulate";
+  constexpr index_t count = 200'000, length = 20'001;
+  rng random(5);
+  const vector<int> indices = random.integers<int>({count}, 0, length);
+  const vector<float> terms = exp(20 * random.normal<float>({count}));
+  vector<float> single = ones<float>(length);
+  matrix<float> pairs = ones<float>(length, 2);
+  scatter_add(single, indices, terms, axis(0));
+  scatter_add(pairs, indices, broadcast_to(as_col(terms), {count, 2}), axis(0));
+  EXPECT_TRUE(holds(single, values(pairs.col(1))));
+  vector<index_t> counts = ones<index_t>(7);
+  scatter_add(counts, mod(arange<int>(7 * 30'000), 7), 2 * ones<index_t>(7 * 30'000), axis(0));
+  EXPECT_TRUE(is_filled_with(counts, 60'001));
+}
+
 TEST(ScatterAdd, HasTheSameBitsForAnyOrderOfTerms) {
   check_any_order_of_terms<float>(100);
   check_any_order_of_terms<double>(900);

@@ -70,8 +70,44 @@ void multiply_by_loops(const panel_product& p) {
     is_wide ? multiply_row_widely<T>(p, row) : multiply_row<T>(p, row);
 }
 
+// In the order of memory. None as soon as any element has an imaginary part.
+template <class Real>
+std::vector<Real> real_left_operand(const panel_product& p) {
+  const auto [lines, length] =
+      p.left.transposed ? std::pair(p.depth, p.rows) : std::pair(p.rows, p.depth);
+  std::vector<Real> parts;
+  for (index_t line = 0; line < lines; ++line) {
+    const std::span numbers(
+        reinterpret_cast<const std::complex<Real>*>(p.left.data) + line * p.left.pitch, length);
+    if (std::ranges::any_of(numbers, [](const auto& z) { return z.imag() != 0; })) return {};
+    parts.reserve(index_t{lines} * length);
+    for (const std::complex<Real>& z : numbers) parts.push_back(z.real());
+  }
+  return parts;
+}
+
 void multiply(dtype type, gemm_function* gemm, const panel_product& p) {
   visit_dtype(type, [&]<class T>(std::type_identity<T>) {
+    // To a real matrix, rows of complex numbers are real rows of twice the length: half the work.
+    if constexpr (is_complex(dtype_of<T>)) {
+      constexpr int min_columns = 64, max_pitch = max_blas_extent / 2;
+      std::vector<typename T::value_type> parts;
+      if (gemm != nullptr && !p.right.transposed && p.columns >= min_columns &&
+          std::max(p.right.pitch, p.sum.pitch) <= max_pitch)
+        parts = real_left_operand<typename T::value_type>(p);
+      if (!parts.empty()) {
+        const blas_matrix left{reinterpret_cast<std::byte*>(parts.data()), p.left.transposed,
+                               p.left.transposed ? p.rows : p.depth};
+        return multiply(real_type(type), system_gemm(real_type(type)),
+                        {p.rows,
+                         2 * p.columns,
+                         p.depth,
+                         left,
+                         {p.right.data, false, 2 * p.right.pitch},
+                         {p.sum.data, false, 2 * p.sum.pitch},
+                         p.adds});
+      }
+    }
     if constexpr (ir::accumulator_type(dtype_of<T>) == dtype_of<T>) {
       if (gemm == nullptr) return multiply_by_loops<math_t<T>>(p);
       const T one = 1;

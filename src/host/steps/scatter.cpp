@@ -1,22 +1,27 @@
-// On one thread, which is faster than several with atomics.
+// One thread is faster than several with atomics, so threads share only what needs none.
 #include "host/steps/scatter.hpp"
 
 #include <gx/core/binned_sum.hpp>
 #include <gx/core/reducers.hpp>
 
+#include <omp.h>
+
+#include "core/side_by_side.hpp"
 #include "host/loops/loop_template.hpp"
 
 namespace gx::detail::host {
 namespace {
 
-// Calls add(block, terms, distances) for each block.
+// Calls add(block, terms, distances) for each block, or for one of so many shares of them.
 template <class T>
-void for_each_block(const interpreter& program, const bindings& bound, auto add) {
+void for_each_block(const interpreter& program, const bindings& bound, auto add, index_t share = 0,
+                    index_t shares = 1) {
   const fusion::step& work = program.step();
   const block_grid grid =
       program.grid_for({.rows = work.rows(), .columns = work.columns()}, work.batches());
   interpreter::worker values(program, bound, grid);
-  for (index_t number = 0; number < grid.count(); ++number) {
+  for (index_t number = grid.count() * share / shares; number < grid.count() * (share + 1) / shares;
+       ++number) {
     const region block = grid.block(number);
     values.compute(block, {});
     add(block, static_cast<const T*>(values.of(work.stores[0].value)),
@@ -44,9 +49,14 @@ void combine_in_order(const interpreter& program, const bindings& bound, auto co
 }
 
 template <class T>
+T* first_target(const interpreter& program, const bindings& bound) {
+  return reinterpret_cast<T*>(
+      locate(program.step(), program.step().stores[0].to, {}, bound.buffers).data);
+}
+
+template <class T>
 void append(const fusion::scatter_term& kind, const interpreter& program, const bindings& bound) {
-  const fusion::step& work = program.step();
-  T* const places = reinterpret_cast<T*>(locate(work, work.stores[0].to, {}, bound.buffers).data);
+  T* const places = first_target<T>(program, bound);
   index_t count = 0;
   for_each_block<T>(program, bound,
                     [&](const region& block, const T* terms, const int64* distances) {
@@ -58,6 +68,74 @@ void append(const fusion::scatter_term& kind, const interpreter& program, const 
                       }
                       count = next;
                     });
+}
+
+// The threads for a scatter of single elements in any order, or 0 if it is not worth them.
+std::size_t threads_for(const fusion::scatter_term& kind, const fusion::step& work) {
+  constexpr index_t min_terms = 1 << 16;
+  const bool is_single = kind.size == kind.length && kind.stride == 1;
+  return is_single ? std::min<index_t>(work.extents.size() / min_terms, omp_get_max_threads()) : 0;
+}
+
+// Each thread counts in bins of its own.
+template <class T>
+void add_privately(index_t length, std::size_t threads, const interpreter& program,
+                   const bindings& bound) {
+  std::vector<std::vector<T>> bins(threads, std::vector<T>(length + 1));
+  run_side_by_side(threads, [&](std::size_t thread) {
+    T* const own = &bins[thread][1];  // A term that is dropped goes before the first.
+    const auto add = [own](const region& block, const T* terms, const int64* distances) {
+      for (index_t i = 0, count = block.size(); i < count; ++i)
+        own[distances[i]] = math::add(own[distances[i]], terms[i]);
+    };
+    for_each_block<T>(program, bound, add, thread, threads);
+  });
+  T* const targets = first_target<T>(program, bound);
+  for (const std::vector<T>& own : bins) {
+    for (index_t i = 0; i < length; ++i) targets[i] = math::add(targets[i], own[i + 1]);
+  }
+}
+
+// The terms are first dealt into buckets of targets whose sums fit the cache.
+template <class Element, class T>
+void add_by_buckets(index_t length, std::size_t threads, const interpreter& program,
+                    const bindings& bound) {
+  constexpr index_t width = 1 << 13;
+  using bucket = std::vector<std::pair<std::uint32_t, T>>;
+  const index_t count = divide_up(length, width);
+  std::vector<std::vector<bucket>> dealt(threads, std::vector<bucket>(count));
+  run_side_by_side(threads, [&](std::size_t thread) {
+    for (bucket& each : dealt[thread])
+      each.reserve(program.step().extents.size() / threads / count * 9 / 8);
+    const auto deal = [own = dealt[thread].data()](const region& block, const T* terms,
+                                                   const int64* distances) {
+      for (index_t i = 0, size = block.size(); i < size; ++i) {
+        if (distances[i] >= 0)
+          own[distances[i] / width].emplace_back(distances[i] % width, terms[i]);
+      }
+    };
+    for_each_block<T>(program, bound, deal, thread, threads);
+  });
+  run_side_by_side(threads, [&](std::size_t thread) {
+    std::vector<math::binned_sum<T>> sums(width);
+    std::vector<std::uint8_t> is_named(width);
+    std::vector<std::uint32_t> named(width + 1);
+    for (auto number = index_t(thread); number < count; number += index_t(threads)) {
+      std::size_t found = 0;
+      for (const std::vector<bucket>& buckets : dealt) {
+        for (const auto& [place, term] : buckets[number]) {
+          sums[place].add(math::binned_sum<T>::of(term));
+          named[found] = place;
+          found += 1 - std::exchange(is_named[place], 1);
+        }
+      }
+      Element* const targets = first_target<Element>(program, bound) + number * width;
+      for (const std::uint32_t place : std::span(named).first(found)) {
+        accumulate(targets[place], std::exchange(sums[place], {}));
+        is_named[place] = 0;
+      }
+    }
+  });
 }
 
 // Only the slices that are named have sums.
@@ -106,10 +184,18 @@ void run_scatter(const fusion::scatter_term& kind, const interpreter& program,
     if (kind.rule == ir::scatter_rule::append) return host::append<Element>(kind, program, bound);
     if (kind.rule == replace)
       return combine_in_order<Element>(program, bound, [](Element, Element term) { return term; });
+    const std::size_t threads = threads_for(kind, program.step());
     if constexpr (is_floating(dtype_of<Element>)) {
+      if (kind.rule == binned_add && threads > 0)
+        return add_by_buckets<math_t<Element>, T>(kind.length, threads, program, bound);
       if (kind.rule == binned_add) return add_binned<math_t<Element>, T>(kind, program, bound);
     }
     if constexpr (std::is_arithmetic_v<Element> && sizeof(Element) >= 4) {
+      if constexpr (std::is_integral_v<T>) {
+        if (kind.rule == add && threads > 1 &&
+            16 * index_t(threads) * kind.length <= program.step().extents.size())
+          return add_privately<T>(kind.length, threads, program, bound);
+      }
       if (kind.rule == add)
         return combine_in_order<T>(program, bound, [](T a, T b) { return math::add(a, b); });
       combine_in_order<T>(
