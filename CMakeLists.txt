@@ -9,6 +9,7 @@ option(GX_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GX_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GX_BUILD_BENCH "Build the benchmarks" OFF)
 option(GX_WITH_CUDA "Build the GPU back end if the CUDA toolkit is found" ON)
+option(GX_WITH_MPI "Build gx::mpi if an MPI is found" ON)
 option(GX_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -23,6 +24,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 include(GNUInstallDirs)
+include(cmake/by_folder.cmake)
 include(cmake/dependencies.cmake)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers

@@ -36,5 +36,15 @@ gx_require(BLAS_FOUND libopenblas-dev)
 find_package(LAPACK QUIET)
 gx_require(LAPACK_FOUND liblapack-dev)
 
+if(GX_WITH_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+  if(NOT MPI_CXX_FOUND)
+    message(STATUS "gx: leaving out gx::mpi, which needs an MPI, such as the package libopenmpi-dev")
+  endif()
+else()
+  set(MPI_CXX_FOUND OFF)
+endif()
+
 # Only the toolkit's headers are needed: the driver and NVRTC are loaded when a program runs.
 include(${CMAKE_CURRENT_LIST_DIR}/cuda_headers.cmake)

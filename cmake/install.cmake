@@ -3,6 +3,9 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gx)
 install(TARGETS gx gx_blas EXPORT gx-targets)
+if(TARGET gx_mpi)
+  install(TARGETS gx_mpi EXPORT gx-targets)
+endif()
 install(TARGETS gx-info)
 # These three are shared by gx's own libraries and tools, and no public header includes them.
 install(DIRECTORY include/gx TYPE INCLUDE

@@ -16,19 +16,24 @@ ALLOWED = {
     "src/ir": ("gx/core/", "core/", "ir/"),
     "src/cost": ("gx/core/", "cost/", "jit/gpu.hpp"),
     "src/fusion": ("gx/core/", "core/", "ir/", "cost/", "fusion/"),
+    "src/distribution": ("gx/core/", "core/", "ir/", "fusion/rewrite/", "distribution/"),
+    "src/mpi": ("core/",),
     "src/jit": ("gx/core/", "core/", "jit/"),
     "src/ops": ("gx/core/", "core/", "ir/", "cost/", "fusion/", "jit/", "ops/"),
     "src/host": ("gx/core/", "core/", "cost/", "fusion/", "host/"),
-    "src/runtime": ("gx/", "core/", "ir/", "cost/", "fusion/", "jit/", "ops/", "host/", "runtime/"),
-    "src/io": ("gx/", "core/", "io/", "sparse/triplets.hpp"),
-    "src/sparse": ("gx/", "core/", "sparse/"),
+    "src/runtime": (
+        *("gx/", "core/", "ir/", "cost/", "fusion/", "distribution/"),
+        *("jit/", "ops/", "host/", "runtime/"),
+    ),
+    "src/io": ("gx/", "core/", "io/", "sparse/triplets.hpp", "runtime/distributed/files.hpp"),
+    "src/sparse": ("gx/", "core/", "sparse/", "runtime/"),
     "src/blas": ("gx/", "blas/", "runtime/recording/term.hpp"),
     "src/linalg": ("gx/", "core/", "runtime/recording/term.hpp", "linalg/"),
     "src/vocabulary": ("gx/", "runtime/recording/term.hpp", "vocabulary/"),
     "tools": ("gx/",),
     "src/drop_in": ("gx/", "core/", "blas/pointers/pointer_call.hpp", "drop_in/"),
     "examples": ("gx/gx.hpp",),
-    "bench": ("gx/gx.hpp", "gx/detail/diagnostics.hpp", "../examples/"),
+    "bench": ("gx/gx.hpp", "gx/mpi.hpp", "gx/detail/diagnostics.hpp", "../examples/"),
 }
 PROJECT_INCLUDE = re.compile(r'^#include (?:<(gx/.+)>|"(.+/.+)")', re.MULTILINE)
 

@@ -12,7 +12,7 @@ scripts/python.sh -m ruff check
 scripts/python.sh -m ruff format --check
 scripts/python.sh -m mypy bench scripts tests/netlib
 
-# Headers are checked through the files that include them. No such file includes the kernels, so
+# Headers, and the files of a folder, are checked through those that include them. No such file includes the kernels, so
 # they are checked as CUDA, each on its own. The check for cloned branches cannot read assembly.
 tidy() { xargs -P "$(nproc)" -I{} clang-tidy-22 --quiet {} "$@" 2> >(grep -v 'warnings\? generated' >&2); }
 # A precompiled header suits only files with its own flags, so these override the build's.
@@ -20,7 +20,7 @@ flags=(-std=c++20 -O0 -DNDEBUG -fPIC -fopenmp -pthread -fno-math-errno -fvisibil
 clang++-22 "${flags[@]}" -fpch-instantiate-templates -x c++-header scripts/system_headers.hpp -o build/system_headers.pch
 flags+=(-include-pch "$PWD/build/system_headers.pch")
 sed -n "s|^ *\"file\": \"$PWD/\(.*\)\",\?$|\1|p" build/release/compile_commands.json |
-  grep -v '^build/' | sort -u |
+  grep -v 'embedded_headers' | sort -u |
   tidy -p build/release "${flags[@]/#/--extra-arg=}" --extra-arg=-Wno-deprecated-declarations \
     --extra-arg="-idirafter$(clang++ -print-resource-dir)/include"  # for omp.h
 echo src/jit/without_cuda.cpp tests/emulator/intrinsics.hpp tests/ways_in/print_source.cpp | tr ' ' '\n' |

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(drop_in|jit)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/(drop_in|jit|mpi)/[^/]*$")
 
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cuh)
 foreach(name portable small_floats scalar_functions complex_functions reducers binned_sum)
@@ -25,8 +25,9 @@ target_link_libraries(gx_objects PRIVATE Boost::headers range-v3::range-v3 ${dep
 target_compile_options(gx_objects PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
                                           -fno-semantic-interposition)
 # `omp simd` is a permission, and clang warns of each loop that cannot use it.
-file(GLOB host_sources CONFIGURE_DEPENDS host/*.cpp host/*/*.cpp)
-set_property(SOURCE ${host_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+target_compile_options(gx_objects PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+# These use the same words for different things, except the loops, which are just long to compile.
+gx_compile_by_folder(gx_objects EXCEPT "^src/(blas/pointers|ops/(map|reduce|scatter)|host/loops)$")
 
 if(GX_HAS_CUDA)
   target_sources(gx_objects PRIVATE jit/compiler.cpp jit/driver.cpp jit/gpu.cpp jit/staging.cpp jit/toolkit.cpp)
@@ -74,3 +75,18 @@ set_target_properties(gx_blas PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${
                       VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(gx_blas PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gx_blas PRIVATE gx fmt::fmt)
+
+# All that needs MPI. libgx loads it when a distributed context is first asked for.
+if(MPI_CXX_FOUND)
+  add_library(gx_mpi SHARED core/environment.cpp mpi/transport.cpp)
+  add_library(gx::mpi ALIAS gx_mpi)
+  set_target_properties(gx_mpi PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                        EXPORT_NAME mpi INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON CXX_VISIBILITY_PRESET hidden)
+  target_include_directories(gx_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+  # By their paths, because a program must use the very MPI that this was built with.
+  target_include_directories(gx_mpi SYSTEM PUBLIC ${MPI_CXX_INCLUDE_DIRS})
+  target_compile_definitions(gx_mpi PUBLIC ${MPI_CXX_COMPILE_DEFINITIONS})
+  target_link_libraries(gx_mpi INTERFACE gx PUBLIC ${MPI_CXX_LIBRARIES} PRIVATE Boost::headers fmt::fmt)
+  target_compile_features(gx_mpi PRIVATE cxx_std_20)
+  add_dependencies(gx gx_mpi)  # Any program may be run with GX_DEVICE=mpi.
+endif()

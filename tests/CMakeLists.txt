@@ -16,6 +16,7 @@ add_library(test_objects OBJECT ${sources} support/support.cpp support/blas_mode
 target_include_directories(test_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_objects PUBLIC gx_unrestricted GTest::gtest fmt::fmt Eigen3::Eigen ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(test_objects SYSTEM PRIVATE ${GX_DLPACK_INCLUDE_DIR})
+gx_compile_by_folder(test_objects)
 # The work is in the library, so optimising the tests would only make them slow to build.
 target_compile_options(test_objects PRIVATE -O0)
 set_source_files_properties(ops/large_layouts_test.cpp ops/layout_test.cpp ops/sweep_test.cpp support/blas_model.cpp PROPERTIES COMPILE_OPTIONS -O1)
@@ -46,9 +47,11 @@ gtest_discover_tests(gx_tests NO_PRETTY_TYPES PROPERTIES ENVIRONMENT ${cache})
 # The code that reads files, with sanitizers even in an ordinary build. The program's copy of it
 # takes the place of the library's.
 if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
-  file(GLOB_RECURSE readers CONFIGURE_DEPENDS ../src/io/*.cpp ../src/sparse/*.cpp)
+  set(src ${PROJECT_SOURCE_DIR}/src)
+  file(GLOB readers CONFIGURE_DEPENDS ${src}/io/*.cpp ${src}/io/*/*.cpp ${src}/sparse/*.cpp)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_executable(sanitized_tests ${readers})
+  gx_compile_by_folder(sanitized_tests)
   target_compile_options(sanitized_tests PRIVATE -O0 ${sanitizers})
   set_target_properties(sanitized_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # linted once
   target_link_libraries(sanitized_tests PRIVATE test_objects range-v3::range-v3 OpenMP::OpenMP_CXX ${GX_FILE_LIBRARIES}
@@ -201,6 +204,31 @@ endforeach()
 set_tests_properties(DropIn.Relinked DropIn.Preloaded DropIn.OverReference DropIn.OverItself PROPERTIES
                      ENVIRONMENT "${cache};GX_LOG=plan" SKIP_RETURN_CODE 77
                      PASS_REGULAR_EXPRESSION "gx: plan for.*DGEMM, parameter 8.*all right")
+
+if(TARGET gx_mpi)
+  add_executable(ranks_subject distribution/subject.cpp)
+  target_link_libraries(ranks_subject PRIVATE gx::mpi)
+  target_compile_options(ranks_subject PRIVATE -O0)
+  # A split of 0 bytes makes every tensor take part, however small.
+  function(add_ranks_test name split_bytes)
+    add_test(NAME Distributed.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/distribution/run.sh ${ARGN})
+    set_tests_properties(Distributed.${name} PROPERTIES PROCESSORS 2 ENVIRONMENT "${cache};GX_SPLIT_BYTES=${split_bytes}")
+  endfunction()
+  foreach(case faults memory files)
+    add_ranks_test(${case} "" ${case} $<TARGET_FILE:ranks_subject>)
+  endforeach()
+  foreach(ranks 1 2 3 4)
+    add_ranks_test(own_on_${ranks} "" tests $<TARGET_FILE:gx_tests> ${ranks} --gtest_filter=Distributed.*)
+    add_ranks_test(random_on_${ranks} 0 tests $<TARGET_FILE:gx_tests> ${ranks} --gtest_filter=Seeds/Random*/${ranks})
+  endforeach()
+  # The way of a GPU's elements, through the host's memory.
+  add_ranks_test(emulated "" tests $<TARGET_FILE:gx_tests> 2 --emulate=sm_75 --gtest_filter=Distributed.Write*:Distributed.Replay*:Distributed.AllHear*)
+  if(GX_BUILD_EXAMPLES)
+    set(examples cholesky conjugate_gradient heat_equation kernel_regression kmeans train_network)
+    list(TRANSFORM examples REPLACE .+ $<TARGET_FILE:\\0>)
+    add_ranks_test(examples "" examples ${examples})
+  endif()
+endif()
 
 add_test(NAME Exports COMMAND ${PROJECT_SOURCE_DIR}/scripts/check_exports.py $<TARGET_FILE:gx> $<TARGET_FILE:gx_unrestricted>)
 add_test(NAME Info COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gx_info.sh $<TARGET_FILE:gx-info>)

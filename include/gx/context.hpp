@@ -30,6 +30,9 @@ class context {
   bool is_gpu() const;
   /// CUDA's number for the GPU, or -1 for the host.
   int ordinal() const;
+  /// Among those of a distributed context. Any other has the rank 0 of 1.
+  int rank() const;
+  int ranks() const;
   /// The cudaStream_t.
   void* stream() const;
   /// Waits for everything that gx has queued here.
@@ -80,6 +83,7 @@ struct statistics {
   std::int64_t disk_cache_hits = 0;  ///< Kernels read from disk instead.
   std::int64_t bytes_in_use = 0;     ///< In tensors and temporaries.
   std::int64_t peak_bytes = 0;
+  std::int64_t bytes_sent = 0;  ///< By this rank to others.
 };
 
 statistics stats();

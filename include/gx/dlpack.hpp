@@ -78,7 +78,7 @@ Managed* to_dlpack(E&& source) {
   detail::wait_for(elements);
   const int ordinal = context_of(source).ordinal();
   Managed& exported = held->exported;
-  exported.dl_tensor = {elements.data(),
+  exported.dl_tensor = {detail::checked_data(elements),
                         {ordinal < 0 ? kDLCPU : kDLCUDA, ordinal < 0 ? 0 : ordinal},
                         elements.where.extents.rank,
                         detail::dlpack_type(elements.type),

@@ -1,20 +1,24 @@
-// Handing elements to a CUDA-aware MPI. This header is not part of <gx/gx.hpp>, and needs no MPI.
+// The same formulas on many ranks. This header is not part of <gx/gx.hpp>: link gx::mpi for it.
 #pragma once
 
-#include <gx/detail/foreign.hpp>
-#include <gx/tensor.hpp>
+#include <gx/distribution.hpp>
+#include <gx/gx.hpp>
+
+#include <mpi.h>
 
 namespace gx {
 
-/// `source.data()`, as the buffer of `source.size()` elements, once gx's work on them is done.
-/// Throws argument_error if they are not side by side, or are in memory that CUDA cannot share with
-/// another process, as that of gx's pool is.
-template <detail::in_memory E>
-auto* mpi_data(E&& source) {
-  static_assert(std::is_lvalue_reference_v<E> || detail::is_view<E>,
-                "a pointer into a temporary tensor would dangle: give the tensor a name");
-  detail::ready_for_mpi(detail::access::window_of(source));
-  return source.data();
+/// A context whose large tensors are split among the ranks, which must all run the same statements.
+/// Each rank takes one GPU of its node, or else the host. Every rank must call this.
+inline context distributed(MPI_Comm ranks) {
+  const int handle = MPI_Comm_c2f(ranks);
+  return detail::distributed_context(&handle, nullptr);
+}
+
+/// The same on the device and the stream that this rank names.
+inline context distributed(MPI_Comm ranks, const context& device) {
+  const int handle = MPI_Comm_c2f(ranks);
+  return detail::distributed_context(&handle, &device);
 }
 
 }  // namespace gx

@@ -48,6 +48,18 @@ inline expr<index_t, 1> indices(std::string_view operation, index_t count) {
   return access::make<expr<index_t, 1>>(counter_source(extents), extents);
 }
 
+namespace isolated {
+
+// Only marks the type, for products with sparse matrices.
+template <class T>
+struct diagonal_tag : typed<T, 2> {
+  value_id record(recording& /*out*/, const shape& /*extents*/, value_ids operands) const {
+    return *operands.begin();
+  }
+};
+
+}  // namespace isolated
+
 // A template, so that only programs that use it compile it.
 template <std::integral Index>
 expr<bool, 2> on_diagonal(std::string_view operation, Index rows, Index cols) {
@@ -111,7 +123,9 @@ auto diag(E&& diagonal) {
   static_assert(detail::rank_of<E> == 1, "diag takes a vector: write A.diagonal() for a matrix's");
   const auto mask = detail::on_diagonal("diag", diagonal.size(), diagonal.size());
   // The planner never sees a scalar's value, but it knows the mask to be zero where it is false.
-  return where(mask, std::forward<E>(diagonal), mask);
+  const auto whole = where(mask, std::forward<E>(diagonal), mask);
+  return detail::make_node(detail::diagonal_tag<detail::value_t<decltype(whole)>>{},
+                           detail::access::shape_of(whole), whole);
 }
 
 /// 0, 1, ..., count - 1.

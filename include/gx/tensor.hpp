@@ -10,7 +10,8 @@ struct uninitialized_tag {};
 
 template <class T>
 concept construction_option = std::is_same_v<std::remove_cvref_t<T>, storage_order> ||
-    std::is_same_v<std::remove_cvref_t<T>, uninitialized_tag> || host_range<T>;
+    std::is_same_v<std::remove_cvref_t<T>, uninitialized_tag> ||
+    std::is_same_v<std::remove_cvref_t<T>, spread> || host_range<T>;
 
 // `Rank` integers, and then options.
 template <int Rank, class... Arguments>
@@ -78,19 +79,22 @@ class tensor : public detail::expression_interface<tensor<T, Rank>, T, Rank> {
   }
 
   /// The extents, then any of: `gx::col_major`, `gx::uninitialized`, a host range in row-major
-  /// order. Without the last two, the tensor is filled with zeros.
+  /// order. Without the last two, the tensor is filled with zeros. Among ranks, also
+  /// `gx::split(axis)` or `gx::replicated`.
   template <class... Arguments>
   requires(detail::are_extents_and_options<Rank, Arguments...>()) explicit tensor(
       Arguments&&... arguments) {  // NOLINT(bugprone-forwarding-reference-overload)
     std::array<index_t, Rank> lengths{};
     std::size_t axis = 0;
     storage_order order = row_major;
+    detail::spread wanted;
     const auto take_shape = [&]<class Argument>(const Argument& argument) {
       if constexpr (std::integral<Argument>) lengths[axis++] = static_cast<index_t>(argument);
       if constexpr (std::is_same_v<Argument, storage_order>) order = argument;
+      if constexpr (std::is_same_v<Argument, detail::spread>) wanted = argument;
     };
     (take_shape(arguments), ...);
-    window_ = detail::allocate(type, detail::make_shape("tensor", lengths), order);
+    window_ = detail::allocate(type, detail::make_shape("tensor", lengths), order, wanted);
 
     bool needs_zeros = true;
     const auto take_values = [&]<class Argument>(Argument& argument) {
@@ -129,6 +133,12 @@ class tensor : public detail::expression_interface<tensor<T, Rank>, T, Rank> {
   requires(detail::rank_of<E> == Rank) tensor(const E& source)
       : window_(detail::evaluate(detail::formula_of(detail::to_node(source)), type)) {
     detail::check_conversion<T, E>();
+  }
+
+  template <expression E>
+  requires(detail::rank_of<E> == Rank) tensor(const E& source, detail::spread wanted)
+      : window_(detail::allocate(type, detail::access::shape_of(source), row_major, wanted)) {
+    *this = source;
   }
 
   tensor(const tensor& other) : window_(detail::clone(other.window_)) {}
@@ -170,8 +180,8 @@ class tensor : public detail::expression_interface<tensor<T, Rank>, T, Rank> {
   void copy_from(detail::host_range auto&& host) { whole().copy_from(host); }
   tensor to(const context& destination) const { return whole().to(destination); }
 
-  T* data() { return static_cast<T*>(window_.data()); }
-  const T* data() const { return static_cast<const T*>(window_.data()); }
+  T* data() { return static_cast<T*>(detail::checked_data(window_)); }
+  const T* data() const { return static_cast<const T*>(detail::checked_data(window_)); }
   index_t stride(index_t axis) const { return whole().stride(axis); }
 
   /// Slices of a tensor that is not const can be written.

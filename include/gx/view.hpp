@@ -71,7 +71,7 @@ class view : public detail::expression_interface<view<T, Rank>, std::remove_cons
   }
 
   /// The first element, in the device's memory.
-  T* data() const { return static_cast<T*>(window_.data()); }
+  T* data() const { return static_cast<T*>(detail::checked_data(window_)); }
   /// In elements.
   index_t stride(index_t axis) const {
     return window_.where.strides[std::size_t(detail::axis_number("stride", axis, Rank))];

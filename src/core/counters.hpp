@@ -31,6 +31,7 @@ struct all_counters {
   counter disk_cache_hits;
   counter bytes_in_use;
   counter peak_bytes;
+  counter bytes_sent;
   counter estimated_nanoseconds;
 };
 

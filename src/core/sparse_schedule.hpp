@@ -13,6 +13,15 @@
 
 namespace gx::detail {
 
+// Offsets and indices count blocks, and rows and columns count elements.
+struct host_pattern {
+  index_t rows = 0;
+  index_t columns = 0;
+  index_t block = 1;
+  std::span<const index_t> offsets;
+  std::span<const index_t> indices;
+};
+
 struct sparse_schedule {
   static constexpr int piece_entries = 256;  // and the most in a tile
   static constexpr int tile_rows = 32;

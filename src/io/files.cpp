@@ -131,9 +131,9 @@ void save_file(const std::string& path, auto dense, auto as_matrix_market) {
           "the name's ending chooses the format; use .npy or .mtx, or .csv, .tsv or .txt, "
           "or for .npz and .safetensors give names, as in gx::save(path, {{\"A\", A}})");
     }
-    const file_contents contents = ending == ".npy"   ? npy::format(dense())
-                                   : ending == ".mtx" ? as_matrix_market()
-                                                      : table::format(dense(), separator);
+    if (ending == ".npy") return npy::save(path, dense());
+    const file_contents contents =
+        ending == ".mtx" ? as_matrix_market() : table::format(dense(), separator);
     replace_file(path, {contents.header, contents.body}, true);
   });
 }

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view convert =
+constexpr std::string_view convert_it =
     "save the array with numpy.save, or with scipy.io.mmwrite if it is sparse";
 constexpr std::string_view recode = "save it as ASCII or UTF-8";
 constexpr std::string_view download = "download the file itself";
@@ -20,7 +20,7 @@ constexpr std::string_view download = "download the file itself";
 struct signature {
   std::string_view bytes;
   std::string_view format;
-  std::string_view remedy = convert;
+  std::string_view remedy = convert_it;
   std::size_t offset = 0;
 };
 
@@ -44,7 +44,7 @@ constexpr signature signatures[]{
     {"MATLAB ", "a MATLAB .mat file"},
     {"# Created by Octave", "an Octave file"},
     {"\x89HDF", "an HDF5 file"},
-    {"\x89HDF", "an HDF5 file", convert, 512},
+    {"\x89HDF", "an HDF5 file", convert_it, 512},
     {"\x0e\x03\x13\x01", "an HDF4 file"},
     {"CDF\1", "a NetCDF file"},
     {"CDF\2", "a NetCDF file"},
@@ -101,11 +101,11 @@ void refuse_foreign_format(std::string_view start, std::string_view ending) {
     if (offset <= start.size() && start.substr(offset).starts_with(bytes)) refuse(format, remedy);
   }
   for (const auto& [known, format] : endings) {
-    if (ending == known) refuse(format, convert);
+    if (ending == known) refuse(format, convert_it);
   }
   const auto is_control = [](unsigned char letter) { return letter < '\t'; };
   if (std::any_of(start.begin(), start.end(), is_control))
-    refuse("binary data, and neither a .npy nor a .mtx file", convert);
+    refuse("binary data, and neither a .npy nor a .mtx file", convert_it);
 }
 
 }  // namespace gx::detail

@@ -8,6 +8,10 @@
 #include <algorithm>
 #include <bit>
 #include <istream>
+#include <numeric>
+
+#include "core/atomic_file.hpp"
+#include "runtime/distributed/files.hpp"
 
 namespace gx::detail {
 namespace {
@@ -111,6 +115,23 @@ std::vector<std::byte> read_bytes(std::istream& file, const npy::header& describ
   return bytes;
 }
 
+// False if the stream cannot tell, as a pipe cannot.
+bool has_bytes(std::istream& file, index_t count) {
+  const std::streampos start = file.tellg();
+  if (start < 0) return false;
+  const std::streamoff rest = file.seekg(0, std::ios::end).tellg() - start;
+  return file.seekg(start) && rest >= count;
+}
+
+// The header, and the elements in a type that NumPy has.
+std::pair<std::string, window> to_store(const window& source) {
+  const auto& [rank, extents] = source.where.extents;
+  const npy::header described =
+      npy::header_for(source.type, {extents.begin(), extents.begin() + rank});
+  if (described.small_float) return to_store(evaluate(formula_of(source), dtype::float32));
+  return {format_header(described), source};
+}
+
 }  // namespace
 
 npy::header npy::header_for(dtype type, std::vector<index_t> extents) {
@@ -138,25 +159,38 @@ window npy::read(std::istream& file, dtype type, int rank) {
 window npy::read_elements(std::istream& file, const header& described, dtype type, int rank) {
   const shape extents = checked_shape(described, rank);
   if (described.kind == 'V' && !described.small_float) check_untyped(described, type);
+  if (would_be_split(type, extents) && has_bytes(file, extents.size() * described.element_bytes)) {
+    const std::streampos start = file.tellg();
+    return read_by_parts(type, extents, described.fortran_order, [&](index_t first, index_t count) {
+      file.seekg(start + first * described.element_bytes);
+      return convert(read_bytes(file, described, {1, {count}}), described, type);
+    });
+  }
   const std::vector<std::byte> elements =
       convert(read_bytes(file, described, extents), described, type);
 
   // The tensor takes the file's order, so the bytes go in as they are.
   window result = allocate(type, extents, described.fortran_order ? col_major : row_major);
-  window in_file_order = result;
-  in_file_order.where = packed_layout({1, {extents.size()}});
-  copy_from_host(in_file_order, elements.data(), std::size_t(extents.size()));
+  std::vector<index_t> axes(extents.rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  if (described.fortran_order) std::ranges::reverse(axes);
+  copy_from_host(result.mapped(permute_map(extents, axes)), elements.data(),
+                 std::size_t(extents.size()));
   return result;
 }
 
 file_contents npy::format(const window& source) {
-  const auto& [rank, extents] = source.where.extents;
-  const header described = header_for(source.type, {extents.begin(), extents.begin() + rank});
-  if (described.small_float) return format(evaluate(formula_of(source), dtype::float32));
-  const auto count = std::size_t(source.where.extents.size());
-  file_contents file{format_header(described), std::string(count * size_of(source.type), '\0')};
-  copy_to_host(source, file.body.data(), count);
+  const auto [header, stored] = to_store(source);
+  file_contents file{header, std::string(stored.size_in_bytes(), '\0')};
+  copy_to_host(stored, file.body.data(), std::size_t(stored.where.extents.size()));
   return file;
+}
+
+void npy::save(const std::string& path, const window& source) {
+  const auto [header, stored] = to_store(source);
+  if (is_split(stored)) return replace_file_by_parts(path, header, stored);
+  const file_contents file = format(stored);
+  replace_file(path, {file.header, file.body}, true);
 }
 
 }  // namespace gx::detail

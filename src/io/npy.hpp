@@ -13,6 +13,7 @@ inline constexpr int first_byte = 0x93;
 window read(std::istream& file, dtype type, int rank);
 // bfloat16 and fp8, which NumPy lacks, become float.
 file_contents format(const window& source);
+void save(const std::string& path, const window& source);
 
 // For other formats whose elements are stored alike.
 header header_for(dtype type, std::vector<index_t> extents);

@@ -220,6 +220,11 @@ class cuda_gpu final : public gpu {
     return entry.function;
   }
 
+  bool has_kernel(const std::string& key) override {
+    const std::lock_guard lock(kernels_mutex_);
+    return kernels_.contains(key);
+  }
+
   void encode_tensor_map(void* map, void* matrix, const tensor_map_shape& shape) override {
     const current_context scope(context_);
     std::array<cuuint64_t, 3> extents{};

@@ -99,6 +99,8 @@ class gpu {
   // The memory cache of kernels: `describe` is called only for a key not seen before.
   virtual kernel_handle kernel(const std::string& key,
                                const std::function<compile_request()>& describe) = 0;
+  // Whether it is there, or some thread is compiling it.
+  virtual bool has_kernel(const std::string& key) = 0;
   virtual void encode_tensor_map(void* map, void* matrix, const tensor_map_shape& shape) = 0;
   // The kernel has one parameter, whose bytes are at `arguments`.
   virtual void launch(kernel_handle function, const launch_shape& shape, void* arguments,

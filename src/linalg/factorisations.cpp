@@ -34,7 +34,7 @@ window new_matrix(const window& model, index_t rows, index_t columns) {
 window by_columns(std::string_view name, const term& source, dtype type) {
   const term matrix = source.extents().rank == 1 ? source.as_col() : source;
   check_size(name, matrix.extents());
-  return turned(terms::evaluate(matrix.t(), type));
+  return turned(terms::evaluate_whole(matrix.t(), type));
 }
 
 window like(const shape& right_side, const window& matrix) {

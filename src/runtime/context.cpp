@@ -2,6 +2,7 @@
 
 #include <gx/core/error.hpp>
 #include <gx/detail/offload.hpp>
+#include <gx/distribution.hpp>
 
 #include <fmt/format.h>
 
@@ -22,12 +23,15 @@ std::atomic<const context*> started_default = nullptr;
 context named_context(std::string_view name) {
   if (name == "host") return context::host();
   if (name == "gpu") return context::gpu(0);
+  if (name == "mpi" || name == "mpi:host" || name == "mpi:gpu")
+    return distributed_context(nullptr, nullptr);
   if (name.starts_with("gpu:")) {
     int ordinal = 0;
     const auto [end, status] = std::from_chars(name.data() + 4, name.data() + name.size(), ordinal);
     if (status == std::errc{} && end == name.data() + name.size()) return context::gpu(ordinal);
   }
-  throw_bad_variable("GX_DEVICE", name, "host, gpu or gpu:N");
+  throw_bad_variable("GX_DEVICE", name,
+                     "host, gpu or gpu:N, or on many ranks mpi, mpi:host or mpi:gpu");
 }
 
 context choose_default() {
@@ -62,9 +66,9 @@ const context* current_on(const backend* device) {
 
 }  // namespace
 
-std::optional<std::string> why_no_gpu() {
+std::optional<std::string> why_no_gpu(int ordinal) {
   try {
-    context::gpu(0);
+    context::gpu(ordinal);
     return std::nullopt;
   } catch (const device_error& reason) {
     return reason.what();
@@ -95,8 +99,12 @@ identity context_identity(const backend& device) {
 void report_index_faults(backend& device) { device.faults().report(context_identity(device)); }
 
 context context_access::make(backend& device, void* stream_handle) {
+  return make({&device, device.open_stream(stream_handle)});
+}
+
+context context_access::make(const placement& where) {
   auto state = std::make_shared<context_state>();
-  state->where = {&device, device.open_stream(stream_handle)};
+  state->where = where;
   return context(std::move(state));
 }
 
@@ -162,12 +170,14 @@ void synchronize() { detail::current().synchronize(); }
 statistics stats() {
   const auto& all = detail::counters;
   return {all.launches.get(),        all.syncs.get(),        all.compiles.get(),
-          all.disk_cache_hits.get(), all.bytes_in_use.get(), all.peak_bytes.get()};
+          all.disk_cache_hits.get(), all.bytes_in_use.get(), all.peak_bytes.get(),
+          all.bytes_sent.get()};
 }
 
 void reset_stats() {
   auto& all = detail::counters;
-  for (detail::counter* events : {&all.launches, &all.syncs, &all.compiles, &all.disk_cache_hits})
+  for (detail::counter* events :
+       {&all.launches, &all.syncs, &all.compiles, &all.disk_cache_hits, &all.bytes_sent})
     events->set(0);
   all.peak_bytes.set(all.bytes_in_use.get());
 }

@@ -9,10 +9,13 @@
 
 namespace gx::detail {
 
+struct rank_group;
+
 // A device and one of its streams.
 struct placement {
   backend* device = nullptr;
   stream_pointer queue;
+  rank_group* group = nullptr;  // that shares what is made here
 };
 
 struct context_state {
@@ -22,6 +25,7 @@ struct context_state {
 
 struct context_access {
   static context make(backend& device, void* stream_handle = nullptr);
+  static context make(const placement& where);
   static const context_state& state_of(const context& source) { return *source.state_; }
   static identity identity_of(const context& source) { return source.state_; }
 };
@@ -39,8 +43,8 @@ void report_index_faults(backend& device);
 // The current context, unless that would have to be started.
 std::optional<context> started_context();
 
-// Starts GPU 0, or says why it cannot be used.
-std::optional<std::string> why_no_gpu();
+// Starts the GPU, or says why it cannot be used.
+std::optional<std::string> why_no_gpu(int ordinal = 0);
 
 // That of the current context. Does not start a device.
 precision current_precision();

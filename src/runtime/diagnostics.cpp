@@ -36,11 +36,11 @@ std::string describe_cache() {
   const std::vector<jit::disk_cache::entry> entries = jit::default_disk_cache().entries();
   for (const jit::disk_cache::entry& item : entries) bytes += item.bytes;
   std::filesystem::path existing = absolute(folder);
-  while (access(existing.c_str(), F_OK) != 0 && existing.has_relative_path())
+  while (::access(existing.c_str(), F_OK) != 0 && existing.has_relative_path())
     existing = existing.parent_path();
   return fmt::format(
       "{}, {} entries, {:.1f} MB{}", folder.string(), entries.size(), 1e-6 * double(bytes),
-      access(existing.c_str(), W_OK | X_OK) == 0 ? "" : ", and it cannot be written");
+      ::access(existing.c_str(), W_OK | X_OK) == 0 ? "" : ", and it cannot be written");
 }
 
 }  // namespace

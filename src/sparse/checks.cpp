@@ -9,7 +9,6 @@
 #include "sparse/pattern.hpp"
 
 namespace gx::detail {
-namespace {
 
 void check_index_fits(const sparse_format& format, index_t count, std::string_view what) {
   if (format.index_type == dtype::int64 || count <= std::numeric_limits<std::int32_t>::max())
@@ -18,8 +17,6 @@ void check_index_fits(const sparse_format& format, index_t count, std::string_vi
       "{}: {} {} are too many for 32-bit indices; give it int64_t as its second template argument",
       format.name, count, what));
 }
-
-}  // namespace
 
 void check_sparse_extents(const sparse_format& format, index_t rows, index_t columns) {
   constexpr index_t max_block = 1 << 15;  // so that offsets within a block are ints

@@ -47,8 +47,8 @@ sparse_matrix sparse_matrix::from_arrays(const sparse_format& format, index_t ro
                                          std::span<const index_t> indices, host_elements values) {
   const host_pattern source{rows, columns, format.block, offsets, indices};
   check_pattern(format, source, values.count);
-  return {std::make_shared<sparse_pattern>(source, format.index_type, window{}),
-          upload_elements({}, format.value_type, {1, {index_t(values.count)}}, values.first)};
+  const auto pattern = std::make_shared<sparse_pattern>(source, format.index_type, window{});
+  return {pattern, pattern->uploaded_values(format.value_type, values.first)};
 }
 
 sparse_matrix sparse_matrix::from_triplets(const sparse_format& format, index_t rows,
@@ -115,12 +115,12 @@ sparse_matrix sparse_matrix::transferred(const context& destination) const {
   pattern->check_unchanged();
   const std::vector<index_t> host_offsets = download_indices(pattern->offsets);
   const std::vector<index_t> host_indices = download_indices(pattern->indices);
-  window moved = transfer(values, destination);
+  const window moved = transfer(values, destination);
   const context_scope scope(destination);
-  return {std::make_shared<sparse_pattern>(
-              host_pattern{pattern->rows, pattern->columns, block(), host_offsets, host_indices},
-              pattern->offsets.type, window{}),
-          std::move(moved)};
+  const auto copy = std::make_shared<sparse_pattern>(
+      host_pattern{pattern->rows, pattern->columns, block(), host_offsets, host_indices},
+      pattern->offsets.type, window{});
+  return {copy, is_split(moved) ? copy->values_from(moved) : moved};
 }
 
 window sparse_matrix::to_dense() const {
@@ -130,8 +130,7 @@ window sparse_matrix::to_dense() const {
 window sparse_matrix::diagonal() const {
   if (!pattern) return values;
   const sparse_pattern& selector = pattern->diagonal_selector();
-  const window ones =
-      allocate_beside(selector.offsets, values.type, selector.indices.where.extents);
+  const window ones = selector.new_values(values.type);
   assign(ones, formula_of(scalar_node<bool>(true)));
   const auto record = [&](recording& out) {
     value_id stored = record_input(out, values, version_of(values));

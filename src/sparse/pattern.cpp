@@ -7,16 +7,19 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/sparse_schedule.hpp"
+#include "runtime/distributed/sparse_share.hpp"
 
 namespace gx::detail {
 namespace {
 
-window upload_indices(const window& model, dtype type, std::span<const index_t> indices) {
-  const shape extents{1, {std::ssize(indices)}};
-  if (type == dtype::int64) return upload_elements(model, type, extents, indices.data());
-  const std::vector<std::int32_t> narrowed(indices.begin(), indices.end());
-  return upload_elements(model, type, extents, narrowed.data());
+window filled(window destination, std::span<const index_t> indices) {
+  if (destination.type == dtype::int64) {
+    copy_from_host(destination, indices.data(), indices.size());
+  } else {
+    const std::vector<std::int32_t> narrowed(indices.begin(), indices.end());
+    copy_from_host(destination, narrowed.data(), narrowed.size());
+  }
+  return destination;
 }
 
 // A counting sort, which keeps the entries of each column in the order of their rows.
@@ -68,17 +71,46 @@ std::unique_ptr<sparse_pattern> selecting_the_diagonal(const sparse_pattern& sou
 sparse_pattern::sparse_pattern(const host_pattern& source, dtype index_type, const window& model,
                                std::span<const index_t> value_order, const window* given_offsets,
                                const window* given_indices)
-    : rows(source.rows),
-      columns(source.columns),
-      block(source.block),
-      offsets(given_offsets ? *given_offsets : upload_indices(model, index_type, source.offsets)),
-      indices(given_indices ? *given_indices : upload_indices(model, index_type, source.indices)),
-      order(upload_indices(offsets, index_type, value_order)),
-      offsets_version(version_of(offsets)),
-      indices_version(version_of(indices)) {
-  const sparse_schedule schedule(source.offsets);
-  tiles = upload_indices(offsets, index_type, schedule.tiles);
-  pieces = upload_indices(offsets, index_type, schedule.pieces);
+    : rows(source.rows), columns(source.columns), block(source.block) {
+  // What is new needs no replaying, and a pattern must be complete before any kernel can read it.
+  const capture_pause not_replayed;
+  const auto uploaded = [&](const window& beside, std::span<const index_t> list) {
+    return filled(allocate_beside(beside, index_type, {1, {std::ssize(list)}}), list);
+  };
+  const auto for_entries = [&](std::span<const index_t> list) {
+    return filled(allocate_for_entries(offsets, index_type, std::ssize(list), 1), list);
+  };
+  const bool is_shared =
+      given_offsets == nullptr && splits_pattern(model, std::ssize(source.indices) * block * block);
+  offsets = is_shared ? filled(allocate_split_offsets(model, index_type, source, value_order),
+                               source.offsets)
+            : given_offsets != nullptr ? *given_offsets
+                                       : uploaded(model, source.offsets);
+  indices = given_indices != nullptr ? *given_indices : for_entries(source.indices);
+  order = for_entries(value_order);
+  offsets_version = version_of(offsets);
+  indices_version = version_of(indices);
+  // Each rank has a schedule for its own rows instead.
+  const sparse_schedule schedule(is_shared ? source.offsets.first(1) : source.offsets);
+  tiles = uploaded(offsets, schedule.tiles);
+  pieces = uploaded(offsets, schedule.pieces);
+}
+
+window sparse_pattern::new_values(dtype type) const {
+  return allocate_for_entries(offsets, type, indices.where.extents[0], block * block);
+}
+
+window sparse_pattern::values_from(const window& source) const {
+  window values = new_values(source.type);
+  assign(values, formula_of(source));
+  return values;
+}
+
+window sparse_pattern::uploaded_values(dtype type, const void* host) const {
+  const capture_pause not_replayed;
+  window values = new_values(type);
+  copy_from_host(values, host, std::size_t(values.where.extents.size()));
+  return values;
 }
 
 void sparse_pattern::check_unchanged() const {
@@ -117,7 +149,6 @@ std::vector<index_t> download_indices(const window& source) {
 }
 
 window upload_elements(const window& model, dtype type, const shape& extents, const void* host) {
-  // What is new needs no replaying, and a pattern must be complete before any kernel can read it.
   const capture_pause not_replayed;
   window result = allocate_beside(model, type, extents);
   copy_from_host(result, host, std::size_t(extents.size()));

@@ -6,16 +6,9 @@
 #include <mutex>
 #include <vector>
 
-namespace gx::detail {
+#include "core/sparse_schedule.hpp"
 
-// Offsets and indices count blocks, and rows and columns count elements.
-struct host_pattern {
-  index_t rows = 0;
-  index_t columns = 0;
-  index_t block = 1;
-  std::span<const index_t> offsets;
-  std::span<const index_t> indices;
-};
+namespace gx::detail {
 
 // Its arrays are on the device, and of the index type.
 struct sparse_pattern {
@@ -29,8 +22,14 @@ struct sparse_pattern {
   window tiles, pieces;  // see sparse_schedule.hpp
   // Of a pattern that is derived from another: which block of the values each entry is.
   window order;
+  window triplet_places;  // among the values, if it was made from triplets on the device
   // A wrapped array may belong to a tensor, which could be written.
   std::uint64_t offsets_version, indices_version;
+
+  // Among ranks, these lie as the entries do. The first are uninitialised.
+  window new_values(dtype type) const;
+  window values_from(const window& source) const;
+  window uploaded_values(dtype type, const void* host) const;
 
   void check_unchanged() const;
   // These are worked out on first use. The transpose's blocks are to be transposed too.
@@ -45,6 +44,7 @@ struct sparse_pattern {
   mutable std::unique_ptr<sparse_pattern> transposed_, diagonal_selector_;
 };
 
+void check_index_fits(const sparse_format& format, index_t count, std::string_view what);
 // Throws unless the sizes suit the format, and the offsets would fit the host's memory.
 void check_sparse_extents(const sparse_format& format, index_t rows, index_t columns);
 // Throws an error that names the first row or entry at fault.

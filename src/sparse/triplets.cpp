@@ -140,8 +140,8 @@ sparse_matrix compress(const sparse_format& format, const shape& extents,
       static_cast<T*>(sums.data())[entry * block * block + within] +=
           static_cast<const T*>(values)[number];
     }
-    return {std::make_shared<sparse_pattern>(pattern, format.index_type, model),
-            upload_elements(model, format.value_type, sums.where.extents, sums.data())};
+    const auto made = std::make_shared<sparse_pattern>(pattern, format.index_type, model);
+    return {made, made->uploaded_values(format.value_type, sums.data())};
   });
 }
 

@@ -1,7 +1,7 @@
 // The GPU back end on a fake driver: the order of work on streams, and the driver's failures. Each
 // test needs a process of its own.
+#include <gx/distribution.hpp>
 #include <gx/gx.hpp>
-#include <gx/mpi.hpp>
 
 #include <gtest/gtest.h>
 

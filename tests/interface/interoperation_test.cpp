@@ -1,8 +1,8 @@
 // Eigen, DLPack and large transfers. ways_in/own_kernels.cu has CUDA's types and its mdspan.
+#include <gx/distribution.hpp>
 #include <gx/dlpack.hpp>
 #include <gx/eigen.hpp>
 #include <gx/mdspan.hpp>
-#include <gx/mpi.hpp>
 
 #include <Eigen/Householder>
 #include <numeric>

@@ -4,27 +4,27 @@
 namespace gx::testing {
 namespace {
 
-index_t left(index_t i, index_t k) { return (i * 5 + k * k + i / 7) % 13 - 6; }
-index_t right(index_t j, index_t k) { return (j * j + 3 * k + j * k) % 17 - 8; }
+index_t left_at(index_t i, index_t k) { return (i * 5 + k * k + i / 7) % 13 - 6; }
+index_t right_at(index_t j, index_t k) { return (j * j + 3 * k + j * k) % 17 - 8; }
 
 template <class Term, class Combine = std::plus<>>
 auto folded(index_t depth, Term term, Combine combine = {}) {
   return [=](index_t i, index_t j) {
-    index_t total = term(left(i, 0), right(j, 0));
-    for (index_t k = 1; k < depth; ++k) total = combine(total, term(left(i, k), right(j, k)));
+    index_t total = term(left_at(i, 0), right_at(j, 0));
+    for (index_t k = 1; k < depth; ++k) total = combine(total, term(left_at(i, k), right_at(j, k)));
     return total;
   };
 }
 
 template <class T>
 void check_pairs(index_t rows, index_t cols, index_t depth) {
-  const matrix<T> x(rows, depth, tabulate(rows, depth, left));
-  const matrix<T> y(cols, depth, tabulate(cols, depth, right));
+  const matrix<T> x(rows, depth, tabulate(rows, depth, left_at));
+  const matrix<T> y(cols, depth, tabulate(cols, depth, right_at));
   const auto distances = sum(abs(expand_dims(x, axis(1)) - y), axis(2));
   EXPECT_TRUE(plan_mentions(distances, "tiles of"));
   const auto distance = folded(depth, [](index_t a, index_t b) { return std::abs(a - b); });
   EXPECT_TRUE(holds(distances + y.col(0), tabulate(rows, cols, [&](index_t i, index_t j) {
-                      return distance(i, j) + right(j, 0);
+                      return distance(i, j) + right_at(j, 0);
                     })));
 
   const matrix<T> turned = eval(y.t() + 0);
@@ -38,7 +38,7 @@ void check_pairs(index_t rows, index_t cols, index_t depth) {
   EXPECT_TRUE(holds(places, tabulate(rows, cols, [&](index_t i, index_t j) {
                       const index_t best = shortest(i, j);
                       index_t k = 0;
-                      while (left(i, k) + right(j, k) != best) ++k;
+                      while (left_at(i, k) + right_at(j, k) != best) ++k;
                       return k;
                     })));
 }
@@ -52,8 +52,8 @@ TEST(TiledReductions, OfFewRows) { check_pairs<float>(16, 4500, 200); }
 TEST(NestedReductions, FindNearestNeighboursWithoutTheirDistances) {
   constexpr index_t count = 1100, others = 1000;
   for (const index_t depth : {3, 7}) {
-    const matrix<float> x(count, depth, tabulate(count, depth, left));
-    const matrix<float> y(others, depth, tabulate(others, depth, right));
+    const matrix<float> x(count, depth, tabulate(count, depth, left_at));
+    const matrix<float> y(others, depth, tabulate(others, depth, right_at));
     const auto nearest = min(sum(square(expand_dims(x, axis(1)) - y), axis(2)), axis(1));
     EXPECT_EQ(explain(nearest, target("sm_90")).steps(), 1U);
     const auto squared = folded(depth, [](index_t a, index_t b) { return (a - b) * (a - b); });
@@ -67,20 +67,19 @@ TEST(NestedReductions, FindNearestNeighboursWithoutTheirDistances) {
 
 TEST(NestedReductions, KeepAShortAxisOfResults) {
   constexpr index_t count = 2500;
-  const matrix<float> x(count, 3, tabulate(count, 3, left));
+  const matrix<float> x(count, 3, tabulate(count, 3, left_at));
   const auto apart = expand_dims(x, axis(0)) - expand_dims(x, axis(1));
   const auto pull = sum(mul(apart, max(abs(apart), axis(2), keepdims)), axis(1));
   EXPECT_TRUE(plan_mentions(pull, "tiles of"));
-  EXPECT_TRUE(holds(pull, tabulate(count, 3, [](index_t i, index_t c) {
-                      index_t total = 0;
-                      for (index_t j = 0; j < count; ++j) {
-                        const auto gap = [&](index_t k) {
-                          return std::abs(left(j, k) - left(i, k));
-                        };
-                        total += (left(j, c) - left(i, c)) * std::max({gap(0), gap(1), gap(2)});
-                      }
-                      return total;
-                    })));
+  EXPECT_TRUE(
+      holds(pull, tabulate(count, 3, [](index_t i, index_t c) {
+              index_t total = 0;
+              for (index_t j = 0; j < count; ++j) {
+                const auto gap = [&](index_t k) { return std::abs(left_at(j, k) - left_at(i, k)); };
+                total += (left_at(j, c) - left_at(i, c)) * std::max({gap(0), gap(1), gap(2)});
+              }
+              return total;
+            })));
 }
 
 template <class T>

@@ -5,13 +5,13 @@
 namespace gx::testing {
 namespace {
 
-matrix<bfloat16> small_integers(unsigned seed, index_t rows, index_t cols) {
+matrix<bfloat16> small_factors(unsigned seed, index_t rows, index_t cols) {
   return rng(seed).integers<int>({rows, cols}, -2, 3);
 }
 
 TEST(Products, InASumAreJoinedWhereTheyAreShallow) {
-  const auto a = small_integers(1, 2500, 16), b = small_integers(2, 16, 2000),
-             c = small_integers(3, 2500, 7), d = small_integers(4, 7, 2000);
+  const auto a = small_factors(1, 2500, 16), b = small_factors(2, 16, 2000),
+             c = small_factors(3, 2500, 7), d = small_factors(4, 7, 2000);
   const auto formula = a * b + b.row(0) - c * d;
   EXPECT_TRUE(plan_mentions(formula, "depth 23"));
   EXPECT_TRUE(all_of(formula == eval(a * b) + b.row(0) - eval(c * d)).item());
@@ -20,8 +20,8 @@ TEST(Products, InASumAreJoinedWhereTheyAreShallow) {
 constexpr std::string_view as_twins = "one kernel for this product and the next";
 
 TEST(Products, WithOneLeftOperandShareAKernel) {
-  const auto x = small_integers(1, 1500, 200), extra = small_integers(2, 1500, 1000);
-  const auto a = small_integers(3, 200, 1000), b = small_integers(4, 200, 1000);
+  const auto x = small_factors(1, 1500, 200), extra = small_factors(2, 1500, 1000);
+  const auto a = small_factors(3, 200, 1000), b = small_factors(4, 200, 1000);
   const auto gated = mul(relu(x * a + a.row(0)), x * b - b.row(1)) + extra;
   EXPECT_TRUE(plan_mentions(gated, as_twins));
   EXPECT_EQ(explain(gated, target("sm_90")).temporary_bytes(), 0U);
@@ -35,9 +35,9 @@ TEST(Products, WithOneLeftOperandShareAKernel) {
 }
 
 TEST(Products, StayApartWhereTheSecondOverwritesAnOperandOfTheFirst) {
-  const auto x = small_integers(1, 2048, 64), b = small_integers(2, 64, 2048);
+  const auto x = small_factors(1, 2048, 64), b = small_factors(2, 64, 2048);
   for (const bool is_first : {true, false}) {
-    matrix<bfloat16> whole = small_integers(3, 2048, 2048);
+    matrix<bfloat16> whole = small_factors(3, 2048, 2048);
     const auto a = whole(range(0, 64), all);
     const auto formula = is_first ? mul(x * a, x * b(all, all)) : mul(x * b(all, all), x * a);
     const matrix<bfloat16> expected = formula;

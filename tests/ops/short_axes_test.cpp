@@ -4,11 +4,11 @@
 namespace gx::testing {
 namespace {
 
-index_t element(index_t i, index_t j) { return (i * 7 + j * j + i / 9) % 11 - 5; }
+index_t element_at(index_t i, index_t j) { return (i * 7 + j * j + i / 9) % 11 - 5; }
 
 template <class T>
 matrix<T> sample(index_t rows, index_t cols) {
-  return matrix<T>(rows, cols, tabulate(rows, cols, element));
+  return matrix<T>(rows, cols, tabulate(rows, cols, element_at));
 }
 
 ::testing::AssertionResult takes_short_rows(const expression auto& formula) {
@@ -21,7 +21,7 @@ void check_short_rows(index_t rows, index_t cols) {
   std::vector<double> sums(rows), largest(rows, -infinity), places(rows), running;
   for (index_t i = 0; i < rows; ++i) {
     for (index_t j = 0; j < cols; ++j) {
-      const auto value = double(element(i, j));
+      const auto value = double(element_at(i, j));
       running.push_back(sums[i] += value);
       if (value > largest[i]) std::tie(largest[i], places[i]) = std::pair(value, double(j));
     }
@@ -33,17 +33,17 @@ void check_short_rows(index_t rows, index_t cols) {
   const auto shifted = x - max(x, axis(1), keepdims);
   EXPECT_TRUE(holds(shifted + sum(shifted, axis(1), keepdims) + x.row(0),
                     tabulate(rows, cols, [&](index_t i, index_t j) {
-                      return double(element(i, j) + element(0, j)) + sums[i] -
+                      return double(element_at(i, j) + element_at(0, j)) + sums[i] -
                              double(cols + 1) * largest[i];
                     })));
   matrix<T> turned(cols, rows), back(rows, cols);
   turned = x.t();
   EXPECT_TRUE(
-      holds(turned, tabulate(cols, rows, [](index_t j, index_t i) { return element(i, j); })));
+      holds(turned, tabulate(cols, rows, [](index_t j, index_t i) { return element_at(i, j); })));
   back = turned.t();
   back += as_col(x.col(1));
   EXPECT_TRUE(holds(back, tabulate(rows, cols, [](index_t i, index_t j) {
-                      return element(i, j) + element(i, 1);
+                      return element_at(i, j) + element_at(i, 1);
                     })));
 }
 
@@ -60,7 +60,8 @@ TEST(ShortRows, MayComeInBatchesThatAreNotContiguous) {
   EXPECT_TRUE(takes_short_rows(running));
   EXPECT_TRUE(holds(running, tabulate(2 * (rows - 1), 3, [](index_t line, index_t j) {
                       const index_t i = line < rows - 1 ? line : line + rows + 1;
-                      return element(i, 0) + (j > 0) * element(i, 1) + (j > 1) * element(i, 2);
+                      return element_at(i, 0) + (j > 0) * element_at(i, 1) +
+                             (j > 1) * element_at(i, 2);
                     })));
 }
 
@@ -69,7 +70,7 @@ TEST(ShortRows, TimesATinyMatrixAreElementwise) {
   EXPECT_TRUE(takes_short_rows(points * turn + 1));
   EXPECT_TRUE(holds(points * turn + 1, tabulate(90001, 3, [](index_t i, index_t j) {
                       index_t total = 1;
-                      for (index_t k = 0; k < 3; ++k) total += element(i, k) * element(k, j);
+                      for (index_t k = 0; k < 3; ++k) total += element_at(i, k) * element_at(k, j);
                       return total;
                     })));
 }

@@ -227,7 +227,7 @@ class random_program {
 
 // The host needs no compiler, so it can afford many more programs.
 unsigned programs_for_each_seed() {
-  return has_real_gpu() ? 2 : current_context().is_gpu() ? 1 : 150;
+  return has_real_gpu() ? 2 : current_context().is_gpu() ? 1 : 150 / current_context().ranks();
 }
 
 class RandomPrograms : public ::testing::TestWithParam<unsigned> {};

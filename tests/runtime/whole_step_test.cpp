@@ -132,6 +132,54 @@ TEST(Capture, RepeatsSoManyTimesOrUntilDone) {
   EXPECT_TRUE(throws<argument_error>([&] { step(-1); }, {"-1"}));
 }
 
+TEST(Capture, KeepsAPointwiseIterationInRegistersAcrossReplays) {
+  vector<double> x = linspace<double>(0.1, 0.9, 1000), one_by_one = x;
+  scalar<int> count;
+  const auto step = capture([&] { x = 3.9 * mul(x, 1 - x); });
+  const auto counted = capture([&] {
+    count += 1;
+    one_by_one = 3.9 * mul(one_by_one, 1 - one_by_one);
+  });
+  for (int i = 0; i < 100; ++i) counted();
+  reset_stats();
+  step(100);
+  EXPECT_LE(stats().launches, 10);
+  // The map is chaotic, so any other rounding would show.
+  EXPECT_TRUE(holds(x, values(one_by_one)));
+  counted(37);
+  capture([&] { counted(20); })(2);
+  EXPECT_EQ(count.item(), 177);
+}
+
+TEST(Capture, RepeatsStencilsAndChecksIndicesAsTheLoopWould) {
+  vector<double> u = sin(arange<double>(50)), expected = u;
+  scalar<int> place;
+  scalar<double> picked;
+  const auto relax = [](vector<double>& v) {
+    v(range(1, end - 1)) = 0.5 * (v(range(0, end - 2)) + v(range(2, end)));
+    v(0) = sum(v) / 64;
+  };
+  for (int i = 0; i < 41; ++i) relax(expected);
+  capture([&] { relax(u); })(41);
+  EXPECT_TRUE(near(values(u), values(expected), 1e-12, 1e-15));
+  const auto walk =
+      capture([&] { tie(picked, place) = results(picked + take(u, place, axis(0)), place + 1); });
+  walk(50);
+  EXPECT_NEAR(picked.item(), sum(u).item(), 1e-12);
+  EXPECT_TRUE(throws<argument_error>([&] { walk(32), picked.item(); }, {"out of range"}));
+}
+
+TEST(Capture, SharesOneArenaBetweenItsStatements) {
+  vector<float> x(1 << 16);
+  const std::int64_t before = stats().bytes_in_use;
+  const auto step = capture([&] {
+    for (int i = 0; i < 40; ++i) x(range(1, end)) = x(range(0, end - 1)) + 1;
+  });
+  EXPECT_LE(stats().bytes_in_use - before, 4 * x.size() + 1024);
+  step();
+  EXPECT_EQ(x(end - 1).item(), 40);
+}
+
 TEST(Capture, DrawsWhatTheLoopWouldDraw) {
   const auto run = [](bool captures) {
     rng generator(7);

@@ -1,10 +1,10 @@
 // What the pieces of code in the manual take for granted. See scripts/check_docs.py.
 #pragma once
 
+#include <gx/distribution.hpp>
 #include <gx/dlpack.hpp>
 #include <gx/eigen.hpp>
 #include <gx/gx.hpp>
-#include <gx/mpi.hpp>
 
 #include <iostream>
 

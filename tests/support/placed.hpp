@@ -65,6 +65,10 @@ class placed {
   }
 
   matrix_view<T> view() {
+    if (detail::window whole = detail::access::window_of(buffer_); is_split(whole)) {
+      whole.where = {{2, {rows_, cols_}}, {row_stride_, col_stride_}, first_};
+      return detail::access::make<matrix_view<T>>(whole);
+    }
     return wrap(buffer_.data() + first_, {rows_, cols_}, {row_stride_, col_stride_});
   }
   // As it was made.

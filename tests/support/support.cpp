@@ -2,6 +2,8 @@
 // --compile=sm_90, NVRTC compiles the kernels, and the host computes the results.
 #include "support/support.hpp"
 
+#include <gx/distribution.hpp>
+
 #include <unistd.h>
 
 #include <cmath>
@@ -25,7 +27,9 @@ context twin(const detail::backend_options& options) {
     twins.push_back(has_real_gpu() ? detail::make_gpu_backend(0, options)
                                    : detail::make_host_backend(options));
   }
-  return detail::context_access::make(*twins.back());
+  const context made = detail::context_access::make(*twins.back());
+  const bool has_ranks = detail::environment_variable("GX_DEVICE").value_or("").starts_with("mpi");
+  return has_ranks ? detail::distributed_context(nullptr, &made) : made;
 }
 
 std::filesystem::path scratch_root() {

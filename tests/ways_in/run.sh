@@ -63,9 +63,10 @@ case $way in
     make
     ;;
   subdirectory)
-    # With the same flags as the main build, ccache has the library's objects.
-    flags=$(sed -n 's/^\(GX_WARNINGS_AS_ERRORS\|CMAKE_CXX_COMPILER_LAUNCHER\):[A-Z]*=/-D\1=/p' "$build/CMakeCache.txt")
-    make -DGX="$source" -DCMAKE_BUILD_TYPE=Release $flags
+    # FetchContent, below, builds and runs all of a subdirectory. This one has g++ and the toolkit.
+    configure -DGX="$source" -DCMAKE_BUILD_TYPE=Release
+    cmake --build out --target CMakeFiles/dense_layer.dir/dense_layer.cpp.o
+    exit
     ;;
   fetch_content)
     # This is also the build by clang, and the one without the CUDA toolkit.

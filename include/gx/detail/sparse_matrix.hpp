@@ -25,6 +25,8 @@ struct host_elements {
 
 namespace isolated {
 
+struct blas_argument;
+
 struct sparse_matrix {
   std::shared_ptr<const sparse_pattern> pattern;  // null for 0 x 0
   window values;                                  // a contiguous vector
@@ -36,9 +38,24 @@ struct sparse_matrix {
   static sparse_matrix from_triplets(const sparse_format& format, index_t rows, index_t columns,
                                      std::span<const index_t> row_indices,
                                      std::span<const index_t> column_indices, host_elements values);
+  static sparse_matrix from_device_triplets(const sparse_format& format, index_t rows,
+                                            index_t columns, const blas_argument& row_indices,
+                                            const blas_argument& column_indices,
+                                            const blas_argument& values);
+  static sparse_matrix from_diagonal(const sparse_format& format, const blas_argument& diagonal);
   static sparse_matrix from_dense(const sparse_format& format, const window& dense);
   static sparse_matrix wrap(const sparse_format& format, index_t rows, index_t columns,
                             const window& offsets, const window& indices, const window& values);
+
+  static sparse_matrix sum(const sparse_format& format, const sparse_matrix& a,
+                           const sparse_matrix& b);
+  static sparse_matrix difference(const sparse_format& format, const sparse_matrix& a,
+                                  const sparse_matrix& b);
+  static sparse_matrix product(const sparse_format& format, const sparse_matrix& a,
+                               const sparse_matrix& b);
+  // By one factor, or by one for each index along the axis. The pattern is shared.
+  sparse_matrix scaled(dtype type, const blas_argument& factors, int axis = 0) const;
+  void reassemble(const blas_argument& triplet_values) const;
 
   // Assignment. A matrix that is held keeps its storage if the pattern stays the same.
   void take_over(const sparse_matrix& other) noexcept;
@@ -51,6 +68,8 @@ struct sparse_matrix {
   // Shares the values.
   sparse_matrix transposed() const;
   sparse_matrix converted(const sparse_format& format) const;
+  // The same, but it shares whatever is in that format already.
+  sparse_matrix in_format(const sparse_format& format) const;
   sparse_matrix cloned() const { return {pattern, clone(values), is_conjugated}; }
   sparse_matrix transferred(const context& destination) const;
   window to_dense() const;

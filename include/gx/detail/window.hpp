@@ -28,9 +28,27 @@ struct window {
   window mapped(const index_map& map) const { return {owner, base, type, apply(map, where)}; }
 };
 
+// Whether each rank has only a part of the storage, whose addresses are then no memory.
+inline bool is_split(const window& elements) {
+  return reinterpret_cast<std::intptr_t>(elements.base) < 0;
+}
+[[noreturn]] void refuse_split_data(const window& elements);
+inline void* checked_data(const window& elements) {
+  if (is_split(elements)) refuse_split_data(elements);
+  return elements.data();
+}
+
+enum class spread_kind : std::uint8_t { by_size, whole, split };
+
+// How a new tensor is to lie among the ranks of a distributed context.
+struct spread {
+  spread_kind kind = spread_kind::by_size;
+  index_t axis = 0;
+};
+
 // Uninitialised, on the current context's device.
-window allocate(dtype type, const shape& extents, storage_order order);
-// Uninitialised and row-major, on the device of `model`.
+window allocate(dtype type, const shape& extents, storage_order order, spread wanted = {});
+// Uninitialised, row-major and whole, on the device of `model`.
 window allocate_beside(const window& model, dtype type, const shape& extents);
 // Row-major and on the host, at once even inside a capture.
 window host_zeros(dtype type, const shape& extents);

@@ -1,6 +1,7 @@
 // Sparse matrices in compressed rows: of single elements (CSR), or of square blocks (BSR).
 #pragma once
 
+#include <gx/blas/parameters.hpp>
 #include <gx/detail/sparse_matrix.hpp>
 #include <gx/expr.hpp>
 #include <gx/tensor.hpp>
@@ -76,6 +77,18 @@ class contiguous {
 
 using index_list = const contiguous<index_t>&;
 
+template <class E>
+concept index_vector = expression<E> && rank_of<E>
+== 1 && of_integers<E>;
+
+namespace isolated {
+struct scaling_marker {};
+}  // namespace isolated
+
+// A sparse matrix times scalars or diagonal matrices, whose values have not been computed.
+template <class S>
+concept sparse_scaling = std::is_base_of_v<scaling_marker, std::remove_cvref_t<S>>;
+
 namespace isolated {
 
 // What CSR and BSR matrices share. Copies are deep, but the pattern never changes, so it is shared.
@@ -107,6 +120,9 @@ class compressed_rows : public sparse_view<T> {
   vector_view<const T> values() const {
     return access::make<vector_view<const T>>(this->parts_.values);
   }
+  /// New values for the triplets that it was made from, in their order. Those must have been
+  /// tensors.
+  void reassemble(const input<1>& triplet_values) { this->parts_.reassemble(triplet_values.value); }
 
  protected:
   explicit compressed_rows(sparse_matrix parts) : base(access{}, std::move(parts)) {}
@@ -114,12 +130,22 @@ class compressed_rows : public sparse_view<T> {
   template <class Other>
   static sparse_matrix made_from(const Other& source, const sparse_format& format) {
     check_conversion<T, typename Other::value_type>();
-    if constexpr (expression<Other>) {
+    if constexpr (sparse_scaling<Other>) {
+      return source.evaluated().in_format(format);
+    } else if constexpr (expression<Other>) {
       static_assert(rank_of<Other> == 2, "a sparse matrix is made from a matrix");
       return sparse_matrix::from_dense(format, materialized(source));
     } else {
       return access::parts_of(source).converted(format);
     }
+  }
+
+  template <class Values>
+  static sparse_matrix assembled(const sparse_format& format, index_t rows, index_t cols,
+                                 const auto& i, const auto& j, const Values& values) {
+    check_conversion<T, Values>();
+    return sparse_matrix::from_device_triplets(format, rows, cols, blas_argument(i),
+                                               blas_argument(j), input<1>(values).value);
   }
 
  private:
@@ -135,7 +161,7 @@ template <class S>
 concept sparse_operand = std::derived_from<S, sparse_view<typename S::value_type>>;
 
 template <class S>
-concept dense_or_sparse = expression<S> || sparse_operand<S>;
+concept dense_or_sparse = expression<S> || sparse_operand<S> || sparse_scaling<S>;
 
 }  // namespace detail
 
@@ -154,12 +180,19 @@ class csr_matrix : public detail::compressed_rows<T, Index> {
       : base(parts::from_arrays(format(), rows, cols, row_offsets, columns, values)) {}
   /// From a dense matrix, without its zeros, or from any sparse one, with all that it stores.
   template <detail::dense_or_sparse Source>
-  explicit csr_matrix(const Source& source) : base(base::made_from(source, format())) {}
+  explicit(!detail::sparse_scaling<Source>) csr_matrix(const Source& source)
+      : base(base::made_from(source, format())) {}
 
   /// From host ranges in any order. The result has sorted columns and no duplicates.
   static csr_matrix from_triplets(index_t rows, index_t cols, detail::index_list i,
                                   detail::index_list j, const detail::contiguous<T>& values) {
     return {detail::access{}, parts::from_triplets(format(), rows, cols, i, j, values)};
+  }
+  /// From vectors on a device, where the matrix then lives. See `reassemble`.
+  static csr_matrix from_triplets(index_t rows, index_t cols, const detail::index_vector auto& i,
+                                  const detail::index_vector auto& j,
+                                  const expression auto& values) {
+    return {detail::access{}, base::assembled(format(), rows, cols, i, j, values)};
   }
   /// Over contiguous arrays on the device, which are not copied. Only the values may change.
   static csr_matrix wrap(index_t rows, index_t cols, const vector_view<const Index>& row_offsets,
@@ -203,6 +236,12 @@ class bsr_matrix : public detail::compressed_rows<T, Index> {
                                   detail::index_list i, detail::index_list j,
                                   const detail::contiguous<T>& values) {
     return {detail::access{}, parts::from_triplets(format(block_size), rows, cols, i, j, values)};
+  }
+  static bsr_matrix from_triplets(index_t rows, index_t cols, index_t block_size,
+                                  const detail::index_vector auto& i,
+                                  const detail::index_vector auto& j,
+                                  const expression auto& values) {
+    return {detail::access{}, base::assembled(format(block_size), rows, cols, i, j, values)};
   }
   static bsr_matrix wrap(index_t rows, index_t cols, index_t block_size,
                          const vector_view<const Index>& row_offsets,

@@ -23,11 +23,24 @@ struct sparse_product_tag : typed<T, Rank> {
   }
 };
 
-// What `alpha * S` is, until a dense operand follows.
+// What `alpha * S` is, until a dense operand follows or it becomes a matrix.
 template <class Scalar, class T>
-struct scaled_sparse {
+struct scaled_sparse : scaling_marker {
+  using value_type = value_t<decltype(mul(std::declval<Scalar>(), std::declval<vector<T>>()))>;
+
   Scalar scale;
   sparse_view<T> unscaled;
+
+  index_t rows() const { return unscaled.rows(); }
+  index_t cols() const { return unscaled.cols(); }
+  index_t nnz() const { return unscaled.nnz(); }
+  matrix<value_type> to_dense() const {
+    return access::make<matrix<value_type>>(evaluated().to_dense());
+  }
+  sparse_matrix evaluated() const {
+    return access::parts_of(unscaled).scaled(dtype_of<value_type>,
+                                             blas_argument(as_expression<value_type>(scale)));
+  }
 
   template <expression E>
   friend auto operator*(const scaled_sparse& left, const E& right) {
@@ -75,14 +88,14 @@ auto operator*(const E& left, const sparse_view<T>& right) {
   return matmul(left, right);
 }
 
-/// For `alpha * S * x`. To scale the matrix itself, write `S.values() *= alpha`.
+/// For `alpha * S * x`, or for a new matrix with the same pattern.
 template <class T, detail::number Scalar>
 auto operator*(const Scalar& scale, const sparse_view<T>& source) {
   if constexpr (expression<Scalar>) {
     using node = std::remove_cvref_t<decltype(detail::to_node(scale))>;
-    return detail::scaled_sparse<node, T>{detail::to_node(scale), source};
+    return detail::scaled_sparse<node, T>{{}, detail::to_node(scale), source};
   } else {
-    return detail::scaled_sparse<Scalar, T>{scale, source};
+    return detail::scaled_sparse<Scalar, T>{{}, scale, source};
   }
 }
 

@@ -19,8 +19,7 @@ inline constexpr std::string_view vector =
     "a matrix times a vector would compute it again for every row";
 inline constexpr std::string_view sliding =
     "sliding windows would compute it again for each of them";
-inline constexpr std::string_view taken =
-    "its user gathers from memory, as take, roll and concat do";
+inline constexpr std::string_view taken = "its user picks from memory, as take, roll and concat do";
 inline constexpr std::string_view index = "take checks its indices, so they must be complete";
 inline constexpr std::string_view solved = "solve reads its matrix from memory";
 inline constexpr std::string_view right_sides = "solve reads a batch's right sides from memory";

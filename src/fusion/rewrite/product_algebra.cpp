@@ -13,11 +13,6 @@ const ir::product* as_product(const ir::node& item) {
   return item.type == dtype::boolean ? nullptr : item.does.get<ir::product>();
 }
 
-bool applies(const ir::node& item, operation code) {
-  const auto* const applying = item.does.get<ir::elementwise>();
-  return applying != nullptr && applying->code == code;
-}
-
 ir::value converted(rewriting& state, ir::value source, dtype type) {
   if (state[source].type == type) return source;
   return state.built.add(

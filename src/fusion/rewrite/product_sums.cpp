@@ -68,10 +68,6 @@ std::optional<ir::value> joined(rewriting& state, ir::value first, ir::value sec
   return state.built.add(product);
 }
 
-bool applies(const ir::node& item, operation code) {
-  return item.does.is<ir::elementwise>() && item.does.get<ir::elementwise>()->code == code;
-}
-
 bool comes_from_product(const rewriting& state, ir::value id, int depth = 0) {
   constexpr int max_depth = 8;
   const ir::node& item = state[id];

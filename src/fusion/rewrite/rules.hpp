@@ -18,6 +18,11 @@ struct rewriting {
   bool has_one_user(ir::value id) const { return id >= std::ssize(users) || users[id] <= 1; }
 };
 
+inline bool applies(const ir::node& item, operation code) {
+  const auto* const applying = item.does.get<ir::elementwise>();
+  return applying != nullptr && applying->code == code;
+}
+
 // The node's operands have been rewritten, and the node itself has not been added.
 using rule = std::function<std::optional<ir::value>(rewriting& state, const ir::node& item)>;
 

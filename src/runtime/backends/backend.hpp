@@ -38,9 +38,12 @@ class executable {
   // For a group, once before the runs on these buffers. It may not be recorded in a graph.
   virtual void send_tables(std::span<void* const> /*buffers*/,
                            std::span<const host_value> /*scalars*/, stream& /*queue*/) const {}
+  // If not, it may wait or allocate, which no graph can hold.
+  virtual bool only_launches() const { return true; }
 
   // Which buffers run() takes, and where the temporaries lie.
   fusion::buffer_table memory;
+  bool keeps_tables = false;               // among its temporaries, from one run to the next
   std::int64_t estimated_nanoseconds = 0;  // on a GPU
   std::vector<step_outline> outline;
 };

@@ -5,6 +5,7 @@
 
 #include <bit>
 
+#include "core/side_by_side.hpp"
 #include "jit/cufft.hpp"
 #include "jit/profiler.hpp"
 #include "ops/lower.hpp"
@@ -20,6 +21,33 @@ void join(step_outline& first, const step_outline& second) {
   if (second.least.nanoseconds > first.least.nanoseconds) first.least = second.least;
 }
 
+std::string key_of(const ops::kernel_source& kernel, const cost::machine& target) {
+  return target.compile_target() + kernel.body;
+}
+
+jit::kernel_handle kernel_for(jit::gpu& device, const ops::kernel_source& kernel,
+                              const cost::machine& target) {
+  return device.kernel(key_of(kernel, target), [&] {
+    return jit::compile_request{kernel.name, ops::assemble({&kernel, 1}), target.compile_target()};
+  });
+}
+
+void compile_missing(jit::gpu& device, const ops::gpu_plan& lowered, const cost::machine& target) {
+  std::vector<const ops::kernel_source*> missing;
+  for (const ops::lowered_step& step : lowered.steps) {
+    for (const ops::command& next : step.commands) {
+      const auto is_same = [&](const ops::kernel_source* other) {
+        return other->body == next.kernel.body;
+      };
+      if (!next.transform && !device.has_kernel(key_of(next.kernel, target)) &&
+          std::ranges::none_of(missing, is_same))
+        missing.push_back(&next.kernel);
+    }
+  }
+  run_side_by_side(missing.size(),
+                   [&](std::size_t number) { kernel_for(device, *missing[number], target); });
+}
+
 class gpu_executable final : public executable {
  public:
   gpu_executable(jit::gpu& device, ops::gpu_plan lowered, const cost::machine& target,
@@ -27,27 +55,25 @@ class gpu_executable final : public executable {
       : executable(std::move(lowered.memory)),
         device_(device),
         name_("gx: " + (steps.empty() ? "nothing" : steps.back().formula)) {
+    compile_missing(device, lowered, target);
     for (std::size_t number = 0; number < lowered.steps.size(); ++number) {
       ops::lowered_step& step = lowered.steps[number];
       estimated_nanoseconds += std::int64_t(step.time.nanoseconds);
       step.time.nanoseconds > 0 ? outline.push_back(steps[number])
                                 : join(outline.back(), steps[number]);
       for (ops::command& next : step.commands) {
-        const auto describe = [&] {
-          return jit::compile_request{next.kernel.name, ops::assemble({&next.kernel, 1}),
-                                      target.compile_target()};
-        };
         loaded_launch loaded{.shape = next.shape, .arguments = std::move(next.arguments)};
         if (next.transform) {
           loaded.transform = &jit::fourier_plan::of(device, next.transform->sizes);
         } else {
-          loaded.kernel = device.kernel(target.compile_target() + next.kernel.body, describe);
+          loaded.kernel = kernel_for(device, next.kernel, target);
         }
         outline.back().kernels.push_back(std::move(next.summary));
         launches_.push_back(std::move(loaded));
         if (next.table) tables_.push_back(std::move(*next.table));
       }
     }
+    keeps_tables = !tables_.empty();
   }
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,

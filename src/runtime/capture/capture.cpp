@@ -38,11 +38,30 @@ void captured_work::add(backend& device, std::shared_ptr<const executable> progr
   assignments_.push_back({std::move(program), std::move(buffers), std::move(scalars)});
 }
 
-std::vector<const ir::dag*> captured_work::sources() const {
-  std::vector<const ir::dag*> all;
+void captured_work::describe(const executable& program, const ir::dag& source,
+                             const plan_arguments& arguments) {
+  sources_.try_emplace(&program, source);
+  if (statements_.size() >= max_unrolled_statements / 2) return;
+  saved_statement& saved = statements_.emplace_back(
+      saved_statement{source,
+                      {arguments.operands.begin(), arguments.operands.end()},
+                      {arguments.scalars.begin(), arguments.scalars.end()}});
+  for (const window* target : arguments.targets) saved.targets.push_back(*target);
+}
+
+std::shared_ptr<storage> captured_work::arena_for(const placement& where, std::size_t bytes) {
+  if (bytes > arena_bytes_ || &arena_->device() != where.device) {
+    arena_ = std::make_shared<storage>(where, bytes);
+    arena_bytes_ = bytes;
+  }
+  return arena_;
+}
+
+std::vector<std::pair<const executable*, const ir::dag*>> captured_work::sources() const {
+  std::vector<std::pair<const executable*, const ir::dag*>> all;
   for (const assignment& item : assignments_) {
     const auto found = sources_.find(item.program.get());
-    all.push_back(found == sources_.end() ? nullptr : &found->second);
+    all.emplace_back(item.program.get(), found == sources_.end() ? nullptr : &found->second);
   }
   return all;
 }
@@ -61,7 +80,7 @@ std::pair<terms::term, terms::term> captured_work::next_draw(const random_stream
   auto own = std::find_if(known.begin(), known.end(),
                           [&](const generator& each) { return each.stream == stream; });
   if (own == known.end())
-    own = known.insert(own, {stream, *stream, allocate(dtype::int64, {1, {2}}, row_major)});
+    own = known.insert(own, {stream, *stream, allocate_beside({}, dtype::int64, {1, {2}})});
   if (stream->seed != own->start.seed || stream->draws < own->start.draws)
     refuse("assigning to a generator between draws", "make a new one instead");
   const terms::term numbers = own->on_device;
@@ -94,10 +113,13 @@ void captured_work::record(void* body, void (*call)(void*)) {
   }
   if (assignments_.empty()) return;
   for (const auto& [memory, writes] : writes_to_) holds_.add(memory);
-  graph_ = device_->make_graph([this](stream& queue) {
+  graph_ = [this](stream& queue) {
     for (const assignment& item : assignments_)
       item.program->run(item.buffers, item.scalars, queue);
-  });
+  };
+  if (std::ranges::all_of(assignments_,
+                          [](const auto& item) { return item.program->only_launches(); }))
+    graph_ = device_->make_graph(graph_);
 }
 
 void captured_work::replay() {
@@ -112,7 +134,7 @@ void captured_work::replay() {
   if (recording_into != nullptr) {
     for (const assignment& item : assignments_)
       recording_into->add(*device_, item.program, item.buffers, item.scalars);
-    for (const auto& [program, source] : sources_) recording_into->describe(*program, source);
+    recording_into->sources_.insert(sources_.begin(), sources_.end());
     for (const auto& [memory, writes] : writes_to_) {
       recording_into->use(memory, writes);
       if (writes) memory->note_write();
@@ -128,6 +150,38 @@ void captured_work::replay() {
   if (profile == nullptr) return graph_(*where.queue);
   for (const assignment& item : assignments_)
     profile->run(*item.program, item.buffers, item.scalars, *where.queue);
+}
+
+std::unique_ptr<captured_work> captured_work::repeated(index_t count) const {
+  std::vector<saved_statement> all;
+  for (; count > 0; --count) all.insert(all.end(), statements_.begin(), statements_.end());
+  auto body = [&] {
+    const without_queue planned_here;
+    run_together(*device_, all, [](const storage* /*memory*/) { return true; });
+  };
+  auto work = std::make_unique<captured_work>();
+  work->fault_cells_ = fault_cells_;  // whose addresses are among the scalars
+  work->arena_ = arena_;
+  work->arena_bytes_ = arena_bytes_;
+  try {
+    const capture_pause own_capture;
+    work->record(&body, [](void* erased) { (*static_cast<decltype(body)*>(erased))(); });
+  } catch (const out_of_memory&) {
+    return nullptr;
+  }
+  return work;
+}
+
+void captured_work::replay(index_t count) {
+  const auto length =
+      index_t(max_unrolled_statements / std::max<std::size_t>(statements_.size(), 1));
+  if (count >= 2 * length && !statements_.empty() && statements_.size() == assignments_.size() &&
+      generators_.empty() && device_->options().fuse) {
+    holds_.check("captured step", "gx::capture");
+    std::call_once(has_tried_unrolling_, [&] { unrolled_ = repeated(length); });
+    for (; unrolled_ && count >= length; count -= length) unrolled_->replay();
+  }
+  for (; count > 0; --count) replay();
 }
 
 capture_pause::capture_pause()
@@ -158,14 +212,12 @@ captured_step capture(void* body, void (*call)(void*)) {
 
 }  // namespace detail
 
-void captured_step::operator()() const {
-  if (!work_) throw argument_error("a captured step was called after it was moved from");
-  work_->replay();
-}
+void captured_step::operator()() const { (*this)(1); }
 
 void captured_step::operator()(index_t count) const {
   check_count(count);
-  for (; count > 0; --count) (*this)();
+  if (!work_) throw argument_error("a captured step was called after it was moved from");
+  work_->replay(count);
 }
 
 void captured_step::check_count(index_t count) {

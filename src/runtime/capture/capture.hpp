@@ -5,10 +5,12 @@
 
 #include <functional>
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "ir/dag.hpp"
-#include "runtime/memory/storage.hpp"
+#include "runtime/capture/statement_list.hpp"
+#include "runtime/execution/execution.hpp"
 #include "runtime/recording/term.hpp"
 
 namespace gx::detail {
@@ -23,11 +25,11 @@ class captured_work {
 
   void add(backend& device, std::shared_ptr<const executable> program, std::vector<void*> buffers,
            std::vector<host_value> scalars);
-  // For explain. A prepared plan or a grouped product has no source.
-  void describe(const executable& program, const ir::dag& source) {
-    sources_.try_emplace(&program, source);
-  }
-  std::vector<const ir::dag*> sources() const;
+  // Of the assignment that was added last. A chosen algorithm or a grouped product has no source.
+  void describe(const executable& program, const ir::dag& source, const plan_arguments& arguments);
+  // The assignments run one after the other, so their temporaries share memory.
+  std::shared_ptr<storage> arena_for(const placement& where, std::size_t bytes);
+  std::vector<std::pair<const executable*, const ir::dag*>> sources() const;
   const backend* device() const { return device_; }
   void use(const std::shared_ptr<storage>& memory, bool writes);
   void keep(const fault_cell_pointer& cell) { fault_cells_.insert(cell); }
@@ -46,6 +48,7 @@ class captured_work {
 
   void record(void* body, void (*call)(void*));
   void replay();
+  void replay(index_t count);
 
  private:
   struct assignment {
@@ -62,6 +65,8 @@ class captured_work {
   };
 
   void rewind_generators();
+  // Null if that is not possible.
+  std::unique_ptr<captured_work> repeated(index_t count) const;
 
   backend* device_ = nullptr;
   std::vector<generator> generators_;
@@ -74,6 +79,14 @@ class captured_work {
   std::set<const storage*> made_inside_;
   bool rebinds_outside_tensor_ = false;
   std::function<void(stream&)> graph_;
+  std::shared_ptr<storage> arena_;
+  std::size_t arena_bytes_ = 0;
+
+  // A short step is also planned as several replays in one, when so many are first asked for.
+  static constexpr std::size_t max_unrolled_statements = 16;
+  std::vector<saved_statement> statements_;
+  std::once_flag has_tried_unrolling_;
+  std::unique_ptr<captured_work> unrolled_;
 };
 
 // Where the calling thread's next assignment reports a bad index.

@@ -2,6 +2,8 @@
 // of just one, whose value then takes the read's place.
 #include "runtime/capture/statement_list.hpp"
 
+#include <gx/core/error.hpp>
+
 #include <boost/container_hash/hash.hpp>
 
 #include <algorithm>
@@ -9,6 +11,7 @@
 #include <unordered_map>
 
 #include "core/environment.hpp"
+#include "core/side_by_side.hpp"
 #include "fusion/rules/product_fusion.hpp"
 #include "runtime/execution/programs.hpp"
 #include "runtime/execution/statement.hpp"
@@ -151,7 +154,8 @@ class list_planner {
   void run() {
     static auto& known = immortal<memo<std::vector<std::size_t>>>();
     std::size_t begin = 0;
-    for (const std::size_t end : known.find_or(signature(), [&] { return ends_of_runs(); })) {
+    for (const std::size_t end :
+         known.find_or(signature(), [&] { return compiled(ends_of_runs()); })) {
       if (!run(begin, end)) {
         for (; begin < end; ++begin) run(begin, begin + 1);
       }
@@ -264,6 +268,31 @@ class list_planner {
       if (!joins) ends.push_back(begin = next);
     }
     ends.push_back(statements_.size());
+    return ends;
+  }
+
+  // Side by side, where the runs would compile one after the other.
+  std::vector<std::size_t> compiled(std::vector<std::size_t> ends) {
+    if (!device_.machine().is_gpu() || ends.size() == 1) return ends;
+    std::map<plan_cache::key, ir::dag> distinct;
+    for (std::size_t i = 0; i < ends.size(); ++i) {
+      join(i > 0 ? ends[i - 1] : 0, ends[i], [&](statement& whole, const auto& destinations) {
+        const ir::dag& source = whole.dag_for(destinations);
+        ir::make_key(source, key_);
+        const auto is_own = [](const window& elements) { return !is_split(elements); };
+        if (std::ranges::all_of(whole.operands(), is_own, &recording::operand::elements) &&
+            is_own(*destinations[0].elements))
+          distinct.try_emplace(key_, source);
+      });
+    }
+    const std::vector<std::pair<plan_cache::key, ir::dag>> plans(distinct.begin(), distinct.end());
+    run_side_by_side(plans.size(), [&](std::size_t number) {
+      try {
+        program_for(device_, plans[number].second, plans[number].first);
+      } catch (const error&) {
+        return;  // It is thrown again in its turn, after the statements before it have run.
+      }
+    });
     return ends;
   }
 

@@ -48,7 +48,9 @@ bool statement_queue::flush() {
 
 bool statement_queue::can_take(backend& device, std::span<const recording::operand> operands,
                                std::span<const window* const> targets) const {
-  const auto is_owned = [](const window& elements) {
+  const rank_group* const group = context_access::state_of(context_).where.group;
+  const auto is_owned = [&](const window& elements) {
+    if (elements.owner && elements.owner->group != group) return false;
     return elements.where.extents.size() == 0 ||
            (elements.owner && elements.owner->memory() != nullptr);
   };

@@ -15,7 +15,8 @@ class statement_queue {
   // To be called before anything else uses a tensor's memory. Returns whether there was any work.
   static bool flush();
 
-  // It must run in the queue's context, and on memory that gx owns, whose readers gx knows.
+  // It must run in the queue's context, and on memory that gx owns, whose readers gx knows. Among
+  // ranks, every queue must hold the same.
   bool can_take(backend& device, std::span<const recording::operand> operands,
                 std::span<const window* const> targets) const;
   // `new_bytes` have been allocated for its results.

@@ -65,7 +65,9 @@ void execute(backend& device, std::shared_ptr<const executable> program,
     arena = static_cast<std::byte*>(workspace->data());
     arena += -reinterpret_cast<std::uintptr_t>(arena) % fusion::arena_alignment;
   } else if (table.arena_bytes > 0) {
-    arena_owner = std::make_shared<storage>(where, table.arena_bytes, capture == nullptr);
+    arena_owner = capture != nullptr && !program->keeps_tables
+                      ? capture->arena_for(where, table.arena_bytes)
+                      : std::make_shared<storage>(where, table.arena_bytes, capture == nullptr);
     arena = arena_owner->memory();
   }
   use(arena_owner, true);

@@ -4,7 +4,8 @@
 
 namespace gx::detail {
 
-std::size_t plan_cache::key_hash::operator()(const key& words) const {
+template <class Plan>
+std::size_t basic_plan_cache<Plan>::key_hash::operator()(const key& words) const {
   // A word at a time: the standard's hash of the bytes would be a tenth of a warm assignment.
   std::uint64_t hash = 0;
   for (const std::int64_t word : words)
@@ -12,7 +13,8 @@ std::size_t plan_cache::key_hash::operator()(const key& words) const {
   return hash;
 }
 
-std::shared_ptr<const executable> plan_cache::find(const key& wanted) {
+template <class Plan>
+std::shared_ptr<const Plan> basic_plan_cache<Plan>::find(const key& wanted) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(wanted);
   if (found == entries_.end()) return nullptr;
@@ -20,7 +22,8 @@ std::shared_ptr<const executable> plan_cache::find(const key& wanted) {
   return found->second.plan;
 }
 
-void plan_cache::insert(const key& added, std::shared_ptr<const executable> plan) {
+template <class Plan>
+void basic_plan_cache<Plan>::insert(const key& added, std::shared_ptr<const Plan> plan) {
   const std::lock_guard lock(mutex_);
   const auto [place, is_new] = entries_.try_emplace(added, entry{});
   place->second.plan = std::move(plan);
@@ -33,5 +36,8 @@ void plan_cache::insert(const key& added, std::shared_ptr<const executable> plan
     by_age_.pop_back();
   }
 }
+
+template class basic_plan_cache<executable>;
+template class basic_plan_cache<shared_plan>;
 
 }  // namespace gx::detail

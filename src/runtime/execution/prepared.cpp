@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <future>
 
+#include "core/side_by_side.hpp"
 #include "runtime/capture/capture.hpp"
 #include "runtime/capture/statement_queue.hpp"
+#include "runtime/distributed/shared_statement.hpp"
 #include "runtime/execution/prepared.hpp"
 
 namespace gx {
@@ -54,7 +55,8 @@ std::vector<double> time_in_turn(std::size_t candidates,
 prepared_state::prepared_state(backend& device, ir::dag source, const plan_arguments& arguments)
     : device_(device),
       dag_(std::move(source)),
-      plan_(plan_for(device, dag_)),
+      is_shared_(group_for(dag_, arguments) != nullptr),
+      plan_(is_shared_ ? fusion::plan{} : plan_for(device, dag_)),
       operands_(arguments.operands.begin(), arguments.operands.end()),
       scalars_(arguments.scalars.begin(), arguments.scalars.end()),
       fault_cell_(arguments.fault_cell) {
@@ -64,7 +66,7 @@ prepared_state::prepared_state(backend& device, ir::dag source, const plan_argum
     target_pointers_.push_back(&targets_.emplace_back(*target));
   for (const recording::operand& operand : operands_) holds_.add(operand.elements.owner);
   for (const window& target : targets_) holds_.add(target.owner);
-  program_for(device_, dag_, key_);  // so that run() need not compile
+  if (!is_shared_) program_for(device_, dag_, key_);  // so that run() need not compile
 }
 
 plan_arguments prepared_state::arguments() const {
@@ -80,6 +82,7 @@ void prepared_state::run(algorithm_state& chosen, const window* workspace) const
         "run: the algorithm \"{}\" belongs to another plan; take one from this plan's algorithms()",
         chosen.name));
   }
+  if (is_shared_) return run();
   if (workspace != nullptr) check_workspace(chosen, *workspace);
   execute(device_, program_of(chosen), arguments(), workspace);
 }
@@ -117,6 +120,8 @@ std::shared_ptr<const executable> prepared_state::program_of(algorithm_state& ch
 
 std::vector<prepared_state::algorithm_pointer> prepared_state::algorithms(
     std::size_t max_workspace_bytes) const {
+  if (is_shared_)
+    return {algorithm_pointer(new algorithm_state{weak_from_this(), {}, "distributed"})};
   const cost::machine& target = device_.machine();
   std::vector<std::string> names;
   if (target.is_gpu()) names = ops::algorithm_names(plan_, target);
@@ -146,11 +151,7 @@ prepared_state::algorithm_pointer prepared_state::tune() const {
   std::vector<algorithm_pointer> candidates = algorithms(std::numeric_limits<std::size_t>::max());
   candidates.resize(std::min(candidates.size(), max_candidates));
   if (candidates.size() == 1) return candidates[0];
-  std::vector<std::future<std::shared_ptr<const executable>>> compiling;
-  compiling.reserve(candidates.size());
-  for (const algorithm_pointer& candidate : candidates)
-    compiling.push_back(std::async(std::launch::async, [&] { return program_of(*candidate); }));
-  for (auto& program : compiling) program.get();
+  run_side_by_side(candidates.size(), [&](std::size_t number) { program_of(*candidates[number]); });
 
   const placement where = placement_for(&device_);
   std::vector<window> scratch;

@@ -38,6 +38,7 @@ class prepared_state : public std::enable_shared_from_this<prepared_state> {
   backend& device_;
   ir::dag dag_;
   plan_cache::key key_;
+  bool is_shared_;  // among ranks, each of which plans its own part
   fusion::plan plan_;
   std::vector<recording::operand> operands_;
   std::vector<window> targets_;

@@ -9,6 +9,7 @@
 #include "fusion/plan/product_group.hpp"
 #include "runtime/execution/execution.hpp"
 #include "runtime/memory/overlap.hpp"
+#include "runtime/recording/term.hpp"
 
 namespace gx::detail {
 namespace {
@@ -83,6 +84,15 @@ void multiply_group(std::string_view name, const group_coefficient& alpha,
   }
 
   const result_index results(name, members);
+  // Among ranks, each computes the whole group.
+  std::vector<std::pair<window, window>> split_results;
+  for (grouped_product& member : members) {
+    const window result = member.result;
+    for (window* array : {&member.left, &member.right, &member.result}) {
+      if (is_split(*array)) *array = terms::evaluate_whole(*array, array->type);
+    }
+    if (is_split(result)) split_results.emplace_back(result, member.result);
+  }
   std::vector<fusion::group_member> facts;
   std::vector<const window*> targets;
   for (grouped_product& member : members) {
@@ -108,6 +118,7 @@ void multiply_group(std::string_view name, const group_coefficient& alpha,
       beta.is_zero ? coefficient_source::none : source_of(beta), current_precision());
   execute(*device, device->prepare(std::move(plan), {}),
           {operands, targets, std::array{alpha.value, beta.value}});
+  for (const auto& [result, whole] : split_results) terms::write(result, whole);
 }
 
 }  // namespace gx::detail

@@ -12,6 +12,7 @@
 #include "host/step_runner.hpp"
 #include "jit/disk_cache.hpp"
 #include "runtime/capture/capture.hpp"
+#include "runtime/distributed/shared_statement.hpp"
 #include "runtime/execution/report.hpp"
 
 namespace gx::detail {
@@ -83,11 +84,13 @@ std::shared_ptr<const executable> program_for(backend& device, const ir::dag& so
 
 void run_dag(backend& device, const ir::dag& source, const plan_cache::key& key,
              const plan_arguments& arguments) {
+  if (rank_group* const group = group_for(source, arguments))
+    return run_shared(device, *group, source, key, arguments);
   const auto run = [&](std::shared_ptr<const executable> program) {
     const executable& used = *program;
     execute(device, std::move(program), arguments);
     if (captured_work* const capture = captured_work::in_progress())
-      capture->describe(used, source);
+      capture->describe(used, source, arguments);
   };
   try {
     run(program_for(device, source, key));

@@ -11,6 +11,7 @@
 #include "fusion/plan/describe.hpp"
 #include "host/step_runner.hpp"
 #include "runtime/capture/capture.hpp"
+#include "runtime/distributed/shared_statement.hpp"
 #include "runtime/execution/programs.hpp"
 #include "runtime/execution/statement.hpp"
 #include "runtime/recording/user_functions.hpp"
@@ -29,6 +30,7 @@ std::vector<ops::kernel_source> report_state::kernels() const {
 }
 
 std::string report_state::text() const {
+  if (!note.empty()) return note;
   const std::size_t count = plan.steps.size();
   std::string lines = fmt::format("plan for {}: {} step{}, {} temporary bytes", device, count,
                                   count == 1 ? "" : "s", lowered.memory.arena_bytes);
@@ -68,18 +70,26 @@ report_state make_report(const fusion::plan& plan, const std::string& device,
 
 namespace {
 
-std::shared_ptr<const report_state> report_for(const ir::dag& dag, const backend& device) {
+using report_list = std::vector<std::shared_ptr<const report_state>>;
+
+report_state report_for(const ir::dag& dag, const backend* device, const target* architecture) {
+  if (architecture != nullptr) {
+    const cost::machine named = cost::named_machine("target", architecture->name());
+    const fusion::plan plan =
+        make_plan(dag, planning_options(named, backend_options::from_environment().fuse));
+    return make_report(plan, named.name(), named);
+  }
   plan_cache::key key;
   ir::make_key(dag, key);
-  return std::make_shared<report_state>(make_report(
-      plan_for(device, dag), device.name(), device.machine(), {tuned_algorithm(device, key)}));
+  return make_report(plan_for(*device, dag), device->name(), device->machine(),
+                     {tuned_algorithm(*device, key)});
 }
 
-std::shared_ptr<const report_state> report_for(const ir::dag& dag, const target& architecture) {
-  const cost::machine named = cost::named_machine("target", architecture.name());
-  const fusion::plan plan =
-      make_plan(dag, planning_options(named, backend_options::from_environment().fuse));
-  return std::make_shared<report_state>(make_report(plan, named.name(), named));
+void add_reports(report_list& reports, const shared_statement& work, const backend* device,
+                 const target* architecture) {
+  for (report_state& next :
+       work.explain([&](const ir::dag& own) { return report_for(own, device, architecture); }))
+    reports.push_back(std::make_shared<report_state>(std::move(next)));
 }
 
 }  // namespace
@@ -87,26 +97,42 @@ std::shared_ptr<const report_state> report_for(const ir::dag& dag, const target&
 plan_report explain(std::span<const typed_formula> sources, const target* architecture) {
   statement work(sources);
   const ir::dag& dag = work.dag_for_new_tensors(sources);
-  return plan_report({architecture != nullptr
-                          ? report_for(dag, *architecture)
-                          : report_for(dag, *placement_for(work.device()).device)});
+  placement where = architecture == nullptr || work.device() != nullptr
+                        ? placement_for(work.device())
+                        : placement{};
+  where.group = group_for(dag, {work.operands()});
+  if (where.group == nullptr)
+    return plan_report(
+        {std::make_shared<report_state>(report_for(dag, where.device, architecture))});
+  std::vector<window> results;
+  std::vector<const window*> targets;
+  for (const ir::store& effect : dag.stores)
+    results.push_back({.type = effect.array.type, .where = effect.array.where});
+  for (const window& result : results) targets.push_back(&result);
+  report_list reports;
+  add_reports(reports, shared_statement(where, dag, {}, {work.operands(), targets, work.scalars()}),
+              where.device, architecture);
+  return plan_report(std::move(reports));
 }
 
 plan_report explain(const captured_step& step, const target* architecture) {
   const std::shared_ptr<captured_work>& work = access::work_of(step);
   if (!work) throw argument_error("a captured step was explained after it was moved from");
-  plan_report::plan_list plans;
-  for (const ir::dag* dag : work->sources()) {
-    if (dag == nullptr) {
+  report_list reports;
+  for (const auto& [program, dag] : work->sources()) {
+    if (const auto* const shared = dynamic_cast<const shared_statement*>(program)) {
+      add_reports(reports, *shared, work->device(), architecture);
+    } else if (dag != nullptr) {
+      reports.push_back(
+          std::make_shared<report_state>(report_for(*dag, work->device(), architecture)));
+    } else {
       throw argument_error(fmt::format(
           "explain: statement {} is a prepared plan or a grouped product, which it cannot "
           "describe; gx::profile shows their kernels",
-          plans.size() + 1));
+          reports.size() + 1));
     }
-    plans.push_back(architecture != nullptr ? report_for(*dag, *architecture)
-                                            : report_for(*dag, *work->device()));
   }
-  return plan_report(std::move(plans));
+  return plan_report(std::move(reports));
 }
 
 }  // namespace detail
@@ -134,7 +160,9 @@ std::string plan_report::source() const {
 
 std::string plan_report::dot() const {
   std::string graphs;
-  for (const auto& state : plans_) graphs += detail::fusion::to_dot(state->plan);
+  for (const auto& state : plans_) {
+    if (state->note.empty()) graphs += detail::fusion::to_dot(state->plan);
+  }
   return graphs;
 }
 

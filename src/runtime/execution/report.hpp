@@ -10,6 +10,7 @@ struct report_state {
   fusion::plan plan;
   cost::machine target;
   ops::gpu_plan lowered;  // without commands on the host
+  std::string note;       // in the place of a plan
 
   std::vector<ops::kernel_source> kernels() const;
   std::string text() const;

@@ -11,6 +11,7 @@
 #include "ir/shifts.hpp"
 #include "runtime/capture/capture.hpp"
 #include "runtime/capture/statement_queue.hpp"
+#include "runtime/distributed/split_storage.hpp"
 #include "runtime/execution/offload.hpp"
 #include "runtime/execution/prepared.hpp"
 #include "runtime/memory/overlap.hpp"
@@ -88,6 +89,11 @@ statement::~statement() {
   space_->new_storage.clear();
   if (workspace*& spare = workspace::spare(); spare == nullptr) spare = space_.release();
 }
+
+std::span<const recording::operand> statement::operands() const {
+  return space_->recorded.operands;
+}
+std::span<const host_value> statement::scalars() const { return space_->recorded.scalars; }
 
 // Completes the IR with the facts about its inputs, and makes equal leaves share one payload.
 void statement::describe_operands() {
@@ -182,9 +188,14 @@ void statement::choose_targets(std::span<const destination> destinations) {
                             "give it its shape first");
     }
     if (device_ == nullptr) include_device(device_, old);
-    const layout packed = packed_layout(space_->recorded.dag[space_->values[i]].extents);
-    space_->targets.back() =
-        &space_->new_storage.emplace_back(allocate_on(placement_for(device_), old.type, packed));
+    const shape& extents = space_->recorded.dag[space_->values[i]].extents;
+    placement where = placement_for(device_);
+    where.group = group_of_result(operands(), where.group);
+    const std::optional<partition> parts =
+        partition_of_result(where.group, old.type, extents, operands());
+    space_->targets.back() = &space_->new_storage.emplace_back(
+        parts ? allocate_split(where, old.type, *parts)
+              : allocate_on(where, old.type, packed_layout(extents)));
     include_device(device_, *space_->targets.back());
   }
 }

@@ -23,6 +23,8 @@ class statement {
 
   // That of the operands. Null if there are none.
   backend* device() const { return device_; }
+  std::span<const recording::operand> operands() const;
+  std::span<const host_value> scalars() const;
 
   void run(std::span<const destination> destinations);
   std::shared_ptr<prepared_state> prepare(std::span<const destination> destinations);

@@ -102,6 +102,13 @@ void storage::break_holds(std::string loss) {
     shared->loss = std::move(loss);
 }
 
+placement placement_beside(const window& model) {
+  if (!model.owner) return placement_for(nullptr);
+  placement where = placement_for(&model.owner->device());
+  where.group = model.owner->group;
+  return where;
+}
+
 window allocate_on(const placement& where, dtype type, const layout& elements) {
   const std::size_t bytes = std::size_t(elements.extents.size()) * size_of(type);
   std::shared_ptr<storage> owner;
@@ -111,6 +118,7 @@ window allocate_on(const placement& where, dtype type, const layout& elements) {
     if (!statement_queue::flush()) throw;  // which lets go of tensors that have been destroyed
     owner = std::make_shared<storage>(where, bytes);
   }
+  owner->group = where.group;
   if (captured_work* const capture = captured_work::in_progress()) capture->note_new(*owner);
   std::byte* const base = owner->memory();
   if (base != nullptr) {

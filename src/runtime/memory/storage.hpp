@@ -34,6 +34,13 @@ class storage {
   // Tells the present holders. Later ones, which come through views, are not concerned.
   void break_holds(std::string loss);
 
+  // The ranks that have the same elements or parts of them. Null if they are this rank's own.
+  rank_group* group = nullptr;
+  bool is_laid_out_to_split = false;  // along the axis that is outermost in memory
+
+ protected:
+  void stand_for(std::byte* addresses) { memory_ = addresses; }
+
  private:
   backend& device_;
   std::byte* memory_ = nullptr;
@@ -50,7 +57,10 @@ class storage {
   std::atomic<const stream*> sole_user_;
 };
 
-// Uninitialised.
+// On the device of `model` and among its ranks, or without an owner, in the current context.
+placement placement_beside(const window& model);
+
+// Uninitialised and whole.
 window allocate_on(const placement& where, dtype type, const layout& elements);
 
 }  // namespace gx::detail

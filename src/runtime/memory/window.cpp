@@ -1,16 +1,16 @@
 // Making windows, and moving their elements to and from the host and other devices.
 #include <gx/core/error.hpp>
+#include <gx/distribution.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "runtime/capture/capture.hpp"
 #include "runtime/capture/statement_queue.hpp"
+#include "runtime/distributed/split_storage.hpp"
 
 namespace gx::detail {
 namespace {
-
-placement placement_of(const window& elements) { return placement_for(&elements.owner->device()); }
 
 void check_count(std::string_view operation, const window& elements, std::size_t count) {
   if (std::size_t(elements.where.extents.size()) == count) return;
@@ -19,13 +19,22 @@ void check_count(std::string_view operation, const window& elements, std::size_t
       to_string(elements.where.extents), elements.where.extents.size(), count));
 }
 
-layout layout_of_copy(const window& source) {
-  const bool keeps_columns = !is_packed(source.where) && is_packed(source.where, col_major);
-  return packed_layout(source.where.extents, keeps_columns ? col_major : row_major);
+storage_order order_of_copy(const window& source) {
+  return !is_packed(source.where) && is_packed(source.where, col_major) ? col_major : row_major;
 }
 
+// Among the same ranks, it lies as its source does.
 window copied_to(const placement& where, const window& source) {
-  window result = allocate_on(where, source.type, layout_of_copy(source));
+  const shape& extents = source.where.extents;
+  const bool stays = where.group == source.owner->group;
+  const std::optional<partition> parts =
+      !stays             ? partition_for(where.group, source.type, extents)
+      : is_split(source) ? partition_of_result(where.group, source.type, extents,
+                                               std::array{recording::operand{source}})
+                         : std::nullopt;
+  window result =
+      parts ? allocate_split(where, source.type, *parts)
+            : allocate_on(where, source.type, packed_layout(extents, order_of_copy(source)));
   assign(result, formula_of(source));
   return result;
 }
@@ -38,6 +47,13 @@ window flattened(window elements) {
 
 void upload(const placement& where, const window& packed, const void* host) {
   packed.owner->begin_write(where.queue);
+  if (is_split(packed)) {
+    const window whole = flattened(packed), own = own_part(whole);
+    if (own.size_in_bytes() > 0)
+      upload(where, own,
+             static_cast<const std::byte*>(host) + own_range(whole).begin * size_of(packed.type));
+    return;
+  }
   where.device->copy(packed.data(), host, packed.size_in_bytes(), *where.queue);
 }
 
@@ -66,13 +82,12 @@ formula formula_of(const window& source) {
           }};
 }
 
-window allocate(dtype type, const shape& extents, storage_order order) {
-  return allocate_on(placement_for(nullptr), type, packed_layout(extents, order));
+window allocate(dtype type, const shape& extents, storage_order order, spread wanted) {
+  return allocate_spread(placement_for(nullptr), type, extents, order, wanted);
 }
 
 window allocate_beside(const window& model, dtype type, const shape& extents) {
-  return allocate_on(placement_for(model.owner ? &model.owner->device() : nullptr), type,
-                     packed_layout(extents));
+  return allocate_on(placement_beside(model), type, packed_layout(extents));
 }
 
 window host_zeros(dtype type, const shape& extents) {
@@ -117,21 +132,23 @@ layout matrix_layout(const shape& extents, storage_order order, index_t leading_
 }
 
 window clone(const window& source) {
-  return source.owner ? copied_to(placement_of(source), source) : source;
+  return source.owner ? copied_to(placement_beside(source), source) : source;
 }
 
 window transfer(const window& source, const context& destination) {
   const placement& to = context_access::state_of(destination).where;
-  if (source.owner && &source.owner->device() == to.device) {
+  const bool changes_ranks =
+      is_split(source) && to.group != nullptr && to.group != source.owner->group;
+  if (source.owner && &source.owner->device() == to.device && !changes_ranks) {
     const context_scope scope(destination);
     return copied_to(to, source);
   }
-  window result = allocate_on(to, source.type, layout_of_copy(source));
+  window result = allocate_spread(to, source.type, source.where.extents, order_of_copy(source));
   const auto count = std::size_t(source.where.extents.size());
   if (count == 0) return result;
   // A packed source travels in its own order, whichever that is.
-  const window ordered = is_packed(source.where, col_major) ? flattened(source) : source;
-  if (!to.device->machine().is_gpu()) {
+  const window ordered = !is_packed(result.where) ? flattened(source) : source;
+  if (!to.device->machine().is_gpu() && !is_split(result)) {
     copy_to_host(ordered, result.data(), count);
   } else {
     const auto staged = std::make_unique_for_overwrite<std::byte[]>(source.size_in_bytes());
@@ -148,11 +165,12 @@ void copy_from_host(const window& destination, const void* host, std::size_t cou
   if (destination.owner && is_packed(destination.where) &&
       captured_work::in_progress() == nullptr) {
     statement_queue::flush();
-    return upload(placement_of(destination), destination, host);
+    return upload(placement_beside(destination), destination, host);
   }
-  const placement where = placement_for(destination.owner ? &destination.owner->device() : nullptr);
+  const placement where = placement_beside(destination);
   const window staged =
-      allocate_on(where, destination.type, packed_layout(destination.where.extents));
+      allocate_spread(where, destination.type, destination.where.extents, row_major,
+                      {is_split(destination) ? spread_kind::by_size : spread_kind::whole});
   upload(where, staged, host);
   assign(destination, formula_of(staged));
 }
@@ -163,9 +181,12 @@ void copy_to_host(const window& source, void* host, std::size_t count) {
   const without_queue at_once;
   check_count("reading on the host", source, count);
   if (count == 0) return;
-  const window packed =
-      source.owner && is_packed(source.where) ? source : evaluate(formula_of(source), source.type);
-  const placement where = placement_of(packed);
+  window packed = source;
+  if (!source.owner || !is_packed(source.where) || is_split(source)) {
+    packed = allocate_beside(source, source.type, source.where.extents);
+    assign(packed, formula_of(source));
+  }
+  const placement where = placement_beside(packed);
   packed.owner->begin_read(where.queue);
   where.device->copy(host, packed.data(), packed.size_in_bytes(), *where.queue);
   report_index_faults(*where.device);

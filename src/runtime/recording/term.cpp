@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <boost/container/small_vector.hpp>
 
+#include "runtime/memory/storage.hpp"
 #include "runtime/recording/recording.hpp"
 
 namespace gx::detail::terms {
@@ -254,6 +255,15 @@ eliminated_terms eliminate(ir::elimination_goal goal, dtype type, std::vector<te
 
 window evaluate(const term& value, dtype type) {
   return detail::evaluate(value.as_formula(type).source, type);
+}
+
+window evaluate_whole(const term& value, dtype type) {
+  window result = evaluate(value, type);
+  if (result.owner->group == nullptr) return result;
+  window whole = allocate_on({&result.owner->device(), placement_beside(result).queue}, type,
+                             packed_layout(value.extents()));
+  write(whole, result);
+  return whole;
 }
 
 std::array<window, 2> evaluate_both(const term& first, const term& second) {

@@ -149,6 +149,8 @@ eliminated_terms eliminate(ir::elimination_goal goal, dtype type, std::vector<te
 // Into new storage.
 window evaluate(const term& value, dtype type);
 inline window evaluate(const term& value) { return evaluate(value, value.type()); }
+// For a routine that needs an address: each rank gets all of it, as its own.
+window evaluate_whole(const term& value, dtype type);
 // As one plan.
 std::array<window, 2> evaluate_both(const term& first, const term& second);
 void write(const window& destination, const term& value);

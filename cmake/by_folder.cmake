@@ -1,0 +1,22 @@
+# Compiles each folder of a target's sources as one file, which halves the time of a first build. So
+# the private names within a folder must differ. A Debug build compiles each file on its own, which
+# suits editing and finds a missing include. The folders that match EXCEPT are always built that way.
+function(gx_compile_by_folder target)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" EXCEPT "")
+  if(CMAKE_BUILD_TYPE STREQUAL Debug)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    if(NOT IS_ABSOLUTE ${source})
+      continue()
+    endif()
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    if(NOT given_EXCEPT OR NOT folder MATCHES "${given_EXCEPT}")
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
