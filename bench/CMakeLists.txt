@@ -29,6 +29,12 @@ add_executable(gx_cliffs cliffs.cpp random_formulas.cpp)
 target_link_libraries(gx_cliffs PRIVATE gx::gx)
 target_compile_options(gx_cliffs PRIVATE -O0)  # the work is in the library
 
+if(TARGET gx_mpi)
+  add_executable(gx_ranks ranks.cpp)
+  target_link_libraries(gx_ranks PRIVATE gx::mpi)
+  target_compile_options(gx_ranks PRIVATE -O0)  # the work is in the library
+endif()
+
 add_executable(plain_blas plain_blas.cpp)
 target_link_libraries(plain_blas PRIVATE LAPACK::LAPACK BLAS::BLAS)
 

@@ -112,6 +112,27 @@ void histogram(const trial& t) {
   scatter(t, gx::vector<index_t>(256), gx::ones<index_t>({32 * t.million()}));
 }
 
+// Of the 5-point stencil on a periodic grid of 512 x 512.
+std::vector<row> sparse_algebra() {
+  using matrix = gx::csr_matrix<double>;
+  static constexpr index_t side = 512, n = side * side;
+  const auto timing = [](auto operation) {
+    return [operation](const trial& t) {
+      const gx::vector<index_t> offsets{-side, -1, 0, 1, side},
+          i = tile(gx::arange<index_t>(n), {5});
+      const gx::vector<index_t> j = mod(i + repeat(offsets, n, axis(0)), n);
+      const gx::vector<double> values = data<double>(1, 5 * n);
+      const auto assemble = [&] { return matrix::from_triplets(n, n, i, j, values); };
+      const matrix a = assemble(), b(a.t());
+      t.repeat([&] { return gx::vector<double>(operation(assemble, a, b).values()); });
+    };
+  };
+  return {{"assembly",
+           timing([](const auto& assemble, const matrix&, const matrix&) { return assemble(); })},
+          {"sum", timing([](const auto&, const matrix& a, const matrix& b) { return a + b; })},
+          {"product", timing([](const auto&, const matrix& a, const matrix& b) { return a * b; })}};
+}
+
 }  // namespace
 
 void add_everyday_benchmarks(bool on_host, stopwatch seconds) {
@@ -120,6 +141,7 @@ void add_everyday_benchmarks(bool on_host, stopwatch seconds) {
         std::vector{row{"histogram", histogram}}}) {
     add_rows("everyday/", rows, on_host, seconds);
   }
+  if (on_host) add_rows("sparse/", sparse_algebra(), on_host, seconds);
 }
 
 }  // namespace bench

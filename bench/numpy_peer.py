@@ -13,6 +13,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import scipy.sparse
 from everyday_peer import Array, Library
 
 
@@ -57,13 +58,30 @@ class Everyday(Library):
         }
 
 
+def sparse_workload(name: str) -> tuple[Callable[..., Array], list[Array]]:
+    side = 512
+    n = side * side
+    i = np.tile(np.arange(n), 5)
+    j = (i + np.repeat([-side, -1, 0, 1, side], n)) % n
+    values = np.sin(np.square(np.arange(5.0 * n)) % 1000003 + 1)
+    a = scipy.sparse.csr_array((values, (i, j)))
+    b = a.T.tocsr()
+    operation: Callable[[], Array] = {
+        "assembly": lambda: scipy.sparse.csr_array((values, (i, j))),
+        "sum": lambda: a + b,
+        "product": lambda: a @ b,
+    }[name.split("/")[-1]]
+    return lambda: operation().sorted_indices().data, []
+
+
 def main() -> None:
     times, checksums = {}, {}
     for name in sys.argv[1:]:
-        function, inputs = Everyday().workload(name)
+        is_sparse = "/sparse/" in name
+        function, inputs = sparse_workload(name) if is_sparse else Everyday().workload(name)
         checksums[name] = Everyday().checksum(function(*inputs))
         laps = timeit.repeat(partial(function, *inputs), number=1, repeat=5)
-        times[name] = {"": 1e6 * statistics.median(laps)}
+        times[name] = {"SciPy" if is_sparse else "": 1e6 * statistics.median(laps)}
     print(json.dumps({"version": np.__version__, "microseconds": times, "checksums": checksums}))
 
 
