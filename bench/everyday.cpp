@@ -119,7 +119,7 @@ std::vector<row> sparse_algebra() {
   const auto timing = [](auto operation) {
     return [operation](const trial& t) {
       const gx::vector<index_t> offsets{-side, -1, 0, 1, side},
-          i = tile(gx::arange<index_t>(n), {5});
+          i = mod(gx::arange<index_t>(5 * n), n);
       const gx::vector<index_t> j = mod(i + repeat(offsets, n, axis(0)), n);
       const gx::vector<double> values = data<double>(1, 5 * n);
       const auto assemble = [&] { return matrix::from_triplets(n, n, i, j, values); };

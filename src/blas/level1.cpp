@@ -92,7 +92,8 @@ void copy(const input<1>& x, const output<1>& y) {
   call.assign(y.value, x);
 }
 
-void swap(const output<1>& x, const output<1>& y) {  // NOLINT(performance-noexcept-swap)
+// NOLINTNEXTLINE(performance-noexcept-swap, bugprone-exception-escape): the BLAS names it
+void swap(const output<1>& x, const output<1>& y) {
   const routine call = begin("swap", x, y);
   require_equal_lengths(call, x, y);
   // Pivoting codes swap a row with itself.

@@ -55,7 +55,8 @@ void distributor::store(std::size_t number) {
 std::vector<region> distributor::interior_and_edges(ir::value id, const region& wanted) const {
   constexpr index_t min_large_tensors = 16;  // for a share to repay the further launches
   const std::vector<pull>& pulls = source_.homes[id].pulls;
-  if (pulls.empty() ||
+  // A reduction of the same values would no longer share their pass.
+  if (pulls.empty() || has_costly_nodes_ ||
       bytes_of(source_[id]) < double(min_large_tensors * given_.large_bytes * given_.ranks))
     return {wanted};
   const int axis = pulls[0].axis;
@@ -168,6 +169,7 @@ piece distributor::by_rule(ir::value id, const region& wanted) {
         return how == method::routed ? take(id, wanted) : linked(id, wanted);
       },
       [&](ir::scatter /*scattering*/) {
+        if (how == method::filtered) return filtered_scatter(item, wanted);
         return how == method::routed || how == method::combined ? scatter(id, wanted)
                                                                 : linked(id, wanted);
       },

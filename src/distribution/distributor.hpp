@@ -84,11 +84,13 @@ class distributor {
   // rules/indexing.cpp
   piece take(ir::value id, const region& wanted);
   piece scatter(ir::value id, const region& wanted);
+  piece filtered_scatter(const ir::node& item, const region& wanted);
   routing routing_for(const ir::node& item, const ir::node& indexed, int axis, const cuts& parts,
                       piece indices);
 
   const problem& given_;
   const homed_statement source_;
+  const bool has_costly_nodes_ = std::ranges::any_of(source_.dag.nodes, is_costly);
   builder local_;
 
   std::vector<std::vector<std::pair<region, piece>>> computed_;

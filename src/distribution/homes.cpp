@@ -326,6 +326,8 @@ home homed_statement::home_of_scatter(const ir::node& item, ir::scatter scatteri
     return combined_home(item, shared);
   made = {{even_pull(item, 1U << axis)}, method::routed, shared.parts, axis, true};
   if (start != nullptr) made.pulls[0].parts = start->parts;
+  if (terms == nullptr && bytes_of(dag[item.operands[0]]) <= affordable_bytes)
+    made.how = method::filtered;
   return made;
 }
 

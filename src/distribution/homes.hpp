@@ -22,6 +22,7 @@ enum class method : std::uint8_t {
   direct,    // There is no such axis, or the operands move.
   combined,  // Each rank does its part of the sum, the scan or the scatter, and those are combined.
   routed,    // Slices travel to or from the ranks that their indices name.
+  filtered,  // Each rank has all of a scatter's few terms, and passes over those for the others.
   gathered,  // There is no rule, so each rank computes all of it.
 };
 

@@ -36,6 +36,15 @@ homed_statement::homed_statement(const problem& given) : given_(given) {
   };
   std::vector<ir::value> renumbered;
   for (ir::node item : source.nodes) {
+    // Where no rank has whole lines, the best of them have no quicker way than their formula.
+    const bool is_further = item.does.is<ir::result>();
+    if (const ir::node& finding = is_further ? source[item.operands[0]] : item;
+        finding.does.is<ir::best>() &&
+        strongest_pull(renumbered[finding.operands[2]], 1U << (finding.extents.rank - 1)) !=
+            nullptr) {
+      renumbered.push_back(renumbered[finding.operands[int(is_further)]]);
+      continue;
+    }
     for (ir::value& operand : item.operands) operand = renumbered[operand];
     const auto* const leaf = item.does.get<ir::input>();
     renumbered.push_back(leaf != nullptr ? add_input(whole(leaf->array)) : add_simplified(item));

@@ -15,7 +15,7 @@ using namespace std::string_view_literals;
 constexpr std::string_view convert_it =
     "save the array with numpy.save, or with scipy.io.mmwrite if it is sparse";
 constexpr std::string_view recode = "save it as ASCII or UTF-8";
-constexpr std::string_view download = "download the file itself";
+constexpr std::string_view fetch_it = "download the file itself";
 
 struct signature {
   std::string_view bytes;
@@ -71,9 +71,9 @@ constexpr signature signatures[]{
     {"\0%\0%"sv, "UTF-16 text", recode},
     {"%\0%\0"sv, "UTF-16 text", recode},
     {"version https://git-lfs", "a Git LFS pointer", "fetch the file itself, with git lfs pull"},
-    {"<!DOCTYPE", "a web page", download},
-    {"<!doctype", "a web page", download},
-    {"<html", "a web page", download}};
+    {"<!DOCTYPE", "a web page", fetch_it},
+    {"<!doctype", "a web page", fetch_it},
+    {"<html", "a web page", fetch_it}};
 
 // These have no signature.
 constexpr std::pair<std::string_view, std::string_view> endings[]{

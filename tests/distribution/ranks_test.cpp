@@ -228,6 +228,22 @@ TEST(Distributed, ScatterInTheOrderOfTheIndices) {
   EXPECT_TRUE(near(shared, scattered(), 1e-13, 1e-15));
 }
 
+TEST(Distributed, ScatterAndFindAFewElementsCheaply) {
+  vector<double> x(100'000);
+  EXPECT_LT(peak_bytes_of([&] {
+              scatter_add(x, vector<int>{99'999, 5, 5}, vector<double>{1, 2, 2}, axis(0));
+            }),
+            1024);
+  EXPECT_TRUE(throws<argument_error>(
+      [&] { scatter_add(x, vector<int>{100'000}, vector<double>{8}, axis(0)), synchronize(); },
+      {"100000"}));
+  EXPECT_EQ(sum(x).item(), 5);
+  vector<double> best;
+  vector<index_t> places;
+  EXPECT_LT(bytes_sent_by([&] { tie(best, places) = topk(x, 3, axis(0)); }), x.size());
+  EXPECT_TRUE(holds(places, {5, 99'999, 0}));
+}
+
 TEST(Distributed, AllHearOfABadIndex) {
   const matrix<double> a = noise(1, 20, 4);
   vector<int> indices(20, split(0));

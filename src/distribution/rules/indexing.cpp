@@ -33,6 +33,28 @@ piece distributor::take(ir::value id, const region& wanted) {
   return local_.reshape(local_.read(work.slices, round + 1), own_extents(wanted));
 }
 
+piece distributor::filtered_scatter(const ir::node& item, const region& wanted) {
+  const int axis = item.does.get<ir::scatter>()->axis;
+  std::vector<piece> operands;
+  for (const ir::value operand : item.operands) {
+    const bool is_start = operands.size() == 3;
+    operands.push_back(
+        part(operand, is_start ? wanted : everywhere(source_[operand].extents, given_.ranks)));
+  }
+  const auto apply = [&](operation code, auto... given) {
+    return local_.apply(code, dtype::int64, {given...});
+  };
+  const piece indices = local_.cast(dtype::int64, operands[1]);
+  const piece checked =
+      apply(operation::checked_index, indices, local_.number(item.extents[axis]), operands[2]);
+  const piece first = local_.number(own(wanted).value_or(box{}).begin[axis]);
+  operands[1] = apply(operation::where, apply(operation::equal, checked, indices),
+                      apply(operation::subtract, indices, first), local_.number(-1));
+  operands[2] = local_.number(0);
+  if (!own(wanted)) operands[0].value = piece{}.value;
+  return local_.add(source_.dag, {item.does, item.type, own_extents(wanted)}, operands);
+}
+
 piece distributor::scatter(ir::value id, const region& wanted) {
   const ir::node& item = source_[id];
   const home& where = source_.homes[id];

@@ -281,7 +281,8 @@ class list_planner {
         ir::make_key(source, key_);
         const auto is_own = [](const window& elements) { return !is_split(elements); };
         if (std::ranges::all_of(whole.operands(), is_own, &recording::operand::elements) &&
-            is_own(*destinations[0].elements))
+            std::ranges::all_of(destinations,
+                                [&](const destination& each) { return is_own(*each.elements); }))
           distinct.try_emplace(key_, source);
       });
     }

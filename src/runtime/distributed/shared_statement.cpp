@@ -6,40 +6,16 @@
 #include <fmt/ranges.h>
 
 #include <bit>
-#include <boost/container_hash/hash.hpp>
 #include <cstring>
 
-#include "core/environment.hpp"
-#include "distribution/homes.hpp"
 #include "runtime/capture/capture.hpp"
 #include "runtime/capture/statement_queue.hpp"
-#include "runtime/distributed/sparse_share.hpp"
 #include "runtime/execution/statement.hpp"
 
 namespace gx::detail {
 namespace {
 
 using namespace distribution;
-
-// Without the facts that differ between ranks, such as addresses and the serials of functions.
-std::uint64_t fingerprint_of(const problem& given) {
-  std::size_t seed = 0;
-  const auto add = [&](const auto&... words) { (boost::hash_combine(seed, words), ...); };
-  for (const ir::node& item : given.source.nodes) {
-    add(item.does.index(), item.type, item.extents.extents,
-        boost::hash_range(item.operands.begin(), item.operands.end()));
-    if (!item.does.is<ir::input>()) for_each_word(item.does, add);
-    if (item.does.is<ir::roll>()) add(shift_of(given, given.source, item));
-  }
-  for (const index_map& map : given.source.maps) {
-    for (const auto& [follows, start, step] : map.sources) add(follows, start, step);
-  }
-  for (const given_array& array : given.arrays) {
-    for (const interval& part : array.parts) add(part.end);
-    if (!array.parts.empty()) add(array.where.strides, array.where.offset);
-  }
-  return seed;
-}
 
 // An address that is never read, for explain.
 window stand_in(const placement& where, std::size_t number) {
@@ -84,8 +60,7 @@ rank_group* group_for(const ir::dag& source, const plan_arguments& arguments) {
     if (split != nullptr && split != common) {
       throw argument_error(
           "an expression mixes tensors that are split among the ranks of two communicators; copy "
-          "one "
-          "across with .to(context)");
+          "one across with .to(context)");
     }
     split = common;
   };
@@ -176,67 +151,10 @@ shared_statement::shared_statement(const placement& where, const ir::dag& source
     : executable({}),
       device_(*where.device),
       group_(*where.group),
+      arrays_(arrays_of(arguments)),
       scalars_(arguments.scalars.begin(), arguments.scalars.end()),
       fault_cell_(arguments.fault_cell) {
-  for (const recording::operand& operand : arguments.operands) arrays_.push_back(operand.elements);
-  for (const window* target : arguments.targets) arrays_.push_back(*target);
-  const std::size_t given = arrays_.size();
-  problem asked{source, {}, scalars_, group_.rank(), group_.ranks(), group_.large_bytes};
-
-  // Wrapped memory may overlap any other of its kind.
-  std::map<const storage*, int> storages;
-  const auto storage_number = [&](std::size_t number) {
-    const storage* const owner = arrays_[number].owner.get();
-    const bool is_wrapped = owner != nullptr && owner->memory() == nullptr;
-    return owner == nullptr
-               ? int(number)
-               : storages.try_emplace(is_wrapped ? nullptr : owner, int(number)).first->second;
-  };
-  key.push_back(std::bit_cast<std::int64_t>(&group_));
-  bool has_new_tensors = false;
-  for (std::size_t number = 0; number < given; ++number) {
-    key.push_back(storage_number(number));
-    has_new_tensors |= !arrays_[number].owner && arrays_[number].where.extents.size() > 0;
-    const split_storage* const split = split_storage::of(arrays_[number]);
-    key.push_back(split != nullptr ? arrays_[number].where.offset : -1);
-    if (split == nullptr) continue;
-    key.insert(key.end(),
-               {std::int64_t(split->fingerprint), split->sparse ? split->sparse->serial : 0});
-    if (split->sparse)
-      arrays_.insert(arrays_.end(), split->sparse->arrays.begin(), split->sparse->arrays.end());
-  }
-  for (const ir::node& item : source.nodes) {
-    if (item.does.is<ir::roll>()) key.push_back(shift_of(asked, source, item));
-  }
-
-  static auto& known = immortal<basic_plan_cache<shared_plan>>();
-  if (!has_new_tensors) plan_ = known.find(key);
-  if (!plan_) {
-    int next_sparse_array = int(given);
-    for (std::size_t number = 0; number < arrays_.size(); ++number) {
-      const window& elements = arrays_[number];
-      given_array& array = asked.arrays.emplace_back(
-          given_array{storage_number(number), elements.type, elements.where});
-      if (const split_storage* const split = split_storage::of(elements)) {
-        array.parts = split->offsets(elements.type);
-        array.margin = split->margin(elements.type);
-        if (!split->sparse) continue;
-        array.sparse = &split->sparse->split;
-        array.first_sparse_array =
-            std::exchange(next_sparse_array, next_sparse_array + sparse_split::arrays);
-        continue;
-      }
-      array.where.offset = 0;
-      if (elements.owner || number < arguments.operands.size()) continue;
-      if (const auto parts = partition_of_result(&group_, elements.type, elements.where.extents,
-                                                 arguments.operands)) {
-        array.where = parts->where;
-        array.parts = parts->offsets();
-      }
-    }
-    plan_ = std::make_shared<shared_plan>(shared_plan{distribute(asked), fingerprint_of(asked)});
-    if (!has_new_tensors) known.insert(key, plan_);
-  }
+  plan_ = shared_plan_for(group_, source, std::move(key), arguments);
   scalars_.insert(scalars_.end(), plan_->steps.constants.begin(), plan_->steps.constants.end());
 }
 

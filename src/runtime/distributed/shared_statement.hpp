@@ -1,19 +1,13 @@
 // A statement that the ranks run together.
 #pragma once
 
-#include "runtime/distributed/split_storage.hpp"
-#include "runtime/execution/execution.hpp"
+#include "runtime/distributed/shared_plan.hpp"
 #include "runtime/execution/report.hpp"
 
 namespace gx::detail {
 
 // The ranks that must take part in a statement, or null if it is this rank's own.
 rank_group* group_for(const ir::dag& source, const plan_arguments& arguments);
-
-struct shared_plan {
-  distribution::plan steps;
-  std::uint64_t fingerprint = 0;  // the same on ranks that run the same statement
-};
 
 // It knows its arrays, and so takes none.
 class shared_statement final : public executable {
@@ -43,7 +37,7 @@ class shared_statement final : public executable {
 
   backend& device_;
   const rank_group& group_;
-  std::vector<window> arrays_;  // as distribution::problem has them
+  std::vector<window> arrays_;
   std::vector<host_value> scalars_;
   fault_cell_pointer fault_cell_;
   std::shared_ptr<const shared_plan> plan_;

@@ -120,8 +120,11 @@ std::shared_ptr<const executable> prepared_state::program_of(algorithm_state& ch
 
 std::vector<prepared_state::algorithm_pointer> prepared_state::algorithms(
     std::size_t max_workspace_bytes) const {
-  if (is_shared_)
-    return {algorithm_pointer(new algorithm_state{weak_from_this(), {}, "distributed"})};
+  std::vector<algorithm_pointer> found;
+  if (is_shared_) {
+    found.emplace_back(new algorithm_state{weak_from_this(), {}, "distributed"});
+    return found;
+  }
   const cost::machine& target = device_.machine();
   std::vector<std::string> names;
   if (target.is_gpu()) names = ops::algorithm_names(plan_, target);
@@ -129,7 +132,6 @@ std::vector<prepared_state::algorithm_pointer> prepared_state::algorithms(
   const auto tuned = std::find(names.begin(), names.end(), tuned_algorithm(device_, key_));
   if (tuned != names.end()) std::rotate(names.begin(), tuned, tuned + 1);
 
-  std::vector<algorithm_pointer> found;
   for (const std::string& name : names) {
     // If need be, the smaller products do without any workspace.
     for (const ops::algorithm_choice& choice : {ops::algorithm_choice{name}, {name, 0}}) {
