@@ -41,9 +41,12 @@ TEST(SparseAlgebra, TakesBlocksDuplicatesAndOtherTypes) {
   const csr_matrix<double, std::int64_t> total = blocks.t() + unsorted;
   EXPECT_TRUE(is_the_matrix(total, a.t() + unsorted.to_dense()));
   EXPECT_TRUE(is_the_matrix(unsorted * blocks, unsorted.to_dense() * a));
+  const csr_matrix<float> narrow = blocks + 0.5 * blocks;
+  EXPECT_TRUE(holds(narrow.to_dense(), values(1.5 * a)));
   using z = std::complex<double>;
   const csr_matrix<z> turned = z(0, 1) * csr_matrix<double>(a);
   EXPECT_TRUE(holds(real((adjoint(turned) * turned).to_dense()), values(a.t() * a)));
+  EXPECT_TRUE(holds(imag((turned + blocks).to_dense()), values(a)));
 }
 
 TEST(SparseAlgebra, ScalesWithoutANewPattern) {

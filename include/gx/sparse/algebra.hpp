@@ -87,7 +87,7 @@ inline constexpr bool has_wide_indices = requires(const S& source) {
 
 template <class A, class B>
 using sparse_result = csr_matrix<
-    type_of<promote(element_dtype<A>(), element_dtype<B>())>,
+    type_of<promote(dtype_of<value_t<A>>, dtype_of<value_t<B>>)>,
     std::conditional_t<has_wide_indices<A> || has_wide_indices<B>, std::int64_t, std::int32_t>>;
 
 template <class A, class B>

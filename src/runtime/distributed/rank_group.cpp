@@ -50,7 +50,7 @@ std::vector<std::byte> rank_group::all_gather(std::span<const std::byte> own) co
              std::array{
                  host_message{(rank() + known) % ranks(), all.data() + known * own.size(), bytes}});
   }
-  std::ranges::rotate(all, all.end() - rank() * std::ssize(own));
+  std::rotate(all.begin(), all.end() - rank() * std::ssize(own), all.end());
   return all;
 }
 

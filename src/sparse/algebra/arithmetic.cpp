@@ -33,7 +33,7 @@ sparse_matrix added(const sparse_format& format, const sparse_matrix& a, const s
         subtracts ? "subtract" : "add", to_string(a.extents()), to_string(b.extents())));
   }
   const context_scope scope(context_of(a));
-  const element_list first = elements_of(a), second = elements_of(b);
+  const element_list first = element_list_of(a), second = element_list_of(b);
   const term others = subtracts ? of(operation::negate, second.values) : second.values;
   if (a.pattern == b.pattern)
     return with_values(a, first.values + others, format.value_type).in_format(format);
@@ -69,7 +69,7 @@ sparse_matrix sparse_matrix::in_format(const sparse_format& format) const {
 }
 
 sparse_matrix sparse_matrix::scaled(dtype type, const blas_argument& factors, int axis) const {
-  const element_list list = elements_of(*this);
+  const element_list list = element_list_of(*this);
   const term given = factors;
   const term each = given.rank() == 0 ? given : take(given, axis == 0 ? list.rows : list.columns);
   return with_values(*this, mul(each, list.values), type);
@@ -96,7 +96,7 @@ sparse_matrix sparse_matrix::product(const sparse_format& format, const sparse_m
                              source.pattern ? source.pattern->offsets.type : format.index_type});
   };
   const sparse_matrix left = by_rows(a), right = by_rows(b);
-  const element_list factors = elements_of(left);
+  const element_list factors = element_list_of(left);
   const window rows = evaluate(factors.rows);
   const term offsets = cast(dtype::int64, right.pattern->offsets);
   const term lengths = take(offsets, factors.columns + 1) - take(offsets, factors.columns);

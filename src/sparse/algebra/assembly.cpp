@@ -55,7 +55,7 @@ term runs_of_items(const term& offsets, index_t count) {
   return counts_up_to(offsets.slice(0, 1, offsets.size()), count);
 }
 
-element_list elements_of(const sparse_matrix& source) {
+element_list element_list_of(const sparse_matrix& source) {
   const term values = source.is_conjugated ? conj(source.values) : term(source.values);
   if (!source.pattern) return {arange(0), arange(0), values};
   const bool is_transposed = source.pattern->origin != nullptr;

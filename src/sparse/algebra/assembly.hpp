@@ -12,7 +12,7 @@ struct element_list {
 };
 
 // In the order of the values.
-element_list elements_of(const sparse_matrix& source);
+element_list element_list_of(const sparse_matrix& source);
 // For each of `count` items, the run that it is in. The offsets have one more element than runs.
 terms::term runs_of_items(const terms::term& offsets, index_t count);
 
