@@ -230,10 +230,11 @@ TEST(Distributed, ScatterInTheOrderOfTheIndices) {
 
 TEST(Distributed, ScatterAndFindAFewElementsCheaply) {
   vector<double> x(100'000);
+  // Less than a copy of the part. A GPU needs a list for each target.
   EXPECT_LT(peak_bytes_of([&] {
               scatter_add(x, vector<int>{99'999, 5, 5}, vector<double>{1, 2, 2}, axis(0));
             }),
-            1024);
+            local(x).size() * 8);
   EXPECT_TRUE(throws<argument_error>(
       [&] { scatter_add(x, vector<int>{100'000}, vector<double>{8}, axis(0)), synchronize(); },
       {"100000"}));
