@@ -1,5 +1,5 @@
-# Compiles each folder of a target's sources as one file, which halves the time of a first build. So
-# the private names within a folder must differ. A Debug build compiles each file on its own, which
+# Compiles each folder of a target's sources as one file, so that their headers are parsed once.
+# The private names within a folder must differ. A Debug build compiles each file on its own, which
 # suits editing and finds a missing include. The folders that match EXCEPT are always built that way.
 function(gx_compile_by_folder target)
   cmake_parse_arguments(PARSE_ARGV 1 given "" EXCEPT "")
