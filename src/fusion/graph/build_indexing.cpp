@@ -93,7 +93,8 @@ node_id graph_builder::lower(const ir::scatter& scattering, const ir::node& item
         graph_.convert(value_of_[item.operands[0]], replaces ? item.type : compute_type(item.type)),
         on_integers(operation::where,
                     {on_integers(operation::equal, {index, wanted}),
-                     on_integers(operation::mul, {index, stride}), constant(-1, extents)})};
+                     array.stride == 1 ? index : on_integers(operation::mul, {index, stride}),
+                     constant(-1, extents)})};
   });
   if (item.operands.size() > 3) operands.push_back(value_of_[item.operands[3]]);
   return graph_.read(graph_.add({array, item.type, operands, normalized(starts)}),

@@ -1,5 +1,5 @@
-// Functions of floats that the compiler can turn into vector code, as it cannot the C library's.
-// They work in double, so that their one real error is the last rounding.
+// Functions that the compiler can turn into vector code, as it cannot the C library's.
+// Those of floats work in double, so that their one real error is the last rounding.
 #pragma once
 
 #include <algorithm>
@@ -33,6 +33,22 @@ struct exponential {
 };
 
 inline float exp(float x) { return float(exponential(x).value()); }
+
+// For the terms of a sum of doubles, so x is not positive. It is within one last place, but 0 where
+// the result would be subnormal.
+inline double exp_of_negative(double x) {
+  constexpr double lowest = -708, rounder = 0x1.8p52;
+  // The first has few enough bits for its product to be exact.
+  constexpr double most_of_ln2 = 0x1.62e42feep-1, rest_of_ln2 = 0x1.a39ef35793c76p-33;
+  const double rounded = x * 1.4426950408889634 + rounder, whole = rounded - rounder;
+  const double r = x - whole * most_of_ln2 - whole * rest_of_ln2, r2 = r * r, r4 = r2 * r2;
+  const double low = 1. / 2 + r * (1. / 6) + r2 * (1. / 24 + r * (1. / 120));
+  const double middle = 1. / 720 + r * (1. / 5040) + r2 * (1. / 40320 + r * (1. / 362880));
+  const double high =
+      1. / 3628800 + r * (1. / 39916800) + r2 * (1. / 479001600 + r * (1. / 6227020800));
+  const auto power = std::bit_cast<double>((std::bit_cast<std::uint64_t>(rounded) + 1023) << 52);
+  return x < lowest ? 0 : power * (1 + (r + r2 * (low + r4 * (middle + r4 * high))));
+}
 
 inline float sigmoid(float x) { return 1 / (1 + exp(-x)); }
 

@@ -92,8 +92,11 @@ auto state_of(math::exponentials_reducer<T> reducer, const T* values, const void
               index_t count) {
   const T largest = state_of(math::max_reducer<T>{}, values, indices, count);
   const auto term = [=](index_t i) {
-    if constexpr (std::is_same_v<T, float>) return vectorised::exp(values[i] - largest);
-    return math::exp(values[i] - largest);
+    if constexpr (std::is_same_v<T, float>) {
+      return vectorised::exp(values[i] - largest);
+    } else {
+      return vectorised::exp_of_negative(values[i] - largest);
+    }
   };
   // Beside an infinity the sum no longer matters, as long as it is a number.
   return
