@@ -55,6 +55,8 @@ struct sparse_matrix {
                                const sparse_matrix& b);
   // By one factor, or by one for each index along the axis. The pattern is shared.
   sparse_matrix scaled(dtype type, const blas_argument& factors, int axis = 0) const;
+  // As the same matrix would be if it were made from a dense one.
+  sparse_matrix without_zeros(const sparse_format& format) const;
   void reassemble(const blas_argument& triplet_values) const;
 
   // Assignment. A matrix that is held keeps its storage if the pattern stays the same.

@@ -130,7 +130,9 @@ class compressed_rows : public sparse_view<T> {
   template <class Other>
   static sparse_matrix made_from(const Other& source, const sparse_format& format) {
     check_conversion<T, typename Other::value_type>();
-    if constexpr (sparse_scaling<Other>) {
+    if constexpr (sparse_scaling<Other> && expression<Other>) {
+      return source.evaluated().without_zeros(format);
+    } else if constexpr (sparse_scaling<Other>) {
       return source.evaluated().in_format(format);
     } else if constexpr (expression<Other>) {
       static_assert(rank_of<Other> == 2, "a sparse matrix is made from a matrix");

@@ -1,10 +1,12 @@
 // Scalings keep the pattern. Sums and products list their terms, and assemble those.
 #include <gx/core/error.hpp>
+#include <gx/vocabulary/selection.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "runtime/capture/capture.hpp"
 #include "sparse/algebra/assembly.hpp"
 
 namespace gx::detail {
@@ -73,6 +75,21 @@ sparse_matrix sparse_matrix::scaled(dtype type, const blas_argument& factors, in
   const term given = factors;
   const term each = given.rank() == 0 ? given : take(given, axis == 0 ? list.rows : list.columns);
   return with_values(*this, mul(each, list.values), type);
+}
+
+sparse_matrix sparse_matrix::without_zeros(const sparse_format& format) const {
+  sparse_matrix converted = in_format(format);
+  if (captured_work::in_progress() != nullptr) return converted;  // which could not count them
+  const context_scope scope(context_of(*this));
+  const element_list list = element_list_of(converted);
+  const window kept =
+      vocabulary::nonzero(blas_argument(evaluate(cast(dtype::boolean, list.values))))[0];
+  if (kept.where.extents[0] == list.values.size()) return converted;
+  summed_blocks blocks =
+      summed(format, extents(),
+             {take(list.rows, kept), take(list.columns, kept), take(list.values, kept)});
+  blocks.places = {};
+  return matrix_of(format, extents(), blocks);
 }
 
 sparse_matrix sparse_matrix::sum(const sparse_format& format, const sparse_matrix& a,
