@@ -29,6 +29,10 @@ add_executable(gx_cliffs cliffs.cpp random_formulas.cpp)
 target_link_libraries(gx_cliffs PRIVATE gx::gx)
 target_compile_options(gx_cliffs PRIVATE -O0)  # the work is in the library
 
+add_executable(gx_npbench npbench.cpp)
+target_link_libraries(gx_npbench PRIVATE gx::gx)
+target_compile_options(gx_npbench PRIVATE -O1)
+
 if(TARGET gx_mpi)
   add_executable(gx_ranks ranks.cpp)
   target_link_libraries(gx_ranks PRIVATE gx::mpi)

@@ -28,10 +28,12 @@ double host_seconds(const call& work, int calls) {
 
 medians alternate(const comparison& pair, stopwatch seconds) {
   seconds(pair.gx, 2);
-  const int calls = std::max(2, int(round_seconds / seconds(pair.gx, 4)));
+  const double once = seconds(pair.gx, 4);
+  const bool is_long = once > 10 * round_seconds;
+  const int calls = is_long ? 1 : std::max(2, int(round_seconds / once));
   std::vector<double> gx_times;
   std::vector<double> rival_times;
-  for (int round = -1; round < rounds; ++round) {
+  for (int round = -1; round < (is_long ? 3 : rounds); ++round) {
     const double rival = pair.rival ? seconds(pair.rival, calls) : 0;
     const double gx = seconds(pair.gx, calls);
     if (round < 0) continue;

@@ -113,6 +113,37 @@ void stencil(benchmark::State& state) {
   report(state, {.gx = run, .bytes = double(u.size() + d.size()) * sizeof(double)}, gpu_seconds);
 }
 
+// 100 steps of a stencil, beside 100 copies of its array.
+template <int Rank>
+void time_loop(benchmark::State& state, const gx::tensor<double, Rank>& start, auto relax) {
+  constexpr int steps = 100;
+  gx::tensor<double, Rank> u = start, expected = start;
+  const auto step = gx::capture([&] { relax(u); });
+  step(steps);
+  for (int i = 0; i < steps; ++i) relax(expected);
+  check_close({max(abs(u - expected)).item()}, {0}, 0);
+  const auto copies = [&](int) {
+    for (int i = 0; i < steps; ++i)
+      device_copy(expected.data(), start.data(), sizeof(double) * u.size());
+  };
+  report(state, {[&](int) { step(steps); }, copies, "cudaMemcpy, 100 times"}, gpu_seconds);
+}
+
+void add_time_loops() {
+  static const range lo(0, end - 2), in(1, end - 1), hi(2, end);
+  add("time_loop/5_points", [](auto& state) {
+    time_loop<2>(state, gx::rng(1).uniform<double>({8192, 8192}), [](auto& u) {
+      u(in, in) = 0.2 * (u(in, in) + u(in, lo) + u(in, hi) + u(lo, in) + u(hi, in));
+    });
+  });
+  add("time_loop/7_points", [](auto& state) {
+    time_loop<3>(state, gx::rng(1).uniform<double>({512, 512, 512}), [](auto& u) {
+      u(in, in, in) = 0.4 * u(in, in, in) + 0.1 * (u(in, in, lo) + u(in, in, hi) + u(in, lo, in) +
+                                                   u(in, hi, in) + u(lo, in, in) + u(hi, in, in));
+    });
+  });
+}
+
 void tiny(benchmark::State& state) {
   constexpr int n = 1024;
   gx::rng rng(5);
@@ -143,6 +174,7 @@ void add_fused_benchmarks() {
   }
   add("transpose_add", transpose_add);
   add("stencil", stencil);
+  add_time_loops();
   add("tiny", tiny);
 }
 

@@ -221,6 +221,28 @@ void iteration(benchmark::State& state, sparse a) {
   report(state, {fused, fastest({graph, separate}), "cuSPARSE and cuBLAS"}, gpu_seconds);
 }
 
+// The rival takes as many iterations, and is spared finding out when to stop.
+void solution(benchmark::State& state, sparse a) {
+  const vector b = a * gx::ones<double>({a.rows()}), diagonal = a.diagonal();
+  vector x(a.rows());
+  gx::sparse::solver_report outcome;
+  const auto solve = [&](int) {
+    x = 0;
+    outcome =
+        gx::sparse::cg(a, b, x, {.tolerance = 1e-10}, [&](const auto& r) { return r / diagonal; });
+  };
+  solve(0);
+  check_close(sample(x), std::vector<double>(sample(x).size(), 1), 1e-3);
+  solver theirs(a, b);
+  const call separate = library_iteration(a, theirs);
+  const call once = fastest({as_graph(separate), separate});
+  const auto rival = [&, start = solver(a, b)](int) {
+    gx::tie(theirs.r, theirs.p, theirs.rz) = gx::results(start.r, start.p, start.rz);
+    for (gx::index_t i = 0; i < outcome.iterations; ++i) once(0);
+  };
+  report(state, {.gx = solve, .rival = rival, .rival_name = "cuSPARSE and cuBLAS"}, gpu_seconds);
+}
+
 sparse laplacian(int side) {
   const pattern where = stencil(side);
   std::vector<double> values(where.columns.size());
@@ -243,9 +265,12 @@ void add_sparse_benchmarks() {
         [=](auto& state) { product(state, stencil(side), block); });
   }
   add("sparse/cg", [](auto& state) { iteration(state, laplacian(200)); });
+  add("sparse/solve", [](auto& state) { solution(state, laplacian(200)); });
   if (const char* const file = std::getenv("GX_BENCH_MATRIX")) {
     add("sparse/cg_" + std::filesystem::path(file).stem().string(),
         [=](auto& state) { iteration(state, gx::load<sparse>(file, 1)); });
+    add("sparse/solve_" + std::filesystem::path(file).stem().string(),
+        [=](auto& state) { solution(state, gx::load<sparse>(file, 1)); });
   }
 }
 
