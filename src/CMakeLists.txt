@@ -13,7 +13,7 @@ add_custom_command(
   DEPENDS ${device_header_paths} ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake
   VERBATIM)
 
-add_library(gx_objects OBJECT ${sources} embedded_headers.cpp jit/cufft.cpp jit/disk_cache.cpp jit/profiler.cpp)
+add_library(gx_objects OBJECT ${sources} embedded_headers.cpp jit/cufft.cpp jit/disk_cache.cpp jit/nccl.cpp jit/profiler.cpp)
 set_target_properties(gx_objects PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
                       CXX_VISIBILITY_PRESET default)
 target_include_directories(gx_objects PRIVATE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
@@ -30,7 +30,7 @@ target_compile_options(gx_objects PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-f
 gx_compile_by_folder(gx_objects EXCEPT "^src/(blas/pointers|ops/(map|reduce|scatter)|host/loops)$")
 
 if(GX_HAS_CUDA)
-  target_sources(gx_objects PRIVATE jit/compiler.cpp jit/driver.cpp jit/gpu.cpp jit/staging.cpp jit/toolkit.cpp)
+  target_sources(gx_objects PRIVATE jit/compiler.cpp jit/driver.cpp jit/gpu.cpp jit/graphs.cpp jit/staging.cpp jit/toolkit.cpp)
   target_include_directories(gx_objects SYSTEM PRIVATE ${GX_CUDA_INCLUDE_DIR} ${GX_NVRTC_INCLUDE_DIR})
   set_property(SOURCE jit/toolkit.cpp PROPERTY COMPILE_DEFINITIONS GX_CUDA_ROOT="${GX_CUDA_ROOT}"
                                                GX_MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")

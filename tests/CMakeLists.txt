@@ -87,6 +87,7 @@ add_emulated_test(Chains sm_80 Chains.OfAnyLengths:Chains.SkipTheTilesThat*:Chai
 add_emulated_test(Fourier sm_75 Fourier.OfViews*)
 add_emulated_test(Triangles sm_80 Structure.Ignores*:Solve.IsAnExpression:Solve.IsBackward*)
 add_emulated_test(Sparse sm_75 SparseShapes.UnevenRows:All/SparseBlocks.*/6)
+add_emulated_test(TimeLoops sm_80 TimeLoops.InPlace*:TimeLoops.OfComponents*:WholeStep.Shares*)
 add_emulated_test(RandomGraphs sm_75 Seeds/RandomGraphs.*/0)
 
 if(GX_HAS_CUDA)

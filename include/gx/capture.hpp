@@ -1,7 +1,7 @@
 // Planning assignments together, to run them now or to replay them at the cost of one launch.
 #pragma once
 
-#include <gx/core/shape.hpp>
+#include <gx/detail/node.hpp>
 
 #include <concepts>
 #include <memory>
@@ -11,7 +11,6 @@ namespace gx {
 class captured_step;
 
 namespace detail {
-struct access;
 class captured_work;
 class without_queue;
 void fuse(void* body, void (*call)(void* body));
@@ -39,18 +38,12 @@ class captured_step {
   void operator()() const;
   /// So many times.
   void operator()(index_t count) const;
-  /// Until `done`, a gx::scalar<bool> that the step writes, is true after a step. Returns how many
-  /// steps that took, or `limit`. It waits for the device after each.
-  template <class Flag>
+  /// Until `done`, which the step writes, is true after a step. Returns how many steps that took,
+  /// or `limit`. A GPU runs the whole loop by itself, and the host waits for its end.
+  template <detail::writable Flag>
   requires std::same_as<typename Flag::value_type, bool> &&(Flag::rank == 0) index_t
       until(const Flag& done, index_t limit) const {
-    check_count(limit);
-    index_t count = 0;
-    for (bool is_done = false; !is_done && count < limit; ++count) {
-      (*this)();
-      is_done = done.item();
-    }
-    return count;
+    return repeat_until(detail::access::window_of(done), limit);
   }
 
  private:
@@ -59,7 +52,8 @@ class captured_step {
 
   explicit captured_step(std::shared_ptr<detail::captured_work> work) : work_(std::move(work)) {}
 
-  static void check_count(index_t count);
+  detail::captured_work& work(index_t count) const;
+  index_t repeat_until(const detail::window& done, index_t limit) const;
 
   std::shared_ptr<detail::captured_work> work_;
 };

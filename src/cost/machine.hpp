@@ -42,6 +42,7 @@ struct machine {
   bool has_bfloat16_tensor_cores() const { return capability >= 80; }
   bool has_fp8_tensor_cores() const { return capability >= 89; }
   bool has_early_start() const { return capability >= 90; }
+  bool has_clusters() const { return capability >= 90; }
   bool has_vector_atomics() const { return capability >= 90; }
   // sm_90a runs nowhere else, even through PTX.
   bool has_wgmma() const { return capability == 90 && native; }

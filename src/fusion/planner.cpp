@@ -29,13 +29,19 @@ constexpr std::array rules{named_rule{"scale_by_diagonal", scale_by_diagonal},
                            named_rule{"sum_shallow_product", sum_shallow_product},
                            named_rule{"contract_multiply_add", contract_multiply_add}};
 
-}  // namespace
+struct pass_observer {
+  const options& chosen;
 
-plan make_plan(const ir::dag& source, const options& chosen) {
-  const auto after = [&]<class State>(std::string_view pass, const State& state) {
+  template <class State>
+  void operator()(std::string_view pass, const State& state) const {
     if (chosen.observe) chosen.observe(pass, to_text(state));
     if constexpr (std::is_same_v<State, ir::dag>) verify(state);
-  };
+  }
+};
+
+// Also returns the rewritten IR.
+std::pair<plan, ir::dag> first_passes(const ir::dag& source, const options& chosen) {
+  const pass_observer after{chosen};
   after("record", source);
   ir::dag operations = merge_equal_nodes(source, chosen.target);
   after("merge_equal_nodes", operations);
@@ -48,6 +54,18 @@ plan make_plan(const ir::dag& source, const options& chosen) {
   after("build_graph", values);
   plan result = make_steps(values, operations, chosen);
   after("make_steps", result);
+  return {std::move(result), std::move(operations)};
+}
+
+}  // namespace
+
+plan make_draft(const ir::dag& source, const options& chosen) {
+  return first_passes(source, chosen).first;
+}
+
+plan make_plan(const ir::dag& source, const options& chosen) {
+  const pass_observer after{chosen};
+  auto [result, operations] = first_passes(source, chosen);
   if (chosen.fuse) fuse_operands(result, chosen);
   after("fuse_operands", result);
   for (step& work : result.steps) order_axes(work);
@@ -60,7 +78,7 @@ plan make_plan(const ir::dag& source, const options& chosen) {
   after("halve_symmetric_products", result);
   place_temporaries(result.memory,
                     result.steps | ranges::views::transform(uses_of) | ranges::to_vector);
-  return result;
+  return std::move(result);
 }
 
 }  // namespace gx::detail::fusion

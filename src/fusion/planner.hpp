@@ -21,5 +21,7 @@ struct options {
 };
 
 plan make_plan(const ir::dag& source, const options& chosen);
+// Only as far as the steps, which still have the axes of their formulas and ignore overlaps.
+plan make_draft(const ir::dag& source, const options& chosen);
 
 }  // namespace gx::detail::fusion

@@ -1,5 +1,7 @@
 #include "host/step_runner.hpp"
 
+#include <gx/core/error.hpp>
+
 #include <omp.h>
 
 #include <algorithm>
@@ -305,6 +307,7 @@ void step_runner::run(const bindings& bound) const {
           run_fourier(term.sizes, all.buffers[term.source.buffer],
                       all.buffers[work.stores[0].to.buffer]);
         },
+        [](const fusion::sweep_term& /*term*/) { throw error("a sweep was planned for the host"); },
         [&](const ir::line_operation auto& along) {
           visit_all();
           transform_lines(along, work, all);

@@ -28,6 +28,14 @@ Function driver_symbol(const char* name) {
   return reinterpret_cast<Function>(library == nullptr ? nullptr : dlsym(library, name));
 }
 
+auto address_finder() { return driver_symbol<PFN_cuGetProcAddress_v12000>("cuGetProcAddress_v2"); }
+
+void* function_of(const char* name, int version) {
+  void* address = nullptr;
+  address_finder()(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+  return address;
+}
+
 std::string describe(const driver_table& table, CUresult status) {
   const char* name = nullptr;
   const char* meaning = nullptr;
@@ -41,14 +49,12 @@ std::string describe(const driver_table& table, CUresult status) {
 driver_table load() {
   const std::optional<int> major = driver_major_version();
   if (!major) throw device_error("no NVIDIA driver is installed");
-  const auto find = driver_symbol<PFN_cuGetProcAddress_v12000>("cuGetProcAddress_v2");
-  if (find == nullptr) {
+  if (address_finder() == nullptr) {
     throw device_error(
         fmt::format("the NVIDIA driver is for CUDA {}, and gx needs 12 or later", *major));
   }
   const auto require = [&](const char* name) {
-    void* address = nullptr;
-    find(name, &address, pinned_version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+    void* const address = function_of(name, pinned_version);
     if (address == nullptr) throw device_error(fmt::format("the NVIDIA driver lacks {}", name));
     return address;
   };
@@ -75,6 +81,12 @@ const driver_table& driver() {
         "gx::context::host() in the child");
   }
   return table;
+}
+
+void* later_driver_function(const char* name, int version) {
+  int own = 0;
+  GX_DRIVER(cuDriverGetVersion, &own);
+  return own < version ? nullptr : function_of(name, version);
 }
 
 bool driver_is_running() { return running && !forked; }

@@ -63,6 +63,9 @@ struct driver_table {
 // Initialised. Throws device_error, with the reason, if there is no driver that gx can use.
 const driver_table& driver();
 
+// As CUDA `version` has it. Null if the driver is older.
+void* later_driver_function(const char* name, int version);
+
 // Whether driver() has succeeded in this process.
 bool driver_is_running();
 

@@ -15,6 +15,7 @@
 #include "core/counters.hpp"
 #include "core/environment.hpp"
 #include "jit/driver.hpp"
+#include "jit/graphs.hpp"
 #include "jit/staging.hpp"
 
 namespace gx::detail::jit {
@@ -102,6 +103,13 @@ class cuda_gpu final : public gpu {
   std::shared_ptr<stream> open_stream(void* handle) override {
     if (handle == nullptr) return default_stream_;
     const current_context scope(context_);
+    return make_stream(handle);
+  }
+
+  std::shared_ptr<stream> new_stream() override {
+    const current_context scope(context_);
+    CUstream handle = nullptr;
+    GX_DRIVER(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING);
     return make_stream(handle);
   }
 
@@ -294,38 +302,15 @@ class cuda_gpu final : public gpu {
     return 1e6 * milliseconds;
   }
 
-  // On a private stream, because the default one cannot be captured.
   stream_work make_graph(const stream_work& work) override {
     const current_context scope(context_);
-    const driver_table& api = driver();
-    CUstream handle = nullptr;
-    GX_DRIVER(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING);
-    const std::unique_ptr<CUstream_st, PFN_cuStreamDestroy_v4000> owned_stream(
-        handle, api.call_cuStreamDestroy);
-    GX_DRIVER(cuStreamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED);
-    stream recording{handle, nullptr};
-    CUgraph graph = nullptr;
-    try {
-      work(recording);
-    } catch (...) {
-      if (api.call_cuStreamEndCapture(handle, &graph) == CUDA_SUCCESS)
-        api.call_cuGraphDestroy(graph);
-      throw;
-    }
-    GX_DRIVER(cuStreamEndCapture, handle, &graph);
-    const std::unique_ptr<CUgraph_st, PFN_cuGraphDestroy_v10000> owned_graph(
-        graph, api.call_cuGraphDestroy);
-    CUgraphExec instance = nullptr;
-    GX_DRIVER(cuGraphInstantiateWithFlags, &instance, graph, 0);
-    const std::shared_ptr<CUgraphExec_st> owned(instance, [](CUgraphExec finished) {
-      if (driver_is_running()) driver().call_cuGraphExecDestroy(finished);
-    });
-    return [this, owned](stream& queue) {
-      const current_context launching(context_);
-      GX_DRIVER(cuGraphLaunch, owned.get(), handle_of(queue));
-      counters.launches.add();
-      mark(queue);
-    };
+    return launcher_of(record_graph(work));
+  }
+
+  stream_work make_loop(const loop_body& body) override {
+    const current_context scope(context_);
+    const graph_instance loop = record_loop(context_, body);
+    return loop ? launcher_of(loop) : nullptr;
   }
 
   void run_foreign(stream& queue, const std::function<void()>& work) override {
@@ -339,6 +324,15 @@ class cuda_gpu final : public gpu {
     std::mutex mutex;
     CUfunction function = nullptr;
   };
+
+  stream_work launcher_of(const graph_instance& graph) {
+    return [this, graph](stream& queue) {
+      const current_context scope(context_);
+      GX_DRIVER(cuGraphLaunch, graph.get(), handle_of(queue));
+      counters.launches.add();
+      mark(queue);
+    };
+  }
 
   bool is_staged(void* to, const void* from, std::size_t bytes, const stream& queue) {
     const pointer_facts target(to);

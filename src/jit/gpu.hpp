@@ -56,6 +56,8 @@ struct stream {
 };
 
 using stream_work = std::function<void(stream&)>;
+// Its last kernel must be given the condition, and sets that to 0 to end the loop.
+using loop_body = std::function<void(stream&, std::uint64_t condition)>;
 using kernel_handle = void*;
 
 // Whether this is GPU memory that the host cannot read. Does not start the driver.
@@ -79,6 +81,8 @@ class gpu {
 
   // Null is the default stream.
   virtual std::shared_ptr<stream> open_stream(void* handle) = 0;
+  // One that the default stream does not wait for. It is never destroyed.
+  virtual std::shared_ptr<stream> new_stream() = 0;
   // What is added to `later` from now on waits for what gx has added to `earlier` so far.
   virtual void order(stream& later, stream& earlier) = 0;
   virtual void synchronize(stream& queue) = 0;
@@ -109,6 +113,8 @@ class gpu {
   virtual double nanoseconds_of(stream& queue, const std::function<void()>& work) = 0;
   // The same launches as one CUDA graph. `work` is called once, and may do nothing but launch.
   virtual stream_work make_graph(const stream_work& work) = 0;
+  // The same for launches that repeat on the device, at least once. Empty before CUDA 12.4.
+  virtual stream_work make_loop(const loop_body& body) = 0;
   // With this GPU's context current, for another library that adds work to the stream.
   virtual void run_foreign(stream& queue, const std::function<void()>& work) = 0;
 };

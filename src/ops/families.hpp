@@ -17,6 +17,7 @@ candidates offer(const fusion::solve_term& kind,       const request& wanted);  
 candidates offer(const fusion::elimination_term& kind, const request& wanted);  // elimination
 candidates offer(const fusion::scatter_term& kind,     const request& wanted);  // scatter
 candidates offer(const fusion::fourier_term& kind,     const request& wanted);  // library
+candidates offer(const fusion::sweep_term& kind,       const request& wanted);  // sweep
 candidates offer(const ir::scan& kind,                 const request& wanted);  // scan
 candidates offer(const ir::sort& kind,                 const request& wanted);  // sort
 // clang-format on

@@ -96,6 +96,8 @@ static inline void meet(barrier& place, int threads) {
 
 static inline void synchronize_block() { meet(state->whole, int(state->fibers.size())); }
 
+static inline void meet_in_cluster() { __builtin_trap(); }  // Blocks run one after another.
+
 static inline void synchronize_warp() { meet(state->warps[thread_index() / 32], 32); }
 
 // Every lane offers a value, and `read` may look at any lane's.

@@ -1,4 +1,7 @@
 // Planning across statements, in gx::fuse and gx::capture, and replays that repeat or draw.
+#include <algorithm>
+#include <numeric>
+
 #include "support/support.hpp"
 
 namespace gx::testing {
@@ -47,6 +50,40 @@ TEST(WholeStep, KeepsEachStatementsRounding) {
     narrowed = coarse;
   });
   EXPECT_TRUE(holds(concat(lost, narrowed), {0, 1}));
+}
+
+TEST(WholeStep, SharesLaunchesBetweenSmallStatements) {
+  vector<float> a(3), b(500), c(70);
+  matrix<double> u(9, 11);
+  scalar<double> total;
+  const auto body = [&] {
+    a += 1, b += 2, c += 3;
+    u.row(0) += 1, u.col(0) += 2;
+    total += sum(u);
+    u(range(1, end), all) = u(range(0, end - 1), all) + total;
+    total = sum(b) + u(1, 0) + max(c);
+  };
+  reset_stats();
+  fuse(body);
+  EXPECT_LE(stats().launches, runs_kernels() ? 1 : 10);
+  EXPECT_EQ(total.item(), 1000 + (3 + 29) + 3);
+  EXPECT_TRUE(is_filled_with(a, 1));
+}
+
+TEST(WholeStep, OrdersSmallStatementsOfSeveralBlocks) {
+  vector<int> x = arange<int>(4000), y(4000);
+  fuse([&] {
+    for (int i = 0; i < 25; ++i)
+      y(range(1, end)) = flip(x(range(1, end))) + 1, x = flip(y) + mod(max(y), 1000);
+  });
+  std::vector<int> expected(4000), other(4000);
+  std::iota(expected.begin(), expected.end(), 0);
+  for (int i = 0; i < 25; ++i) {
+    for (int k = 1; k < 4000; ++k) other[k] = expected[4000 - k] + 1;
+    const int largest = std::ranges::max(other) % 1000;
+    for (int k = 0; k < 4000; ++k) expected[k] = other[3999 - k] + largest;
+  }
+  EXPECT_EQ(x.to_host(), expected);
 }
 
 TEST(Fuse, RunsWhatIsWaitingBeforeAnythingElseLooks) {
@@ -130,6 +167,24 @@ TEST(Capture, RepeatsSoManyTimesOrUntilDone) {
   EXPECT_EQ(step.until(done, 50), 1);
   EXPECT_EQ(x.item(), 256);
   EXPECT_TRUE(throws<argument_error>([&] { step(-1); }, {"-1"}));
+}
+
+TEST(Capture, LoopsUntilDoneWithOneWaitAndTheDrawsOfTheLoop) {
+  rng generator(3), twin(3);
+  scalar<int> total, expected;
+  scalar<bool> done;
+  const auto step =
+      capture([&] { total += sum(generator.integers<int>({4}, 0, 10)), done = total > 900; });
+  index_t count = 0;
+  for (; expected.item() <= 900; ++count) expected += sum(twin.integers<int>({4}, 0, 10));
+  reset_stats();
+  EXPECT_EQ(step.until(done, 20), 20);
+  EXPECT_EQ(step.until(done, 1000), count - 20);
+  if (has_real_gpu()) {
+    EXPECT_LE(stats().syncs, 2);
+  }
+  EXPECT_EQ(total.item(), expected.item());
+  EXPECT_TRUE(holds(generator.uniform<float>({3}), values(twin.uniform<float>({3}))));
 }
 
 TEST(Capture, KeepsAPointwiseIterationInRegistersAcrossReplays) {

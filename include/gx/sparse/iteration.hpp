@@ -127,8 +127,7 @@ class refinement {
   bool has_broken_down_ = false;
 };
 
-// Repeats a method's step, which stops itself on the device, so the host need look only now and
-// then.
+// Repeats a method's step, which stops itself on the device, so the host need not look.
 template <class Step>
 class iteration {
   // Depends on Step so that programs without a solver do not compile the formulas below.
@@ -151,7 +150,8 @@ class iteration {
     tie(has_broken_down_, is_running) = results(has_broken_down_ || fails, is_running && !fails);
   }
   void count(const auto& residual) {
-    tie(count_, is_running) = results(count_ + is_running, is_running && residual > goal_);
+    const auto goes_on = is_running && residual > goal_;
+    tie(count_, is_running, is_done_) = results(count_ + is_running, goes_on, !goes_on);
   }
 
   iteration_outcome operator()(iteration_goal goal) {
@@ -159,18 +159,16 @@ class iteration {
     count_ = 0;
     is_running = true;
     has_broken_down_ = false;
-    // At most an eighth of the steps are wasted.
-    for (index_t done = 0, more = 1; done < goal.iterations && is_running.item(); done += more) {
-      more = std::min(1 + std::min<index_t>(done / 8, 31), goal.iterations - done);
-      for (index_t i = 0; i < more; ++i) captured_ ? (*captured_)() : step_(*this);
-    }
+    if (captured_) captured_->until(is_done_, goal.iterations);
+    for (index_t done = 0; !captured_ && done < goal.iterations && is_running.item(); ++done)
+      step_(*this);
     return {count_.item(), has_broken_down_.item()};
   }
 
  private:
   scalar<double> goal_;
   scalar<index_t> count_;
-  scalar<bool> has_broken_down_;
+  scalar<bool> has_broken_down_, is_done_;
   Step step_;
   std::optional<captured_step> captured_;
 };

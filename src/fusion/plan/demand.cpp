@@ -143,6 +143,12 @@ roofline roofline_of(const step& work, const buffer_table& memory, const cost::m
   } else if (const auto* const fourier = work.kind.get<fourier_term>()) {
     least.bytes += fourier->source_bytes();
     least.operations = fourier->operations();
+  } else if (const auto* const sweep = work.kind.get<sweep_term>()) {
+    least.bytes *= 2;
+    for (const sweep_stage& stage : sweep->stages)
+      least.operations += double(sweep->rounds) * double(stage.box.size()) *
+                          double(program_cost(*stage.work) - std::ssize(stage.reads));
+    multiplying = least.operations / target.multiprocessors / target.rate.instructions;
   }
   least.nanoseconds = std::max({least.bytes / target.rate.memory_bytes, multiplying,
                                 program.instructions / target.rate.instructions});

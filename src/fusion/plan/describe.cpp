@@ -124,6 +124,11 @@ std::string describe(const plan& whole, const step& work) {
                            ir::text_of(term.sizes.kind), term.sizes.batches,
                            fmt::join(std::span(term.sizes.lengths).first(term.sizes.rank), "x"),
                            name_of(term.source.type), buffer_name(whole, term.source.buffer));
+      },
+      [&](const sweep_term& term) {
+        return fmt::format("sweep of {} rounds of {} statement{} on {} points", term.rounds,
+                           term.stages.size(), term.stages.size() == 1 ? "" : "s",
+                           work.extents.size());
       });
   return fmt::format("{} -> {}{}", text, work.mask ? "a triangle of " : "",
                      fmt::join(written, ", "));
@@ -174,7 +179,9 @@ std::string to_dot(const plan& whole) {
     }
     if (work.program.empty()) {
       fmt::format_to(out, "    {} [label=\"{}\", shape=ellipse];\n", name(0),
-                     work.solve() ? "solve" : "fourier");
+                     work.solve()                 ? "solve"
+                     : work.kind.is<sweep_term>() ? "sweep"
+                                                  : "fourier");
       edge(buffer_name(whole, operand_reads(work)[0].buffer), name(0));
       if (work.solve()) edge(buffer_name(whole, work.stores[0].to.buffer), name(0));
     }

@@ -10,6 +10,8 @@ struct plan {
   std::vector<step> steps;
   // Whether the steps are independent products with one program, which are to run as one.
   bool is_group = false;
+  // If they may share launches: for each, whether it needs all those before it finished.
+  std::vector<bool> waits;
   ir::remark_set remarks;
 };
 

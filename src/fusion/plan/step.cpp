@@ -18,6 +18,14 @@ double fourier_term::operations() const {
   return (sizes.is_real() ? 2.5 : 5) * points * std::log2(points / double(sizes.batches));
 }
 
+std::vector<grid_neighbour> sweep_stage::neighbours() const {
+  std::vector<grid_neighbour> found;
+  for (const auto& read : reads) {
+    if (const auto* const near = read.get<grid_neighbour>()) found.push_back(*near);
+  }
+  return found;
+}
+
 const reduction_axes* step::reducing() const {
   using found = const reduction_axes*;
   return kind.visit([](const reduce_term& term) -> found { return &term.reducing; },
@@ -114,6 +122,12 @@ std::vector<access> operand_reads(const step& work) {
         return term.right_sides ? reads{*term.right_sides} : reads{};
       },
       [](const fourier_term& term) { return reads{term.source}; },
+      [](const sweep_term& term) {
+        reads all;
+        for (const grid_field& field : term.fields) all.push_back(field.start.elements);
+        for (const grid_operand& operand : term.operands) all.push_back(operand.where.elements);
+        return all;
+      },
       [](const one_of<map_term, reduce_term, scatter_term> auto& /*term*/) { return reads{}; },
       [](const ir::line_operation auto& /*along*/) { return reads{}; });
 }

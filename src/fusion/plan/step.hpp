@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "fusion/plan/buffers.hpp"
+#include "fusion/plan/grid.hpp"
 #include "fusion/plan/weights_form.hpp"
 
 namespace gx::detail::fusion {
@@ -190,10 +191,31 @@ struct fourier_term {
   double operations() const;
 };
 
+// One statement of a sweep.
+struct sweep_stage {
+  std::shared_ptr<const step> work;  // a map, for its program
+  grid_box box;
+  std::vector<choice<grid_neighbour, int>> reads;  // for each load: a field, or an operand's number
+  std::vector<int> writes;                         // for each store, its field
+
+  std::vector<grid_neighbour> neighbours() const;
+};
+
+// Runs its stages in turn, for so many rounds. The step has the grid's extents and no program, and
+// its stores only name the results. It is planned only for a GPU.
+struct sweep_term {
+  grid_point extents{};
+  std::vector<grid_field> fields;
+  std::vector<grid_operand> operands;
+  std::vector<sweep_stage> stages;
+  index_t rounds = 0;
+  int scalars_per_round = 0;  // by which their numbers go up
+};
+
 // A line operation runs along the columns, on the values of the stores.
-using step_kind =
-    ir::with_line_operations<map_term, reduce_term, product_term, chained_term, best_term,
-                             sparse_term, solve_term, elimination_term, scatter_term, fourier_term>;
+using step_kind = ir::with_line_operations<map_term, reduce_term, product_term, chained_term,
+                                           best_term, sparse_term, solve_term, elimination_term,
+                                           scatter_term, fourier_term, sweep_term>;
 
 // The program runs once for each index. In a finished plan the rank is at least 2, and the last two
 // axes are called rows and columns.

@@ -117,8 +117,17 @@ argument_block arguments_for(const fusion::step& work, const fusion::step& weigh
   return arguments;
 }
 
+// The widest in which every operand that could move in pairs still moves in packs.
+int pack_of(const fusion::buffer_table& memory, const fusion::step& weights) {
+  const bool suits_fours = std::ranges::all_of(weights.loads, [&](const fusion::access& load) {
+    return is_packable(memory, load, weights.column_axis(), 4) ==
+           is_packable(memory, load, weights.column_axis(), 2);
+  });
+  return weights.columns() % 4 == 0 && suits_fours ? 4 : weights.columns() % 2 == 0 ? 2 : 1;
+}
+
 std::string config_for(const fusion::weights_form& form, const chain_operands& operands,
-                       const chain_tile& tile, bool has_masks) {
+                       const chain_tile& tile, bool has_masks, int pack) {
   const dtype score = operands.all()[1].multiplied_type(),
               weight = operands.all()[2].multiplied_type();
   std::string config = fmt::format(
@@ -127,13 +136,13 @@ std::string config_for(const fusion::weights_form& form, const chain_operands& o
   using weight_type = {};
   static constexpr int score_pieces = {}, weight_pieces = {};
   static constexpr bool has_exponent = {}, has_factor = {}, is_normalised = {}, has_summand = {};
-  static constexpr bool has_masks = {}, takes_turns = {}, is_sliced = {};
+  static constexpr bool has_masks = {}, takes_turns = {}, is_sliced = {}, has_fours = {};
   using masks = {};
 )",
       tile.rows, tile.keys, tile.columns, tile.steps, tile.stages, tile.kept,
       device_type_name(score), device_type_name(weight), tile.score_pieces, tile.weight_pieces,
       form.has_exponent, form.has_factor, form.is_normalised, form.has_summand, has_masks,
-      tile.rows > 128, tile.slices > 1, has_masks ? "tile_masks" : "void");
+      tile.rows > 128, tile.slices > 1, pack == 4, has_masks ? "tile_masks" : "void");
   if (!tile.uses_wgmma) return config;
   config +=
       wgmma_function("multiply_scores", {.left = score, .right = score, .columns = tile.keys});
@@ -160,20 +169,18 @@ void emit_kernel(emitter& out, const fusion::step& work, const chain_tile& tile)
       .arguments = arguments_for(work, weights, operands, tile),
       .summary = fmt::format("{}, {} rows by {} keys{}", tile.uses_wgmma ? "wgmma" : "mma.sync",
                              tile.rows, tile.keys, masks.empty() ? "" : ", skips masked tiles")};
-  const auto pairs = [](const fusion::step& each) {
-    return pack_widths{1, each.columns() % 2 == 0 ? 2 : 1};
-  };
+  const int pack = pack_of(out.memory, weights);
   generate_kernel(result, out.memory, work,
                   {"chain",
                    {tile.uses_wgmma ? "ops/chain/chain_wgmma.cuh" : "ops/chain/chain_mma.cuh",
                     term != nullptr ? "ops/chain/weights.cuh" : "ops/chain/best.cuh"},
                    config_for(term != nullptr ? term->form : fusion::weights_form{}, operands, tile,
-                              !masks.empty()),
+                              !masks.empty(), pack),
                    fmt::format("{}<{}, config, weights, fused>",
                                tile.uses_wgmma ? "hopper::chain_wgmma" : "chain_mma",
                                term != nullptr ? "chained_tiles" : "selecting_tiles"),
-                   term != nullptr ? pairs(work) : pack_widths{},
-                   functor_source("weights", out.memory, {&weights, 1}, pairs(weights)) + masks});
+                   {1, term != nullptr && work.columns() % 2 == 0 ? 2 : 1},
+                   functor_source("weights", out.memory, {&weights, 1}, {1, pack}) + masks});
   add_definitions(result.kernel, weights);
   out.add(std::move(result));
 }

@@ -13,6 +13,7 @@
 //   score_type, weight_type        that the two products multiply
 //   score_pieces, weight_pieces
 //   has_exponent, has_factor, is_normalised, has_summand, is_sliced
+//   has_fours                      whether the packs of `Weights` are four wide, and not two
 //   masks                          has facts(arguments, position, rows, keys), if `has_masks`
 #pragma once
 
@@ -137,10 +138,37 @@ struct chained_tiles {
   static constexpr bool is_in_memory =
       type_at<Input, typename Weights::inputs>::what == finds::element;
 
+  // A load takes a turn of the cache for each of its warp's eight rows, however little it wants of
+  // them. So two lanes each load a run of four, and trade a half of it.
+  template <int Input, class Operand = type_at<Input, typename Weights::inputs>>
+  static constexpr bool comes_in_fours = Config::has_fours&& Operand::along_columns ==
+                                             stride::packed&& Operand::along_rows != stride::zero &&
+                                         sizeof(typename Operand::type) <= 4;
+
+  template <class T>
+  static GX_INLINE array<T, keys / 2> traded(const array<T, keys / 2>& loaded) {
+    const int lane = uint32(thread_index()) % warp_size;
+    const bool is_odd = lane % 2 != 0;
+    using pair = chunk<2 * sizeof(T)>;
+    auto pairs = bit_cast<array<pair, keys / 4>>(loaded);
+    GX_UNROLL
+    for (int i = 0; i < keys / 4; i += 2) {
+      const pair first = pairs[i], second = pairs[i + 1];
+      const pair theirs = shuffle(is_odd ? pair(first) : pair(second), lane ^ 1);
+      pairs[i] = is_odd ? pair(theirs) : pair(first);
+      pairs[i + 1] = is_odd ? pair(second) : pair(theirs);
+    }
+    return bit_cast<array<T, keys / 2>>(pairs);
+  }
+
   // Starts the loads of a thread's share, so that they arrive while its scores are multiplied.
   static GX_INLINE auto preload(const fused_arguments<Weights>& all, const share& where) {
     const auto preload_one = [&](auto input) {
-      if constexpr (is_in_memory<input.value>) {
+      if constexpr (comes_in_fours<input.value>) {
+        patch<Weights, 2, keys / 16, 4> fours{where.first, 8, 16};
+        fours.first.column += thread_index() % 2 * 6;
+        return load<input.value>(all, fours);
+      } else if constexpr (is_in_memory<input.value>) {
         return load<input.value>(all, where);
       } else {
         return tuple<>{};
@@ -158,7 +186,9 @@ struct chained_tiles {
     GX_UNROLL
     for (int i = 0; i < keys / 2; ++i) in_order[in_patch<keys / 8>(i)] = products[i];
     const auto input_of = [&](auto input) {
-      if constexpr (is_in_memory<input.value>) {
+      if constexpr (comes_in_fours<input.value>) {
+        return traded(get<input.value>(preloaded));
+      } else if constexpr (is_in_memory<input.value>) {
         return get<input.value>(preloaded);
       } else {
         return load<input.value>(all, where);

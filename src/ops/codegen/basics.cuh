@@ -17,6 +17,12 @@ GX_INLINE Integer divide_up(Integer value, Integer divisor) {
   return (value + divisor - 1) / divisor;
 }
 
+// A block's place among those of its kernel. A kernel that takes one can share a launch.
+struct block_place {
+  uint32 index = block_index();
+  uint32 count = block_count();
+};
+
 template <int Value>
 struct constant {
   static constexpr int value = Value;

@@ -35,6 +35,15 @@ void argument_block::add_tensor_map(const fusion::access& elements,
   add_zeros(jit::tensor_map_bytes);
 }
 
+void argument_block::append(const argument_block& more) {
+  for (const auto& [word, buffer] : more.addresses_)
+    addresses_.push_back({words_.size() + word, buffer});
+  for (const auto& [word, number] : more.scalars_)
+    scalars_.push_back({words_.size() + word, number});
+  words_.insert(words_.end(), more.words_.begin(), more.words_.end());
+  uses_.insert(uses_.end(), more.uses_.begin(), more.uses_.end());
+}
+
 void argument_block::fill(std::int64_t* out, std::span<void* const> buffers,
                           std::span<const host_value> scalars, jit::gpu* device) const {
   std::memcpy(out, words_.data(), bytes());

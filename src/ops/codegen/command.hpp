@@ -24,6 +24,8 @@ class argument_block {
   void add_operand(const fusion::access& elements, int rank, use how = use::read);
   void add_scalar(int number);
   void add_tensor_map(const fusion::access& elements, const jit::tensor_map_shape& shape, use how);
+  // Of a block without tensor maps.
+  void append(const argument_block& more);
   void add_zeros(std::size_t bytes) { words_.resize(words_.size() + bytes / 8); }
 
   std::size_t bytes() const { return 8 * words_.size(); }
@@ -79,6 +81,7 @@ struct command {
   std::string summary;  // for explain
   std::optional<argument_table> table;
   std::optional<library_transform> transform;
+  std::string as_a_member;  // of a shared launch: the kernel's definitions, if it can be one
 
   // The writes first, because a kernel may read back what it has written.
   std::vector<fusion::buffer_use> uses() const;

@@ -70,14 +70,6 @@ int returned_value(const fusion::step& work, const fusion::store& result) {
   return rounds ? last.operands[0] : result.value;
 }
 
-std::vector<int> scalars_of(const fusion::step& work) {
-  std::vector<int> numbers;
-  for (const instruction& item : work.program) {
-    if (item.kind == instruction_kind::scalar) numbers.push_back(item.source);
-  }
-  return numbers;
-}
-
 std::string reducer_type(const fusion::step& work, const instruction& item) {
   std::vector<std::string_view> types;
   types.reserve(item.operands.size());
@@ -92,59 +84,6 @@ std::string callee(const instruction& item) {
   return fmt::format(
       "math::{}{}", item.operation_name(),
       item.code >= operation::cast ? fmt::format("<{}>", device_type_name(item.type)) : "");
-}
-
-std::string apply_function(const fusion::step& work) {
-  std::vector<std::string> parameters{"const scalar_argument* scalars"};
-  if (work.reducing()) parameters.emplace_back("const Results& reduced");
-  for (std::size_t i = 0; i < work.loads.size(); ++i) {
-    parameters.push_back(fmt::format("{} input{}", device_type_name(work.loads[i].type), i));
-  }
-
-  if (work.product()) {
-    parameters.push_back(fmt::format(
-        "{} product = {{}}", device_type_name(ir::accumulator_type(work.product()->type()))));
-  } else if (work.scores() != nullptr) {
-    parameters.emplace_back(work.kind.is<fusion::best_term>() ? "math::complex<double> product"
-                                                              : "float product");
-  } else if (work.sparse()) {
-    parameters.push_back(fmt::format("{} product = {{}}", device_type_name(work.sparse()->type())));
-  }
-
-  std::vector<std::string> names;
-  std::vector<std::string> states;
-  std::string statements;
-  int scalars = 0;
-  for (const instruction& item : work.program) {
-    const std::string_view type = device_type_name(item.type);
-    std::vector<std::string_view> operands;
-    operands.reserve(item.operands.size());
-    for (const int operand : item.operands) operands.emplace_back(names[operand]);
-    if (item.kind == instruction_kind::load) {
-      names.push_back(fmt::format("input{}", item.source));
-    } else if (item.kind == instruction_kind::product) {
-      names.emplace_back("product");
-    } else if (item.kind == instruction_kind::scalar) {
-      names.push_back(fmt::format("scalars[{}].as<{}>()", scalars++, type));
-    } else if (item.kind == instruction_kind::reduce) {
-      states.push_back(
-          fmt::format("{}::lift({})", reducer_type(work, item), fmt::join(operands, ", ")));
-      names.push_back(fmt::format("get<{}>(reduced)", states.size() - 1));
-    } else {
-      // Not const: in a template, NVRTC follows every path back through constant integers.
-      statements += fmt::format("    [[maybe_unused]] {} value{} = {}({});\n", type, names.size(),
-                                callee(item), fmt::join(operands, ", "));
-      names.push_back(fmt::format("value{}", names.size()));
-    }
-  }
-
-  std::vector<std::string_view> results;
-  for (const fusion::store& result : work.stores)
-    results.emplace_back(names[returned_value(work, result)]);
-  results.insert(results.end(), states.begin(), states.end());
-  return fmt::format("{}  static GX_INLINE auto apply({}) {{\n{}    return tuple_of({});\n  }}\n",
-                     work.reducing() ? "  template <class Results>\n" : "",
-                     fmt::join(parameters, ", "), statements, fmt::join(results, ", "));
 }
 
 std::string reduction_members(const fusion::step& work) {
@@ -217,6 +156,11 @@ std::string constants(const std::vector<int>& values) {
   return fmt::format("tuple<constant<{}>>", fmt::join(values, ">, constant<"));
 }
 
+std::string tuple_member(std::string_view name, const std::vector<std::string>& types) {
+  return fmt::format("  using {0}s = tuple<{1}>;\n  static constexpr int {0}_count = {2};\n", name,
+                     fmt::join(types, ", "), types.size());
+}
+
 bool is_light(const fusion::step& work) {
   constexpr int max_light_cost = 40;
   return program_cost(work) <= max_light_cost;
@@ -243,6 +187,67 @@ bool fits_32_bits(const fusion::step& work) {
                         std::abs(product->right.depth_stride)});
   }
   return largest <= limit;
+}
+
+std::vector<int> scalars_of(const fusion::step& work) {
+  std::vector<int> numbers;
+  for (const instruction& item : work.program) {
+    if (item.kind == instruction_kind::scalar) numbers.push_back(item.source);
+  }
+  return numbers;
+}
+
+std::string apply_function(const fusion::step& work) {
+  std::vector<std::string> parameters{"const scalar_argument* scalars"};
+  if (work.reducing()) parameters.emplace_back("const Results& reduced");
+  for (std::size_t i = 0; i < work.loads.size(); ++i) {
+    parameters.push_back(fmt::format("{} input{}", device_type_name(work.loads[i].type), i));
+  }
+
+  if (work.product()) {
+    parameters.push_back(fmt::format(
+        "{} product = {{}}", device_type_name(ir::accumulator_type(work.product()->type()))));
+  } else if (work.scores() != nullptr) {
+    parameters.emplace_back(work.kind.is<fusion::best_term>() ? "math::complex<double> product"
+                                                              : "float product");
+  } else if (work.sparse()) {
+    parameters.push_back(fmt::format("{} product = {{}}", device_type_name(work.sparse()->type())));
+  }
+
+  std::vector<std::string> names;
+  std::vector<std::string> states;
+  std::string statements;
+  int scalars = 0;
+  for (const instruction& item : work.program) {
+    const std::string_view type = device_type_name(item.type);
+    std::vector<std::string_view> operands;
+    operands.reserve(item.operands.size());
+    for (const int operand : item.operands) operands.emplace_back(names[operand]);
+    if (item.kind == instruction_kind::load) {
+      names.push_back(fmt::format("input{}", item.source));
+    } else if (item.kind == instruction_kind::product) {
+      names.emplace_back("product");
+    } else if (item.kind == instruction_kind::scalar) {
+      names.push_back(fmt::format("scalars[{}].as<{}>()", scalars++, type));
+    } else if (item.kind == instruction_kind::reduce) {
+      states.push_back(
+          fmt::format("{}::lift({})", reducer_type(work, item), fmt::join(operands, ", ")));
+      names.push_back(fmt::format("get<{}>(reduced)", states.size() - 1));
+    } else {
+      // Not const: in a template, NVRTC follows every path back through constant integers.
+      statements += fmt::format("    [[maybe_unused]] {} value{} = {}({});\n", type, names.size(),
+                                callee(item), fmt::join(operands, ", "));
+      names.push_back(fmt::format("value{}", names.size()));
+    }
+  }
+
+  std::vector<std::string_view> results;
+  for (const fusion::store& result : work.stores)
+    results.emplace_back(names[returned_value(work, result)]);
+  results.insert(results.end(), states.begin(), states.end());
+  return fmt::format("{}  static GX_INLINE auto apply({}) {{\n{}    return tuple_of({});\n  }}\n",
+                     work.reducing() ? "  template <class Results>\n" : "",
+                     fmt::join(parameters, ", "), statements, fmt::join(results, ", "));
 }
 
 std::string functor_source(std::string_view name, const fusion::buffer_table& memory,
@@ -306,6 +311,7 @@ static_assert(sizeof(kernel::arguments) <= {});
                                result.table->members.front().bytes());
   }
 
+  if (chosen.takes_a_place) result.as_a_member = definitions;
   kernel_source& kernel = result.kernel;
   kernel.name = fmt::format("gx_{}{}_{:016x}", chosen.family, hint, fingerprint(definitions));
   kernel.headers = chosen.headers;

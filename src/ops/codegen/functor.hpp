@@ -17,6 +17,9 @@ std::vector<std::string_view> headers_for(dtype type, std::string_view skeleton)
 // As the device's tuple<constant<...>...>.
 std::string constants(const std::vector<int>& values);
 
+// The members `names`, a tuple of those types, and `name_count`.
+std::string tuple_member(std::string_view name, const std::vector<std::string>& types);
+
 // Whether the program is short enough to be repeated for every element that a thread holds.
 bool is_light(const fusion::step& work);
 
@@ -33,8 +36,15 @@ struct skeleton {
   std::string config;         // the members of `struct config`
   std::string instantiation;  // the kernel's type, in terms of `config` and `fused`
   pack_widths widths;
-  std::string preamble;  // definitions that the config refers to
+  std::string preamble;        // definitions that the config refers to
+  bool takes_a_place = false;  // see block_place in basics.cuh
 };
+inline constexpr bool can_share_a_launch = true;
+
+// The numbers of the host scalars that the program takes, in its order.
+std::vector<int> scalars_of(const fusion::step& work);
+// The program alone, as the static member `apply`.
+std::string apply_function(const fusion::step& work);
 
 // The definition of a struct of the given name, which serves steps that have one program.
 std::string functor_source(std::string_view name, const fusion::buffer_table& memory,

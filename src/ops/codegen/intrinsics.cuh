@@ -30,6 +30,12 @@ GX_INLINE void synchronize_block() { __syncthreads(); }
 GX_INLINE bool synchronize_block_and_ask(bool condition) {
   return __syncthreads_or(condition) != 0;
 }
+// All threads of the cluster, which then see what the others wrote (sm_90 and later).
+GX_INLINE void meet_in_cluster() {
+#if GX_CUDA_ARCH >= 900
+  asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
+#endif
+}
 GX_INLINE void synchronize_warp() { __syncwarp(); }
 
 GX_INLINE uint32 shuffle_word(uint32 word, int lane) { return __shfl_sync(~0U, word, lane); }

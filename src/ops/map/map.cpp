@@ -80,7 +80,10 @@ command spread_command(const fusion::buffer_table& memory, fusion::step work) {
                   {"elementwise",
                    {header},
                    fmt::format("  static constexpr int threads = {}, rows = {};\n", threads, rows),
-                   "spread_kernel<config, fused>"});
+                   "spread_kernel<config, fused>",
+                   {},
+                   {},
+                   can_share_a_launch});
   return result;
 }
 
@@ -155,7 +158,9 @@ command linear_command(const fusion::buffer_table& memory, const fusion::step& w
                    "  static constexpr bool single_row = {};\n",
                    block, rows, runs, widths.columns, lines == 1),
        "linear_kernel<config, fused>",
-       widths});
+       widths,
+       {},
+       can_share_a_launch});
   return result;
 }
 

@@ -52,10 +52,10 @@ struct linear_kernel {
   static constexpr int min_blocks = 1;
   static constexpr int shared_bytes = 0;
 
-  static GX_INLINE void run(const arguments& fused) {
+  static GX_INLINE void run(const arguments& fused, block_place block = {}) {
     const index per_row =
         divide_up<index>(spanned_columns<Config::width>(fused), Config::runs * Config::width);
-    const index thread = index(block_index()) * threads + thread_index();
+    const index thread = index(block.index) * threads + thread_index();
     const index line = Config::single_row ? index(thread >= per_row) : thread / per_row;
     patch<Fused, Config::rows, Config::runs, Config::width> where{{}, 1, per_row * Config::width};
     where.first.column = (thread - line * per_row) * Config::width;
@@ -94,8 +94,8 @@ struct spread_kernel {
     int64 beside;
   };
 
-  static GX_INLINE void run(const arguments& all) {
-    const index thread = index(block_index()) * threads + thread_index();
+  static GX_INLINE void run(const arguments& all, block_place block = {}) {
+    const index thread = index(block.index) * threads + thread_index();
     const index down = divide_up<index>(all.fused.rows(), Config::rows);
     const index beside = Fused::rank > 2 ? index(all.beside) : 1;
     const index line = thread / all.fused.columns();

@@ -248,10 +248,10 @@ struct finishing_kernel {
     partial_states<Fused> partials;
   };
 
-  static GX_INLINE void run(const arguments& all) {
+  static GX_INLINE void run(const arguments& all, block_place block = {}) {
     position<Fused> at{};
     const bool has_result = set_coordinates<false>(
-        at, index(block_index()) * (threads / Config::team) + thread_index() / Config::team,
+        at, index(block.index) * (threads / Config::team) + thread_index() / Config::team,
         [&](int axis) { return index(all.fused.extents[axis]); });
     let_next_kernel_start();
     wait_for_previous_kernel();

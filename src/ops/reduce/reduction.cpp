@@ -172,6 +172,13 @@ int next_axis(const fusion::step& work) {
   return axis;
 }
 
+// Large states take so long to fold that the other warps no longer keep the memory busy.
+bool loads_ahead(const fusion::step& work, const streaming_shape& chosen) {
+  constexpr int min_state_bytes = 24;
+  return bytes_in_states(work) >= min_state_bytes && work.loads.size() == 1 &&
+         work.is_reduced(work.column_axis()) && chosen.patches >= index_t{4} * chosen.team;
+}
+
 command streaming_command(const fusion::buffer_table& memory, const fusion::step& work,
                           const streaming_shape& chosen, const partial_states& partials) {
   const bool is_spaced = !work.is_reduced(work.column_axis()) && chosen.team < chosen.threads;
@@ -182,16 +189,19 @@ command streaming_command(const fusion::buffer_table& memory, const fusion::step
       .summary = fmt::format("streaming, teams of {}", chosen.team)};
   add_fused_arguments(result.arguments, work);
   partials.add_to(result.arguments);
-  generate_kernel(result, memory, work,
-                  {"reduce",
-                   {header},
-                   fmt::format("  static constexpr int threads = {}, team = {}, width = {}, unroll "
-                               "= {}, lines = {}, state_bytes = {};\n"
-                               "  static constexpr bool is_split = {};\n",
-                               chosen.threads, chosen.team, chosen.widths.columns, chosen.unroll,
-                               chosen.lines, state_bytes(work), partials.per_result > 0),
-                   "streaming_reduction<config, fused>",
-                   chosen.widths});
+  generate_kernel(
+      result, memory, work,
+      {"reduce",
+       {header},
+       fmt::format("  static constexpr int threads = {}, team = {}, width = {}, unroll "
+                   "= {}, lines = {}, state_bytes = {};\n"
+                   "  static constexpr bool is_split = {}, loads_ahead = {};\n",
+                   chosen.threads, chosen.team, chosen.widths.columns, chosen.unroll, chosen.lines,
+                   state_bytes(work), partials.per_result > 0, loads_ahead(work, chosen)),
+       "streaming_reduction<config, fused>",
+       chosen.widths,
+       {},
+       can_share_a_launch});
   return result;
 }
 
@@ -343,7 +353,10 @@ void finish(emitter& out, const fusion::step& work, const partial_states& partia
                    {"ops/reduce/reducing.cuh"},
                    fmt::format("  static constexpr int team = {}, state_bytes = {};\n", team,
                                state_bytes(work)),
-                   "finishing_kernel<config, fused>"});
+                   "finishing_kernel<config, fused>",
+                   {},
+                   {},
+                   can_share_a_launch});
   out.add(std::move(result));
 }
 

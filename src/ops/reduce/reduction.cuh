@@ -11,7 +11,8 @@ namespace gx::detail::device {
 // kept, each works for the results of its pack.
 //
 // Config: threads, team, width, unroll (loads in flight for each input and line), lines (rows for
-// each team, if the columns are reduced), is_split, state_bytes.
+// each team, if the columns are reduced), is_split, state_bytes, and loads_ahead, with which a
+// thread asks for its next patch before it works on this one.
 template <class Config, class Fused>
 struct streaming_reduction {
   using index = typename Fused::index;
@@ -32,7 +33,7 @@ struct streaming_reduction {
     partial_states<Fused> partials;
   };
 
-  static GX_INLINE void run(const arguments& all) {
+  static GX_INLINE void run(const arguments& all, block_place block = {}) {
     const fused_arguments<Fused>& fused = all.fused;
     // A patch's rows or runs are spread evenly over their axis.
     const index down = divide_up<index>(fused.rows(), share::rows);
@@ -48,14 +49,14 @@ struct streaming_reduction {
       return share{first, down, across * share::width};
     };
     const uint32 splits = Config::is_split ? all.partials.per_result : 1;
-    const uint32 blocks_per_split = block_count() / splits;
-    const uint32 split = Config::is_split ? block_index() / blocks_per_split : 0;
+    const uint32 blocks_per_split = block.count / splits;
+    const uint32 split = Config::is_split ? block.index / blocks_per_split : 0;
     const uint32 thread = thread_index();
     const int member = thread / spacing % Config::team;
     position<Fused> kept{};
     const bool has_results =
         set_coordinates<false>(kept,
-                               index(block_index() - split * blocks_per_split) * teams +
+                               index(block.index - split * blocks_per_split) * teams +
                                    (along_row ? thread / Config::team : thread % teams),
                                count);
 
@@ -64,20 +65,40 @@ struct streaming_reduction {
     for (auto& state : states.items) state = empty_states<Fused>();
     let_next_kernel_start();
     wait_for_previous_kernel();
-    position<Fused> next = kept;
-    GX_NO_UNROLL
-    for (index number = split * Config::team + member;
-         has_results && set_coordinates<true>(next, number, count);
-         number += splits * Config::team) {
-      const share where = skewed(fused, patch_at(next));
+    const auto load_patch = [&](const share& where) {
+      return with_indices<Fused::input_count>(
+          [&](auto... input) { return tuple_of(load<input.value>(fused, where)...); });
+    };
+    const auto add_patch = [&](const share& where, const auto& loaded) {
       const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
-        return evaluate<share::size>(fused, no_results<Fused>(),
-                                     load<input.value>(fused, where)...);
+        return evaluate<share::size>(fused, no_results<Fused>(), get<input.value>(loaded)...);
       });
       fold<own_results>(fused, where, evaluated, states.items, [](int element) {
         return along_row ? element / (share::size / own_results) : element % own_results;
       });
       store_outputs<false>(fused, where, evaluated);
+    };
+    position<Fused> next = kept;
+    index number = split * Config::team + member;
+    const auto has_next = [&] { return has_results && set_coordinates<true>(next, number, count); };
+    if constexpr (!Config::loads_ahead) {
+      GX_NO_UNROLL
+      for (; has_next(); number += splits * Config::team) {
+        const share where = skewed(fused, patch_at(next));
+        add_patch(where, load_patch(where));
+      }
+    } else if (has_next()) {
+      share ahead = skewed(fused, patch_at(next));
+      auto loaded = load_patch(ahead);
+      GX_NO_UNROLL
+      for (bool has_more = true; has_more;) {
+        const share where = ahead;
+        const auto arrived = loaded;
+        number += splits * Config::team;
+        has_more = has_next();
+        if (has_more) loaded = load_patch(ahead = skewed(fused, patch_at(next)));
+        add_patch(where, arrived);
+      }
     }
 
     GX_UNROLL

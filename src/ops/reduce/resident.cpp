@@ -73,7 +73,9 @@ command resident_command(const fusion::buffer_table& memory, const fusion::step&
                                chosen.threads, chosen.team, chosen.widths.columns, chosen.runs,
                                rounds_of(work), state_bytes(work)),
                    "resident_reduction<config, fused>",
-                   chosen.widths});
+                   chosen.widths,
+                   {},
+                   can_share_a_launch});
   return result;
 }
 

@@ -32,12 +32,12 @@ struct resident_reduction {
     GX_INLINE const auto& operator[](int element) const { return of_line[element % lines].value; }
   };
 
-  static GX_INLINE void run(const arguments& fused) {
+  static GX_INLINE void run(const arguments& fused, block_place block = {}) {
     const uint32 thread = thread_index();
     const int member = thread / spacing % Config::team;
     position<Fused> line{};
     const bool has_line = set_coordinates<false>(
-        line, index(block_index()) * teams + (along_row ? thread / Config::team : thread % teams),
+        line, index(block.index) * teams + (along_row ? thread / Config::team : thread % teams),
         [&](int axis) {
           return index(fused.extents[axis]) / (axis == Fused::rank - 1 ? lines : 1);
         });

@@ -34,8 +34,10 @@ void emit_stages(emitter& out, const fusion::scatter_term& kind, const fusion::s
         dtype::uint8};
   };
   const index_t sum_bytes = index_t{sizeof(math::binned_sum<float>)} * (is_complex(term) ? 2 : 1);
-  const std::array buffers{out.cleared_counters(kind.length), temporary(4 * (work.rows() + nodes)),
-                           temporary(nodes * packs * width * sum_bytes)};
+  const bool has_few_terms = 16 * work.rows() < kind.length;
+  const std::array buffers{
+      has_few_terms ? temporary(4 * kind.length) : out.cleared_counters(kind.length),
+      temporary(4 * (work.rows() + nodes)), temporary(nodes * packs * width * sum_bytes)};
 
   const auto add = [&](std::string_view stage, index_t threads, index_t level, std::string summary,
                        int shared_bytes = 0) {
@@ -57,6 +59,7 @@ void emit_stages(emitter& out, const fusion::scatter_term& kind, const fusion::s
                      {1, width}});
     out.add(std::move(result));
   };
+  if (has_few_terms) add("clear", work.rows(), 0, "clears the lists of the targets");
   constexpr int targets_in_block = 3072;
   if (const index_t threads = index_t{8} * out.target.multiprocessors * block_threads;
       kind.length <= targets_in_block && work.rows() >= 1 << 16) {

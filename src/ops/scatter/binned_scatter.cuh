@@ -14,7 +14,7 @@
 
 namespace gx::detail::device {
 
-enum class scatter_stage { link, link_in_block, skip, finish };
+enum class scatter_stage { clear, link, link_in_block, skip, finish };
 
 template <class Config, class Fused>
 struct binned_scatter {
@@ -31,7 +31,7 @@ struct binned_scatter {
   // A link is a row's number counting from 1, or 0 at the end of a list.
   struct arguments {
     fused_arguments<Fused> fused;
-    uint32* heads;  // of each target; zeros at first
+    uint32* heads;  // of each target; zeros at first, at least where there are terms
     uint32* links;  // from each row, and then from each node of each level
     sums* skipped;  // of each node, for each pack of a slice
     int64 length, stride;
@@ -166,7 +166,10 @@ struct binned_scatter {
     const int64 thread = int64(block_index()) * threads + thread_index();
     let_next_kernel_start();
     wait_for_previous_kernel();
-    if constexpr (Config::stage == scatter_stage::link) {
+    if constexpr (Config::stage == scatter_stage::clear) {
+      const int64 distance = thread < all.fused.rows() ? distance_of(all.fused, thread) : -1;
+      if (distance >= 0) all.heads[distance / all.stride] = 0;
+    } else if constexpr (Config::stage == scatter_stage::link) {
       link(all, thread, all.heads, [](int64 /*target*/) {});
     } else if constexpr (Config::stage == scatter_stage::link_in_block) {
       link_in_block(all);

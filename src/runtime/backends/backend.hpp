@@ -89,6 +89,12 @@ class backend {
   virtual void copy(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
   virtual void upload(void* to, const void* from, std::size_t bytes, stream& queue) = 0;
   virtual stream_work make_graph(stream_work work) = 0;
+  // Repeats the work until the flag is true after it, or it has counted `rounds_left` down to 0.
+  // Empty if the device cannot do that by itself.
+  virtual stream_work make_loop(const stream_work& /*work*/, void* /*is_done*/,
+                                void* /*rounds_left*/) {
+    return {};
+  }
   virtual void run_foreign(stream& /*queue*/, const std::function<void()>& work) { work(); }
   // Counts what the caller has added to the stream as gx's own work.
   void record_work(stream& queue) {

@@ -8,6 +8,7 @@
 #include "core/side_by_side.hpp"
 #include "jit/cufft.hpp"
 #include "jit/profiler.hpp"
+#include "ops/control/loop_control.hpp"
 #include "ops/lower.hpp"
 #include "runtime/backends/backend.hpp"
 #include "runtime/recording/user_functions.hpp"
@@ -194,6 +195,14 @@ class gpu_backend final : public backend {
     device_.upload(to, from, bytes, queue);
   }
   stream_work make_graph(stream_work work) override { return device_.make_graph(work); }
+  stream_work make_loop(const stream_work& work, void* is_done, void* rounds_left) override {
+    return device_.make_loop([&](stream& queue, std::uint64_t condition) {
+      work(queue);
+      const ops::gpu_plan control{.steps = {{{ops::loop_control(condition, target_)}, {1}}}};
+      gpu_executable(device_, control, target_, {{"until"}})
+          .run(std::array{is_done, rounds_left}, {}, queue);
+    });
+  }
 
  private:
   int ordinal_;

@@ -34,19 +34,38 @@ void captured_work::add(backend& device, std::shared_ptr<const executable> progr
            "capture each device's part on its own");
   }
   device_ = &device;
+  as_a_round_.reset();
   estimated_nanoseconds_ += program->estimated_nanoseconds;
   assignments_.push_back({std::move(program), std::move(buffers), std::move(scalars)});
 }
 
-void captured_work::describe(const executable& program, const ir::dag& source,
+void captured_work::add_together(backend& device, std::span<const saved_statement> statements,
+                                 const storage_lives& lives) {
+  const bool are_the_first = assignments_.empty();
+  run_together(device, statements, lives);
+  if (are_the_first && !assignments_.empty() && device.machine().is_gpu())
+    as_a_round_ = repeated_round::of_all(statements, lives);
+}
+
+void captured_work::describe(const executable& program, fusion::plan planned) {
+  sources_.try_emplace(&program, std::move(planned));
+}
+
+void captured_work::describe(const executable& program, const ir::dag& dag,
                              const plan_arguments& arguments) {
-  sources_.try_emplace(&program, source);
+  sources_.try_emplace(&program, dag);
   if (statements_.size() >= max_unrolled_statements / 2) return;
-  saved_statement& saved = statements_.emplace_back(
-      saved_statement{source,
-                      {arguments.operands.begin(), arguments.operands.end()},
-                      {arguments.scalars.begin(), arguments.scalars.end()}});
+  saved_statement saved{dag,
+                        {arguments.operands.begin(), arguments.operands.end()},
+                        {arguments.scalars.begin(), arguments.scalars.end()}};
   for (const window* target : arguments.targets) saved.targets.push_back(*target);
+  keep_statements({&saved, 1});
+}
+
+void captured_work::keep_statements(std::span<const saved_statement> statements) {
+  if (statements_.size() + statements.size() > max_unrolled_statements / 2) return;
+  statements_.insert(statements_.end(), statements.begin(), statements.end());
+  ++assignments_with_statements_;
 }
 
 std::shared_ptr<storage> captured_work::arena_for(const placement& where, std::size_t bytes) {
@@ -57,8 +76,9 @@ std::shared_ptr<storage> captured_work::arena_for(const placement& where, std::s
   return arena_;
 }
 
-std::vector<std::pair<const executable*, const ir::dag*>> captured_work::sources() const {
-  std::vector<std::pair<const executable*, const ir::dag*>> all;
+std::vector<std::pair<const executable*, const captured_work::source*>> captured_work::sources()
+    const {
+  std::vector<std::pair<const executable*, const source*>> all;
   for (const assignment& item : assignments_) {
     const auto found = sources_.find(item.program.get());
     all.emplace_back(item.program.get(), found == sources_.end() ? nullptr : &found->second);
@@ -113,13 +133,25 @@ void captured_work::record(void* body, void (*call)(void*)) {
   }
   if (assignments_.empty()) return;
   for (const auto& [memory, writes] : writes_to_) holds_.add(memory);
-  graph_ = [this](stream& queue) {
+  graph_ = only_launches() ? device_->make_graph(launches()) : launches();
+}
+
+void captured_work::record(const std::function<void()>& body) {
+  const capture_pause own_capture;
+  record(const_cast<std::function<void()>*>(&body),
+         [](void* erased) { (*static_cast<std::function<void()>*>(erased))(); });
+}
+
+stream_work captured_work::launches() const {
+  return [this](stream& queue) {
     for (const assignment& item : assignments_)
       item.program->run(item.buffers, item.scalars, queue);
   };
-  if (std::ranges::all_of(assignments_,
-                          [](const auto& item) { return item.program->only_launches(); }))
-    graph_ = device_->make_graph(graph_);
+}
+
+bool captured_work::only_launches() const {
+  return std::ranges::all_of(assignments_,
+                             [](const auto& item) { return item.program->only_launches(); });
 }
 
 void captured_work::replay() {
@@ -155,33 +187,96 @@ void captured_work::replay() {
 std::unique_ptr<captured_work> captured_work::repeated(index_t count) const {
   std::vector<saved_statement> all;
   for (; count > 0; --count) all.insert(all.end(), statements_.begin(), statements_.end());
-  auto body = [&] {
+  const auto body = [&] {
     const without_queue planned_here;
-    run_together(*device_, all, [](const storage* /*memory*/) { return true; });
+    run_together(*device_, all, {all, [](const storage* /*memory*/) { return true; }});
   };
   auto work = std::make_unique<captured_work>();
   work->fault_cells_ = fault_cells_;  // whose addresses are among the scalars
   work->arena_ = arena_;
   work->arena_bytes_ = arena_bytes_;
   try {
-    const capture_pause own_capture;
-    work->record(&body, [](void* erased) { (*static_cast<decltype(body)*>(erased))(); });
+    work->record(body);
   } catch (const out_of_memory&) {
     return nullptr;
   }
   return work;
 }
 
+index_t captured_work::sweep(index_t count) const {
+  constexpr index_t max_rounds = 256;  // for one plan, which has a command for each launch
+  if (count < 2 || !as_a_round_ || !generators_.empty()) return count;
+  holds_.check("captured step", "gx::capture");
+  const without_queue in_order;
+  for (index_t parts = divide_up(count, max_rounds); parts > 0; --parts) {
+    const index_t rounds = count / parts;
+    if (!as_a_round_->is_worth_sweeping(*device_, rounds) ||
+        !as_a_round_->sweep(*device_, rounds, false))
+      break;
+    count -= rounds;
+  }
+  return count;
+}
+
 void captured_work::replay(index_t count) {
+  count = sweep(count);
   const auto length =
       index_t(max_unrolled_statements / std::max<std::size_t>(statements_.size(), 1));
-  if (count >= 2 * length && !statements_.empty() && statements_.size() == assignments_.size() &&
-      generators_.empty() && device_->options().fuse) {
+  if (count >= 2 * length && !statements_.empty() &&
+      assignments_with_statements_ == assignments_.size() && generators_.empty() &&
+      device_->options().fuse) {
     holds_.check("captured step", "gx::capture");
     std::call_once(has_tried_unrolling_, [&] { unrolled_ = repeated(length); });
     for (; unrolled_ && count >= length; count -= length) unrolled_->replay();
   }
   for (; count > 0; --count) replay();
+}
+
+std::shared_ptr<captured_work> captured_work::loop_until(const window& done) {
+  if (assignments_.empty() || !device_->machine().is_gpu() || !only_launches() ||
+      &done.owner->device() != device_ || kernel_profile::in_progress() != nullptr)
+    return nullptr;
+  const std::lock_guard lock(loop_mutex_);
+  if (loop_flag_.data() == done.data()) return loop_;
+  auto loop = std::make_shared<captured_work>();
+  loop->record([&] {
+    replay();
+    for (const generator& each : loop->generators_) {
+      window counter = each.on_device;
+      counter.where = {.offset = 1};
+      write(counter, terms::term(counter) + index_t(each.stream->draws - each.start.draws));
+    }
+  });
+  loop->rounds_left_ = allocate_beside(done, dtype::int64, {});
+  loop->use(done.owner, false);
+  loop->use(loop->rounds_left_.owner, true);
+  loop->graph_ = device_->make_loop(loop->launches(), done.data(), loop->rounds_left_.data());
+  loop_flag_ = done;
+  return loop_ = loop->graph_ ? loop : nullptr;
+}
+
+index_t captured_work::replay_until(const window& done, index_t limit) {
+  refuse("until, whose count the host reads,", "capture a fixed number of steps instead");
+  if (!done.owner) throw argument_error("until: the flag was moved from");
+  const std::shared_ptr<captured_work> loop = limit > 1 ? loop_until(done) : nullptr;
+  index_t count = 0;
+  if (!loop) {
+    for (bool is_done = false; !is_done && count < limit; ++count) {
+      replay();
+      copy_to_host(done, &is_done, 1);
+    }
+    return count;
+  }
+  holds_.check("captured step", "gx::capture");
+  write(loop->rounds_left_, terms::term(limit));
+  loop->replay();
+  index_t left = 0;
+  copy_to_host(loop->rounds_left_, &left, 1);
+  count = limit - left;
+  for (const generator& each : generators_)
+    each.stream->draws += (count - 1) * each.draws_in_a_replay;
+  counters.estimated_nanoseconds.add((count - 1) * estimated_nanoseconds_);
+  return count;
 }
 
 capture_pause::capture_pause()
@@ -214,14 +309,16 @@ captured_step capture(void* body, void (*call)(void*)) {
 
 void captured_step::operator()() const { (*this)(1); }
 
-void captured_step::operator()(index_t count) const {
-  check_count(count);
-  if (!work_) throw argument_error("a captured step was called after it was moved from");
-  work_->replay(count);
+void captured_step::operator()(index_t count) const { work(count).replay(count); }
+
+index_t captured_step::repeat_until(const detail::window& done, index_t limit) const {
+  return work(limit).replay_until(done, limit);
 }
 
-void captured_step::check_count(index_t count) {
+detail::captured_work& captured_step::work(index_t count) const {
   if (count < 0) throw argument_error(fmt::format("a captured step cannot run {} times", count));
+  if (!work_) throw argument_error("a captured step was called after it was moved from");
+  return *work_;
 }
 
 }  // namespace gx

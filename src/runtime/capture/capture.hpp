@@ -9,6 +9,7 @@
 #include <set>
 
 #include "ir/dag.hpp"
+#include "runtime/capture/repeated_round.hpp"
 #include "runtime/capture/statement_list.hpp"
 #include "runtime/execution/execution.hpp"
 #include "runtime/recording/term.hpp"
@@ -18,6 +19,8 @@ namespace gx::detail {
 // Assignments that are planned, compiled and have their memory, but have not run.
 class captured_work {
  public:
+  using source = choice<ir::dag, fusion::plan>;
+
   // That of this thread, if it is inside gx::capture.
   static captured_work* in_progress();
   // Throws inside gx::capture. `what` and `remedy` complete the message.
@@ -25,11 +28,17 @@ class captured_work {
 
   void add(backend& device, std::shared_ptr<const executable> program, std::vector<void*> buffers,
            std::vector<host_value> scalars);
+  void add_together(backend& device, std::span<const saved_statement> statements,
+                    const storage_lives& lives);
   // Of the assignment that was added last. A chosen algorithm or a grouped product has no source.
-  void describe(const executable& program, const ir::dag& source, const plan_arguments& arguments);
+  void describe(const executable& program, const ir::dag& dag, const plan_arguments& arguments);
+  void describe(const executable& program, fusion::plan planned);
+  bool has_described(const executable& program) const { return sources_.contains(&program); }
+  // What that assignment stands for, so that step(n) can plan it again.
+  void keep_statements(std::span<const saved_statement> statements);
   // The assignments run one after the other, so their temporaries share memory.
   std::shared_ptr<storage> arena_for(const placement& where, std::size_t bytes);
-  std::vector<std::pair<const executable*, const ir::dag*>> sources() const;
+  std::vector<std::pair<const executable*, const source*>> sources() const;
   const backend* device() const { return device_; }
   void use(const std::shared_ptr<storage>& memory, bool writes);
   void keep(const fault_cell_pointer& cell) { fault_cells_.insert(cell); }
@@ -49,6 +58,7 @@ class captured_work {
   void record(void* body, void (*call)(void*));
   void replay();
   void replay(index_t count);
+  index_t replay_until(const window& done, index_t limit);
 
  private:
   struct assignment {
@@ -65,13 +75,19 @@ class captured_work {
   };
 
   void rewind_generators();
-  // Null if that is not possible.
+  // Returns how many replays are left to do.
+  index_t sweep(index_t count) const;
+  void record(const std::function<void()>& body);
+  stream_work launches() const;
+  bool only_launches() const;
+  // These two are null if that is not possible.
+  std::shared_ptr<captured_work> loop_until(const window& done);
   std::unique_ptr<captured_work> repeated(index_t count) const;
 
   backend* device_ = nullptr;
   std::vector<generator> generators_;
   std::vector<assignment> assignments_;
-  std::map<const executable*, ir::dag> sources_;
+  std::map<const executable*, source> sources_;
   std::map<std::shared_ptr<storage>, bool> writes_to_;
   std::int64_t estimated_nanoseconds_ = 0;
   hold_list holds_;
@@ -82,11 +98,19 @@ class captured_work {
   std::shared_ptr<storage> arena_;
   std::size_t arena_bytes_ = 0;
 
+  std::optional<repeated_round> as_a_round_;  // all of the assignments
+
   // A short step is also planned as several replays in one, when so many are first asked for.
   static constexpr std::size_t max_unrolled_statements = 16;
   std::vector<saved_statement> statements_;
+  std::size_t assignments_with_statements_ = 0;
   std::once_flag has_tried_unrolling_;
   std::unique_ptr<captured_work> unrolled_;
+
+  // The step as a loop on the device, for the latest flag.
+  std::mutex loop_mutex_;
+  window loop_flag_, rounds_left_;
+  std::shared_ptr<captured_work> loop_;
 };
 
 // Where the calling thread's next assignment reports a bad index.

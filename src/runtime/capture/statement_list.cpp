@@ -8,11 +8,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 
 #include "core/environment.hpp"
 #include "core/side_by_side.hpp"
+#include "fusion/plan/sequence.hpp"
 #include "fusion/rules/product_fusion.hpp"
+#include "runtime/capture/memo.hpp"
+#include "runtime/capture/repeated_round.hpp"
+#include "runtime/capture/small_statements.hpp"
 #include "runtime/execution/programs.hpp"
 #include "runtime/execution/statement.hpp"
 #include "runtime/memory/overlap.hpp"
@@ -117,67 +120,52 @@ class joined_statements {
   recording& out_;
 };
 
-// What has been worked out before, by a hash of all that it depends on. Nothing here affects
-// whether a result is right.
-template <class Value>
-class memo {
- public:
-  Value find_or(std::size_t key, const std::function<Value()>& work_out) {
-    constexpr std::size_t capacity = 4096;
-    std::unique_lock lock(mutex_);
-    if (const auto found = values_.find(key); found != values_.end()) return found->second;
-    lock.unlock();
-    Value value = work_out();
-    lock.lock();
-    if (values_.size() >= capacity) values_.clear();
-    return values_[key] = std::move(value);
-  }
-
- private:
-  std::mutex mutex_;
-  std::unordered_map<std::size_t, Value> values_;
-};
-
 class list_planner {
  public:
   list_planner(backend& device, std::span<const saved_statement> statements,
-               const outliving_test& may_outlive)
-      : device_(device), statements_(statements) {
-    for (std::size_t number = 0; number < statements.size(); ++number) {
-      for (const recording::operand& operand : statements[number].operands)
-        count(operand.elements).readers_end = number + 1;
-      for (const window& target : statements[number].targets) count(target);
-    }
-    for (auto& [memory, uses] : uses_) uses.outlives = uses.other_owners > 0 || may_outlive(memory);
-  }
+               const storage_lives& lives)
+      : device_(device), statements_(statements), lives_(lives) {}
 
   void run() {
-    static auto& known = immortal<memo<std::vector<std::size_t>>>();
-    std::size_t begin = 0;
-    for (const std::size_t end :
-         known.find_or(signature(), [&] { return compiled(ends_of_runs()); })) {
-      if (!run(begin, end)) {
-        for (; begin < end; ++begin) run(begin, begin + 1);
+    std::size_t done = 0;
+    for (std::size_t next = 0; device_.machine().is_gpu() && next < statements_.size();) {
+      const auto loop = repeated_round::starting_at(statements_, lives_, next);
+      const std::size_t end = next + (loop ? loop->covered() : 1);
+      if (loop && loop->is_worth_sweeping(device_, loop->rounds())) {
+        run_joined(done, next);
+        done = loop->sweep(device_, loop->rounds(), true) ? end : next;
       }
-      begin = end;
+      next = end;
     }
+    run_joined(done, statements_.size());
   }
 
  private:
-  struct storage_uses {
-    std::size_t number = 0;  // in the order of first use
-    long other_owners = 0;
-    std::size_t readers_end = 0;
-    bool outlives = true;
+  // Statements that become one.
+  struct joined_run {
+    std::size_t begin = 0, end = 0;
+    bool is_small = false;
   };
 
-  storage_uses& count(const window& elements) {
-    storage_uses& uses = uses_
-                             .try_emplace(elements.owner.get(),
-                                          storage_uses{uses_.size(), elements.owner.use_count()})
-                             .first->second;
-    --uses.other_owners;
-    return uses;
+  void run_joined(std::size_t first, std::size_t last) {
+    static auto& known = immortal<memo<std::vector<joined_run>>>();
+    if (first == last) return;
+    if (!signature_) signature_ = signature();
+    std::size_t key = *signature_;
+    boost::hash_combine(key, std::pair(first, last));
+    small_statements waiting(device_);
+    for (const joined_run& next :
+         known.find_or(key, [&] { return compiled(runs_of(first, last)); })) {
+      const auto run = [&](statement& whole, const auto& destinations) {
+        if (next.is_small && small_statements::can_take(whole, destinations))
+          return waiting.add(whole.saved(destinations));
+        waiting.flush();
+        whole.run(destinations);
+      };
+      if (join(next.begin, next.end, run)) continue;
+      for (std::size_t alone = next.begin; alone < next.end; ++alone) join(alone, alone + 1, run);
+    }
+    waiting.flush();
   }
 
   std::size_t hash_of(const ir::dag& source) {
@@ -190,8 +178,8 @@ class list_planner {
   std::size_t signature() {
     std::size_t seed = statements_.size();
     const auto add = [&](const window& elements) {
-      const storage_uses& uses = uses_.at(elements.owner.get());
-      boost::hash_combine(seed, 2 * uses.number + std::size_t(uses.outlives));
+      const storage_life& life = lives_.of(elements);
+      boost::hash_combine(seed, 2 * life.number + std::size_t(life.outlives));
       boost::hash_combine(seed, elements.where.offset);
     };
     for (const saved_statement& each : statements_) {
@@ -204,8 +192,7 @@ class list_planner {
 
   // By anything from that statement on.
   bool may_be_read(const window& written, std::size_t first) const {
-    const storage_uses& uses = uses_.at(written.owner.get());
-    if (!uses.outlives && uses.readers_end <= first) return false;
+    if (!lives_.of(written).may_be_read_from(first)) return false;
     for (const saved_statement& later :
          statements_.subspan(first, std::min(max_lookahead, statements_.size() - first))) {
       for (const recording::operand& operand : later.operands) {
@@ -241,48 +228,56 @@ class list_planner {
     return is_possible;
   }
 
-  bool run(std::size_t begin, std::size_t end) const {
-    return join(begin, end,
-                [](statement& whole, const auto& destinations) { whole.run(destinations); });
-  }
+  struct trial {
+    double nanoseconds = 0;
+    bool is_small = true;
+  };
 
-  double nanoseconds_of(std::size_t begin, std::size_t end) {
-    static auto& known = immortal<memo<double>>();
-    double time = 0;
+  trial try_as_one(std::size_t begin, std::size_t end) {
+    static auto& known = immortal<memo<trial>>();
+    trial found;
     const bool is_possible = join(begin, end, [&](statement& whole, const auto& destinations) {
       const ir::dag& source = whole.dag_for(destinations);
-      time = known.find_or(hash_of(source), [&] { return estimated_nanoseconds(device_, source); });
+      found = known.find_or(hash_of(source), [&] {
+        const fusion::plan planned = trial_plan_for(device_, source);
+        return trial{estimated_nanoseconds(device_, planned),
+                     device_.machine().is_gpu() && is_small(planned)};
+      });
     });
-    return is_possible ? time : std::numeric_limits<double>::infinity();
+    return is_possible ? found : trial{HUGE_VAL};
   }
 
-  std::vector<std::size_t> ends_of_runs() {
+  std::vector<joined_run> runs_of(std::size_t first, std::size_t last) {
     constexpr double rounding = 1e-9;
-    std::vector<std::size_t> ends;
-    double so_far = statements_.size() > 1 ? nanoseconds_of(0, 1) : 0;
-    for (std::size_t begin = 0, next = 1; next < statements_.size(); ++next) {
-      const double alone = nanoseconds_of(next, next + 1);
-      const double together = next - begin < max_run ? nanoseconds_of(begin, next + 1) : HUGE_VAL;
-      const bool joins = together <= (so_far + alone) * (1 + rounding);
+    if (last - first == 1) return {{first, last}};
+    std::vector<joined_run> runs;
+    trial so_far;
+    for (std::size_t next = first; next < last; ++next) {
+      const trial alone = try_as_one(next, next + 1);
+      const bool has_room = !runs.empty() && next - runs.back().begin < max_run;
+      const trial together = has_room ? try_as_one(runs.back().begin, next + 1) : trial{HUGE_VAL};
+      const bool joins =
+          together.nanoseconds <= (so_far.nanoseconds + alone.nanoseconds) * (1 + rounding);
       so_far = joins ? together : alone;
-      if (!joins) ends.push_back(begin = next);
+      if (!joins) runs.push_back({next});
+      runs.back() = {runs.back().begin, next + 1, so_far.is_small};
     }
-    ends.push_back(statements_.size());
-    return ends;
+    return runs;
   }
 
-  // Side by side, where the runs would compile one after the other.
-  std::vector<std::size_t> compiled(std::vector<std::size_t> ends) {
-    if (!device_.machine().is_gpu() || ends.size() == 1) return ends;
+  // Side by side, where the runs would compile one after the other. Small ones may share a kernel.
+  std::vector<joined_run> compiled(std::vector<joined_run> runs) {
+    if (!device_.machine().is_gpu() || runs.size() == 1) return runs;
     std::map<plan_cache::key, ir::dag> distinct;
-    for (std::size_t i = 0; i < ends.size(); ++i) {
-      join(i > 0 ? ends[i - 1] : 0, ends[i], [&](statement& whole, const auto& destinations) {
+    for (const joined_run& each : runs) {
+      if (each.is_small) continue;
+      join(each.begin, each.end, [&](statement& whole, const auto& destinations) {
         const ir::dag& source = whole.dag_for(destinations);
         ir::make_key(source, key_);
         const auto is_own = [](const window& elements) { return !is_split(elements); };
         if (std::ranges::all_of(whole.operands(), is_own, &recording::operand::elements) &&
-            std::ranges::all_of(destinations,
-                                [&](const destination& each) { return is_own(*each.elements); }))
+            std::ranges::all_of(
+                destinations, [&](const destination& target) { return is_own(*target.elements); }))
           distinct.try_emplace(key_, source);
       });
     }
@@ -294,20 +289,21 @@ class list_planner {
         return;  // It is thrown again in its turn, after the statements before it have run.
       }
     });
-    return ends;
+    return runs;
   }
 
   backend& device_;
   std::span<const saved_statement> statements_;
-  std::unordered_map<const storage*, storage_uses> uses_;
+  const storage_lives& lives_;
+  std::optional<std::size_t> signature_;
   plan_cache::key key_;
 };
 
 }  // namespace
 
 void run_together(backend& device, std::span<const saved_statement> statements,
-                  const outliving_test& may_outlive) {
-  list_planner(device, statements, may_outlive).run();
+                  const storage_lives& lives) {
+  list_planner(device, statements, lives).run();
 }
 
 }  // namespace gx::detail

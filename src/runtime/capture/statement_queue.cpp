@@ -38,11 +38,13 @@ bool statement_queue::flush() {
   const without_queue running;
   const context_scope scope(queue->context_);
   // The next replay could read a tensor from outside, even if that has been destroyed.
-  const captured_work* const capture = captured_work::in_progress();
-  run_together(*context_access::state_of(queue->context_).where.device, statements,
-               [&](const storage* memory) {
-                 return capture != nullptr && capture->is_from_outside(memory);
-               });
+  captured_work* const capture = captured_work::in_progress();
+  const storage_lives lives(statements, [&](const storage* memory) {
+    return capture != nullptr && capture->is_from_outside(memory);
+  });
+  backend& device = *context_access::state_of(queue->context_).where.device;
+  capture != nullptr ? capture->add_together(device, statements, lives)
+                     : run_together(device, statements, lives);
   return true;
 }
 

@@ -4,9 +4,11 @@
 #include <gx/detail/window.hpp>
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "core/transport.hpp"
+#include "jit/nccl.hpp"
 #include "runtime/context.hpp"
 
 namespace gx::detail {
@@ -15,6 +17,10 @@ namespace gx::detail {
 struct rank_group {
   transport& link;
   index_t large_bytes;  // from which a tensor is split
+  // Its first context decides whether NCCL links the ranks.
+  bool has_had_a_device = false;
+  std::optional<jit::nccl_link> gpus;
+  int gpu_ordinal = 0;  // of this rank's end of that
 
   int rank() const { return link.rank; }
   int ranks() const { return link.ranks; }
@@ -44,33 +50,6 @@ class own_work {
 
  private:
   bool was_in_progress_;
-};
-
-struct window_message {
-  int peer;
-  window elements;
-};
-
-// Messages of strided elements on any device. The small ones between two ranks travel as one.
-class window_exchange {
- public:
-  window_exchange(const rank_group& group, std::span<const window_message> sends,
-                  std::span<const window_message> receives);
-  void finish();
-
- private:
-  struct arrival {
-    window target, packed;
-    std::size_t buffer = 0, offset = 0;  // if it comes through one
-    bool is_buffered = false;
-  };
-
-  const rank_group& group_;
-  std::vector<std::vector<std::byte>> buffers_;
-  std::vector<window> packed_sends_;
-  std::vector<arrival> arrivals_;
-  std::vector<std::byte> for_every_rank_;
-  std::vector<window> from_every_rank_;
 };
 
 // Of packed elements that a rank has itself. Unlike copy_to_host, it reports no bad index.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/counters.hpp"
+#include "runtime/distributed/exchange.hpp"
 #include "runtime/distributed/shared_statement.hpp"
 #include "runtime/recording/term.hpp"
 
@@ -89,8 +90,9 @@ std::vector<window_message> messages_of(const window& slices, const cuts& runs) 
 
 }  // namespace
 
-void route(const rank_group& group, const distribution::routing& work, const window& indexed,
-           const window& indices, const window& slices, math::index_fault* fault) {
+void route(const rank_group& group, backend& device, const distribution::routing& work,
+           const window& indexed, const window& indices, const window& slices,
+           math::index_fault* fault) {
   std::vector<index_t> list(work.indices ? indices.where.extents.size() : 0);
   if (work.indices) read_own(is_packed(indices.where) ? indices : clone(indices), list.data());
   const requests found = exchange_indices(group, work, std::move(list), fault);
@@ -108,7 +110,8 @@ void route(const rank_group& group, const distribution::routing& work, const win
       received = allocate_beside(
           target, work.type,
           box{move_map(work.slice, work.axis, 0).extents}.with(0, {0, count}).extents);
-    window_exchange(group, messages_of(sent, outgoing), messages_of(received, incoming)).finish();
+    window_exchange(group, device, messages_of(sent, outgoing), messages_of(received, incoming))
+        .finish();
     return received;
   };
   if (work.rule) {

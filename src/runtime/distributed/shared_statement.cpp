@@ -10,6 +10,7 @@
 
 #include "runtime/capture/capture.hpp"
 #include "runtime/capture/statement_queue.hpp"
+#include "runtime/distributed/exchange.hpp"
 #include "runtime/execution/statement.hpp"
 
 namespace gx::detail {
@@ -187,7 +188,7 @@ void shared_statement::run_actions() const {
           });
         },
         [&](const exchange& messages) {
-          under_way.emplace(group_, bind(messages.sends), bind(messages.receives));
+          under_way.emplace(group_, device_, bind(messages.sends), bind(messages.receives));
         },
         [&](distribution::wait /*for_it*/) {
           under_way->finish();
@@ -196,7 +197,7 @@ void shared_statement::run_actions() const {
         [&](const routing& work) {
           std::int64_t address = 0;
           std::memcpy(&address, scalars_[work.fault_scalar].bytes.data(), sizeof address);
-          route(group_, work, bind(work.indexed), bind(work.indices), bind(work.slices),
+          route(group_, device_, work, bind(work.indexed), bind(work.indices), bind(work.slices),
                 std::bit_cast<math::index_fault*>(address));
         });
     bind.release_after(number++);

@@ -47,7 +47,8 @@ void run_shared(backend& device, rank_group& group, const ir::dag& source,
                 const plan_cache::key& key, const plan_arguments& arguments);
 
 // The arrays are those of the routing. A bad index is written to `fault`, unless that is null.
-void route(const rank_group& group, const distribution::routing& work, const window& indexed,
-           const window& indices, const window& slices, math::index_fault* fault);
+void route(const rank_group& group, backend& device, const distribution::routing& work,
+           const window& indexed, const window& indices, const window& slices,
+           math::index_fault* fault);
 
 }  // namespace gx::detail

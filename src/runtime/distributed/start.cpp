@@ -72,6 +72,35 @@ void name_rank_on_termination(const transport& link) {
   });
 }
 
+// Only if every rank has a GPU and NCCL. Each step is one that all ranks take, or none.
+void link_gpus(rank_group& group, const backend& device) {
+  const std::string setting = environment_variable("GX_NCCL").value_or("on");
+  if (setting != "on" && setting != "off") throw_bad_variable("GX_NCCL", setting, "on or off");
+  const bool is_wanted = device.ordinal() >= 0 && setting == "on";
+  if (std::ranges::count(group.from_every_rank(is_wanted ? "yes" : ""), "yes") < group.ranks())
+    return;
+  jit::nccl_link::meeting_place place{};
+  std::string failure = group.first_failure_of([&] {
+    jit::nccl_link::load();
+    if (group.rank() == 0) place = jit::nccl_link::new_meeting_place();
+  });
+  if (failure.empty()) {
+    std::copy_n(group.all_gather(place).begin(), place.size(), place.begin());
+    group.gpu_ordinal = device.ordinal();
+    failure = group.first_failure_of([&] {
+      group.gpus.emplace(jit::gpu::open(device.ordinal()), place, group.rank(), group.ranks());
+    });
+  }
+  if (failure.empty()) return;
+  group.gpus.reset();
+  if (group.rank() == 0) {
+    log_line(
+        fmt::format("GPUs exchange data through the host's memory, because {}. Set GX_NCCL=off to "
+                    "silence this.",
+                    failure));
+  }
+}
+
 rank_group& group_of(const int* communicator) {
   constexpr index_t usual_timeout = 1800, usual_large_bytes = 1 << 16;
   const index_t timeout =
@@ -114,6 +143,8 @@ context distributed_context(const int* communicator, const context* device) {
   rank_group& group = group_of(communicator);
   placement where = context_access::state_of(device != nullptr ? *device : device_for(group)).where;
   where.group = &group;
+  if (!std::exchange(group.has_had_a_device, true) && group.ranks() > 1)
+    link_gpus(group, *where.device);
   return context_access::make(where);
 }
 

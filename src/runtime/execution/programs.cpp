@@ -34,6 +34,16 @@ std::string tuning_key(const backend& device, const plan_cache::key& key) {
                      jit::compiler_version(), device.options().fuse, fmt::join(key, " "));
 }
 
+std::shared_ptr<const executable> prepare_and_keep(backend& device, fusion::plan planned,
+                                                   const plan_cache::key& key,
+                                                   const ops::algorithm_choice& choice) {
+  if (is_logged(log_topic::plan))
+    log_line(make_report(planned, device.name(), device.machine(), choice).text());
+  std::shared_ptr<const executable> prepared = device.prepare(std::move(planned), choice);
+  device.plans().insert(key, prepared);
+  return prepared;
+}
+
 std::shared_ptr<const executable> plan_and_keep(backend& device, const ir::dag& source,
                                                 const plan_cache::key& key,
                                                 ops::algorithm_choice choice) {
@@ -41,11 +51,14 @@ std::shared_ptr<const executable> plan_and_keep(backend& device, const ir::dag& 
   if (std::any_of(planned.steps.begin(), planned.steps.end(),
                   [](const fusion::step& work) { return work.product() != nullptr; }))
     choice.preferred = tuned_algorithm(device, key);
-  if (is_logged(log_topic::plan))
-    log_line(make_report(planned, device.name(), device.machine(), choice).text());
-  std::shared_ptr<const executable> prepared = device.prepare(std::move(planned), choice);
-  device.plans().insert(key, prepared);
-  return prepared;
+  return prepare_and_keep(device, std::move(planned), key, choice);
+}
+
+// For trials, which are not logged.
+fusion::options quiet_options(const backend& device) {
+  fusion::options chosen = planning_options(device.machine(), device.options().fuse);
+  chosen.observe = {};
+  return chosen;
 }
 
 }  // namespace
@@ -64,10 +77,21 @@ fusion::plan plan_for(const backend& device, const ir::dag& source) {
   return make_plan(source, planning_options(device.machine(), device.options().fuse));
 }
 
+std::optional<fusion::plan> plan_for(const backend& device, const fusion::statement_loop& loop,
+                                     index_t rounds) {
+  return make_sweep_plan(loop, rounds, quiet_options(device));
+}
+
+fusion::plan trial_plan_for(const backend& device, const ir::dag& source) {
+  return make_plan(source, quiet_options(device));
+}
+
 double estimated_nanoseconds(const backend& device, const ir::dag& source) {
-  fusion::options chosen = planning_options(device.machine(), device.options().fuse);
-  chosen.observe = {};
-  const fusion::plan planned = make_plan(source, chosen);
+  return estimated_nanoseconds(device, trial_plan_for(device, source));
+}
+
+double estimated_nanoseconds(const backend& device, const fusion::plan& planned) {
+  const fusion::options chosen = quiet_options(device);
   double time = 0;
   const fusion::step* previous = nullptr;
   for (const fusion::step& work : planned.steps)
@@ -102,6 +126,21 @@ void run_dag(backend& device, const ir::dag& source, const plan_cache::key& key,
     if (!frugal) frugal = plan_and_keep(device, source, frugal_key, {.max_workspace_bytes = 0});
     run(std::move(frugal));
   }
+}
+
+bool run_planned(backend& device, const plan_cache::key& key, const plan_arguments& arguments,
+                 const std::function<std::optional<fusion::plan>()>& make) {
+  captured_work* const capture = captured_work::in_progress();
+  std::shared_ptr<const executable> program = device.plans().find(key);
+  std::optional<fusion::plan> planned;
+  if (!program || (capture != nullptr && !capture->has_described(*program))) {
+    planned = make();
+    if (!planned) return false;
+    if (!program) program = prepare_and_keep(device, *planned, key, {});
+  }
+  execute(device, program, arguments);
+  if (planned && capture != nullptr) capture->describe(*program, std::move(*planned));
+  return true;
 }
 
 std::string tuned_algorithm(const backend& device, const plan_cache::key& key) {

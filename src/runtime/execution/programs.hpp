@@ -1,7 +1,7 @@
 // From the IR to what runs it: through the plan cache, and with the algorithm that tuning found.
 #pragma once
 
-#include "fusion/planner.hpp"
+#include "fusion/loops/statement_loop.hpp"
 #include "runtime/execution/execution.hpp"
 
 namespace gx::detail {
@@ -9,8 +9,17 @@ namespace gx::detail {
 // With the time of each step as the machine's back end sees it.
 fusion::options planning_options(const cost::machine& target, bool fuse);
 fusion::plan plan_for(const backend& device, const ir::dag& source);
-// Without compiling anything.
+std::optional<fusion::plan> plan_for(const backend& device, const fusion::statement_loop& loop,
+                                     index_t rounds);
+// These compile nothing and log nothing.
+fusion::plan trial_plan_for(const backend& device, const ir::dag& source);
 double estimated_nanoseconds(const backend& device, const ir::dag& source);
+double estimated_nanoseconds(const backend& device, const fusion::plan& planned);
+
+// For a plan of several statements, which `make` gives unless the cache has it. False, with nothing
+// done, if it gives none.
+bool run_planned(backend& device, const plan_cache::key& key, const plan_arguments& arguments,
+                 const std::function<std::optional<fusion::plan>()>& make);
 
 // The key is that of the IR.
 std::shared_ptr<const executable> program_for(backend& device, const ir::dag& source,

@@ -85,6 +85,13 @@ report_state report_for(const ir::dag& dag, const backend* device, const target*
                      {tuned_algorithm(*device, key)});
 }
 
+report_state report_for(const fusion::plan& plan, const backend* device,
+                        const target* architecture) {
+  if (architecture == nullptr) return make_report(plan, device->name(), device->machine());
+  const cost::machine named = cost::named_machine("target", architecture->name());
+  return make_report(plan, named.name(), named);
+}
+
 void add_reports(report_list& reports, const shared_statement& work, const backend* device,
                  const target* architecture) {
   for (report_state& next :
@@ -119,12 +126,12 @@ plan_report explain(const captured_step& step, const target* architecture) {
   const std::shared_ptr<captured_work>& work = access::work_of(step);
   if (!work) throw argument_error("a captured step was explained after it was moved from");
   report_list reports;
-  for (const auto& [program, dag] : work->sources()) {
+  for (const auto& [program, source] : work->sources()) {
     if (const auto* const shared = dynamic_cast<const shared_statement*>(program)) {
       add_reports(reports, *shared, work->device(), architecture);
-    } else if (dag != nullptr) {
-      reports.push_back(
-          std::make_shared<report_state>(report_for(*dag, work->device(), architecture)));
+    } else if (source != nullptr) {
+      reports.push_back(std::make_shared<report_state>(source->visit(
+          [&](const auto& each) { return report_for(each, work->device(), architecture); })));
     } else {
       throw argument_error(fmt::format(
           "explain: statement {} is a prepared plan or a grouped product, which it cannot "

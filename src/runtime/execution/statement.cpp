@@ -251,6 +251,20 @@ bool statement::is_offloaded(std::span<const destination> destinations) const {
   return try_offload(space_->recorded, space_->values, targets);
 }
 
+saved_statement statement::described(std::span<const destination> destinations) {
+  describe_operands();
+  describe_targets(destinations);
+  const recording& recorded = space_->recorded;
+  saved_statement whole{recorded.dag, recorded.operands, recorded.scalars};
+  for (const window* target : space_->targets) whole.targets.push_back(*target);
+  return whole;
+}
+
+saved_statement statement::saved(std::span<const destination> destinations) {
+  choose_targets(destinations);
+  return described(destinations);
+}
+
 bool statement::is_queued(std::span<const destination> destinations) {
   statement_queue* const queue = statement_queue::current();
   if (queue == nullptr || device_ == nullptr) return false;
@@ -260,12 +274,9 @@ bool statement::is_queued(std::span<const destination> destinations) {
     statement_queue::flush();
     return false;
   }
-  describe_operands();
-  describe_targets(destinations);
-  saved_statement saved{recorded.dag, recorded.operands, recorded.scalars};
-  for (const window* target : space_->targets) {
-    saved.targets.push_back(*target);
-    if (target->owner) target->owner->note_write();
+  saved_statement saved = described(destinations);
+  for (const window& target : saved.targets) {
+    if (target.owner) target.owner->note_write();
   }
   std::size_t new_bytes = 0;
   for (const window& fresh : space_->new_storage) new_bytes += fresh.size_in_bytes();

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "runtime/capture/saved_statement.hpp"
 #include "runtime/execution/execution.hpp"
 
 namespace gx::detail {
@@ -28,6 +29,7 @@ class statement {
 
   void run(std::span<const destination> destinations);
   std::shared_ptr<prepared_state> prepare(std::span<const destination> destinations);
+  saved_statement saved(std::span<const destination> destinations);
   const ir::dag& dag_for(std::span<const destination> destinations);
   // The IR for new row-major tensors, without making any.
   const ir::dag& dag_for_new_tensors(std::span<const typed_formula> sources);
@@ -40,6 +42,7 @@ class statement {
   void choose_targets(std::span<const destination> destinations);
   void describe_operands();
   void describe_targets(std::span<const destination> destinations);
+  saved_statement described(std::span<const destination> destinations);
   bool is_queued(std::span<const destination> destinations);
   bool is_offloaded(std::span<const destination> destinations) const;
 

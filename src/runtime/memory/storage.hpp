@@ -20,6 +20,7 @@ class storage {
 
   backend& device() const { return device_; }
   std::byte* memory() const { return memory_; }
+  std::size_t bytes() const { return bytes_; }
   std::uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   void note_write() { version_.fetch_add(1, std::memory_order_relaxed); }
 

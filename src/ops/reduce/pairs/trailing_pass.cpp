@@ -60,7 +60,7 @@ struct pair_skeleton {
   std::string_view family, header, name;
 };
 constexpr pair_skeleton trailing{"trail", "ops/reduce/pairs/trailing_pass.cuh", "trailing_pass"};
-constexpr pair_skeleton sweeping{"sweeps", "ops/reduce/pairs/two_sweeps.cuh", "two_sweeps"};
+constexpr pair_skeleton passing_twice{"passes", "ops/reduce/pairs/two_passes.cuh", "two_passes"};
 
 void add_both(argument_block& arguments, const fusion::step& first, const fusion::step& second) {
   add_fused_arguments(arguments, first);
@@ -107,7 +107,7 @@ command trailing_command(const fusion::buffer_table& memory, const fusion::step&
   return result;
 }
 
-std::optional<candidate> in_two_sweeps(const request& wanted) {
+std::optional<candidate> in_two_passes(const request& wanted) {
   const fusion::step& first = wanted.steps[0];
   const fusion::step& second = wanted.steps[1];
   const cost::machine& target = wanted.target;
@@ -124,19 +124,19 @@ std::optional<candidate> in_two_sweeps(const request& wanted) {
   asked.bytes_in_flight = 16.0 * share.runs * threads * double(first.rows());
   // The last rows leave the memory idle while they go back.
   const double unfilled = 1 + 0.5 * blocks * target.multiprocessors / double(first.rows());
-  return candidate{.time = unfilled * time_for(asked, target),
-                   .emit =
-                       [=, &first, &second](emitter& out) {
-                         out.begin_next_step();
-                         command result{
-                             .shape = {checked_block_count(first.rows()), threads,
-                                       threads / 32 * state_bytes(first)},
-                             .summary = "one block for each row of this step and the last"};
-                         add_both(result.arguments, first, second);
-                         generate_pair(result, out.memory, first, second, share, blocks, sweeping);
-                         out.add(std::move(result));
-                       },
-                   .covers_next_step = true};
+  return candidate{
+      .time = unfilled * time_for(asked, target),
+      .emit =
+          [=, &first, &second](emitter& out) {
+            out.begin_next_step();
+            command result{.shape = {checked_block_count(first.rows()), threads,
+                                     threads / 32 * state_bytes(first)},
+                           .summary = "one block for each row of this step and the last"};
+            add_both(result.arguments, first, second);
+            generate_pair(result, out.memory, first, second, share, blocks, passing_twice);
+            out.add(std::move(result));
+          },
+      .covers_next_step = true};
 }
 
 std::optional<candidate> in_trailing_parts(const request& wanted) {
@@ -176,7 +176,7 @@ candidates trailing_passes(const request& wanted) {
   // If the cache holds all the rows, and their results, a second kernel finds them there too.
   if (2 * first.rows() * bytes_in_a_row(first) <= wanted.target.cache_bytes) return {};
   candidates found;
-  for (const auto& each : {in_two_sweeps(wanted), in_trailing_parts(wanted)}) {
+  for (const auto& each : {in_two_passes(wanted), in_trailing_parts(wanted)}) {
     if (each) found.push_back(*each);
   }
   return found;

@@ -1,5 +1,5 @@
 // The same two steps as trailing_pass.cuh, for rows that are many and of middling length. A block
-// sweeps one row to reduce it, and then goes back over it while the cache still has it.
+// reads one row to reduce it, and then goes back over it while the cache still has it.
 //
 // Config: threads, min_blocks, runs, width, state_bytes.
 #pragma once
@@ -9,7 +9,7 @@
 namespace gx::detail::device {
 
 template <class Config, class First, class Second>
-struct two_sweeps {
+struct two_passes {
   static constexpr int threads = Config::threads;
   static constexpr int min_blocks = Config::min_blocks;
   static constexpr int shared_bytes = threads / warp_size * Config::state_bytes;
