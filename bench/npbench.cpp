@@ -80,7 +80,7 @@ void measure(std::function<void()> work, const std::function<double()>& check) {
   std::fflush(stdout);
 }
 
-const range lo(0, end - 2), in(1, end - 1), hi(2, end), head(0, end - 1), tail(1, end);
+constexpr range lo(0, end - 2), in(1, end - 1), hi(2, end), head(0, end - 1), tail(1, end);
 constexpr double alpha = 1.5, beta = 1.2;
 
 void jacobi_1d() {
@@ -449,7 +449,7 @@ void conv2d_bias() {
 }
 
 struct kernel {
-  std::string name;
+  const char* name;
   void (*run)();
 };
 
@@ -493,7 +493,7 @@ int main(int argc, char** argv) {
     if (!names.empty() && std::ranges::count(names, each.name) == 0) continue;
     for (const bool pass : {false, true}) try {
         captured = pass;
-        label = each.name + (captured ? "+capture" : "");
+        label = std::string(each.name) + (captured ? "+capture" : "");
         each.run();
       } catch (const std::exception& failure) {
         std::printf("# %s failed: %s\n", label.c_str(), failure.what());

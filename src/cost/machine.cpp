@@ -6,8 +6,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <vector>
+
+#include "cost/data_sheets.hpp"
 
 namespace gx::detail::cost {
 namespace {
@@ -15,21 +17,38 @@ namespace {
 constexpr int kib = 1 << 10;
 constexpr int mib = 1 << 20;
 
-// The H100's row is measured. The others are rough, from their makers' peak figures.
-// clang-format off
-constexpr std::array<machine, 10> known{{
-//   sm  count  shared     cache      instructions, floats per double, mma, wgmma, fp64, memory, cache
-    {75,   40,  64 * kib,   4 * mib, {100, 32,  700,    0,   0,  270, 1100}},   // T4
-    {80,  108, 163 * kib,  40 * mib, { 90,  2, 1300,    0,  90, 1700, 4000}},   // A100
-    {86,   72,  99 * kib,   6 * mib, {215, 64,  800,    0,   0,  500, 1800}},   // A10
-    {87,   16, 163 * kib,   4 * mib, {165, 64, 1200,    0,   0,  170,  500}},   // Orin
-    {89,  142,  99 * kib,  96 * mib, {315, 64,  600,    0,   0,  730, 4000}},   // L40
-    {90,  132, 227 * kib,  50 * mib, {220,  2, 1750, 3300, 250, 2800, 5500}},   // H100
-    {100, 148, 227 * kib, 126 * mib, {240,  2, 1900,    0, 125, 6700, 12000}},  // B200
-    {103, 148, 227 * kib, 126 * mib, {240, 64, 1900,    0,   0, 6700, 12000}},  // B300
-    {120, 170,  99 * kib,  96 * mib, {305, 64,  600,    0,   0, 1500, 6000}},   // RTX 5090
-    {121,  48,  99 * kib,  24 * mib, {305, 64,  900,    0,   0,  230, 1700}}}}; // GB10
-// clang-format on
+// Every card is taken to reach the shares of its peaks that were measured on an H100.
+machine machine_from(const data_sheet& sheet) {
+  const auto on_each = [&](double teraflops, double share) {
+    return std::round(share * 500 * teraflops / sheet.multiprocessors);
+  };
+  // From sm_90 on, the cards for data centres reach their peak only by newer instructions.
+  const double mma_share = sheet.capability == 90        ? 0.4671
+                           : sheet.capability / 10 == 10 ? 0.25
+                                                         : 0.8809;
+  const double memory = 10 * std::round(0.0836 * sheet.gigabytes_per_second);
+  return {sheet.capability,
+          sheet.multiprocessors,
+          sheet.shared_kibibytes * kib,
+          std::int64_t{sheet.cache_mebibytes} * mib,
+          {.instructions = on_each(sheet.in_float, 0.867),
+           .floats_per_double = std::round(sheet.in_float / sheet.in_double),
+           .mma = on_each(sheet.tensor_half, mma_share),
+           .wgmma = sheet.capability == 90 ? on_each(sheet.tensor_half, 0.8809) : 0,
+           .fp64_tensor = on_each(sheet.tensor_double, 0.985),
+           .memory_bytes = memory,
+           .cache_bytes = std::max(memory * 5500 / 2800, 27.0 * sheet.multiprocessors)}};
+}
+
+// One for each architecture, the oldest first.
+std::vector<machine> known_architectures() {
+  std::vector<machine> all;
+  for (const data_sheet& sheet : data_sheets) {
+    if (all.empty() || all.back().capability != sheet.capability)
+      all.push_back(machine_from(sheet));
+  }
+  return all;
+}
 
 // Whole words, so that "H20" is found in "NVIDIA H20-3e" and not in "NVIDIA H200".
 bool is_model(std::string name, std::string_view model) {
@@ -37,23 +56,37 @@ bool is_model(std::string name, std::string_view model) {
   return fmt::format(" {} ", name).find(fmt::format(" {} ", model)) != std::string::npos;
 }
 
-// The row of its architecture, or of the last one before it, with what the device says of itself.
-machine described(const jit::gpu_facts& facts) {
-  machine found = *std::find_if(known.rbegin(), known.rend() - 1, [&](const machine& row) {
-    return row.capability <= facts.capability;
-  });
-  found.capability = facts.capability;
-  found.multiprocessors = facts.multiprocessors;
-  found.shared_bytes_per_block = facts.shared_bytes_per_block;
-  rates& rate = found.rate;
-  if (facts.floats_per_double > 0) rate.floats_per_double = facts.floats_per_double;
-  // Both are sm_90 with 1 TFLOP/s in double, which no attribute is documented to show. The H20 also
-  // has 148 TFLOP/s in float16 beside 44 in float, where the H100 has 989 beside 67.
-  if (is_model(facts.name, "H20") || is_model(facts.name, "H800")) rate.floats_per_double = 64;
-  if (is_model(facts.name, "H20")) {
-    rate.mma *= 0.23;
-    rate.wgmma *= 0.23;
+// The card's own sheet, or else that of the nearest architecture. The name matters because no
+// attribute is documented to show the rates of the tensor cores, which differ among the cards of
+// one architecture.
+data_sheet nearest_sheet(const jit::gpu_facts& facts) {
+  data_sheet found = data_sheets.front();
+  for (const data_sheet& sheet : data_sheets) {
+    if (sheet.capability == facts.capability && is_model(facts.name, sheet.model)) return sheet;
+    if (sheet.capability > found.capability && sheet.capability <= facts.capability) found = sheet;
   }
+  // A GeForce card sums in float at half the rate of its professional twin.
+  if (is_model(facts.name, "GeForce") && !found.model.starts_with("RTX")) found.tensor_half /= 2;
+  return found;
+}
+
+// The variants of a model differ in clocks and memory, so whatever the device says of itself holds.
+machine described(const jit::gpu_facts& facts) {
+  data_sheet sheet = nearest_sheet(facts);
+  const double pace = facts.megahertz > 0 ? double(facts.megahertz) / sheet.megahertz : 1;
+  const double scale = pace * facts.multiprocessors / sheet.multiprocessors;
+  for (double* rate : {&sheet.in_float, &sheet.in_double, &sheet.tensor_double, &sheet.tensor_half})
+    *rate *= scale;
+  sheet.multiprocessors = facts.multiprocessors;
+  if (facts.gigabytes_per_second > 0) sheet.gigabytes_per_second = facts.gigabytes_per_second;
+  machine found = machine_from(sheet);
+  found.capability = facts.capability;
+  found.shared_bytes_per_block = facts.shared_bytes_per_block;
+  if (facts.cache_bytes > 0) found.cache_bytes = facts.cache_bytes;
+  rates& rate = found.rate;
+  // The driver may report the architecture's ratio for a card that has less.
+  if (facts.floats_per_double > (is_model(facts.name, sheet.model) ? rate.floats_per_double : 0))
+    rate.floats_per_double = facts.floats_per_double;
   // The GPUs that are made for doubles report 2, and the others 32 or 64.
   rate.fp64_tensor =
       rate.floats_per_double > 4 ? 0 : std::max(rate.fp64_tensor, rate.instructions / 2);
@@ -74,7 +107,7 @@ const machine& host_machine() {
 
 machine named_machine(std::string_view who, std::string_view name) {
   std::vector<std::string> names;
-  for (const machine& row : known) {
+  for (const machine& row : known_architectures()) {
     if (name == row.name() || name == row.compile_target()) return row;
     names.push_back(row.name());
   }
@@ -89,6 +122,7 @@ machine machine_of(const jit::gpu_facts& facts, std::string_view older,
     return row.capability <= actual.capability &&
            std::find(compilable.begin(), compilable.end(), row.capability) != compilable.end();
   };
+  const std::vector<machine> known = known_architectures();
   const auto newest = std::find_if(known.rbegin(), known.rend(), can_use);
   if (older.empty() && (can_use(actual) || newest == known.rend())) return actual;
   const machine wanted = older.empty() ? *newest : named_machine("GX_ARCH", older);

@@ -40,9 +40,7 @@ std::string text_of(fourier_kind kind) {
 }
 
 std::string text_of(precision allowed) {
-  return allowed == precision::full   ? "full"
-         : allowed == precision::tf32 ? "tf32"
-                                      : "fast_accumulate";
+  return std::array{"full", "tf32", "fast_accumulate", "native"}[int(allowed)];
 }
 
 std::string text_of(structure form) {

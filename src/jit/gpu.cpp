@@ -359,7 +359,12 @@ class cuda_gpu final : public gpu {
                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
               attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
               attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-              attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)};
+              attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO),
+              attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000,
+              // Kilohertz and bits, with two transfers in each cycle.
+              int(std::int64_t{attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)} *
+                  attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 4'000'000),
+              attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};
   }
 
   // The pool is private, so that raising its threshold changes nothing for the caller's own code.

@@ -19,6 +19,9 @@ struct gpu_facts {
   int multiprocessors = 0;
   int shared_bytes_per_block = 0;
   int floats_per_double = 0;  // the ratio of their rates, as the driver gives it
+  int megahertz = 0;          // at most
+  int gigabytes_per_second = 0;
+  int cache_bytes = 0;
   std::size_t memory_bytes = 0;
 };
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "cost/estimate.hpp"
-#include "ops/codegen/command.hpp"
+#include "ops/control/guard.hpp"
 
 namespace gx::detail::ops {
 
@@ -34,6 +34,9 @@ class emitter {
   virtual void lower(const fusion::step& work, std::string_view purpose = {}) = 0;
   // What is added from now on belongs to the following step, which the candidate covers too.
   virtual void begin_next_step() = 0;
+
+  // The device runs what `add_them` adds only if the guard holds. Guards do not nest.
+  virtual void only_if(const guard& condition, const std::function<void()>& add_them) = 0;
 
   // 32-bit zeros, by which the blocks of one kernel signal each other.
   fusion::access cleared_counters(index_t count);

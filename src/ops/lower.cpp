@@ -40,7 +40,7 @@ class lowering final : public emitter {
 
   void add(command next) override {
     next.shape.starts_early &= target.has_early_start();
-    steps_.back().commands.push_back(std::move(next));
+    steps_.back().commands.push_back(guard_ ? guarded(std::move(next), *guard_) : std::move(next));
   }
 
   void lower(const fusion::step& work, std::string_view purpose) override {
@@ -50,6 +50,12 @@ class lowering final : public emitter {
   }
 
   void begin_next_step() override { steps_.emplace_back(); }
+
+  void only_if(const guard& condition, const std::function<void()>& add_them) override {
+    guard_ = condition;
+    add_them();
+    guard_.reset();
+  }
 
  private:
   bool is_like_the_largest(const fusion::step& work) const {
@@ -62,7 +68,7 @@ class lowering final : public emitter {
     const candidates all = candidates_for(wanted);
     for (const candidate& each : all) {
       if (!each.name.empty() && each.name == choice_.preferred &&
-          is_like_the_largest(wanted.work()))
+          (!wanted.work().product() || is_like_the_largest(wanted.work())))
         return each;
     }
     const auto first_that = [&](bool covers_next_step) {
@@ -82,6 +88,7 @@ class lowering final : public emitter {
   const algorithm_choice& choice_;
   const fusion::step* largest_;
   std::vector<lowered_step>& steps_;
+  std::optional<guard> guard_;
 };
 
 }  // namespace

@@ -21,8 +21,8 @@ struct gpu_plan {
 };
 
 struct algorithm_choice {
-  // For the plan's largest product and those of its shape. The others take the fastest, as do all
-  // if the name is unknown.
+  // For sweeps, the plan's largest product and those of its shape. The others take the fastest, as
+  // do all if the name is unknown.
   std::string preferred;
   // What those others may need for copies and split-K.
   std::size_t max_workspace_bytes = std::numeric_limits<std::size_t>::max();

@@ -58,5 +58,26 @@ TEST(Estimate, FollowsTheMachine) {
   EXPECT_LT(10 * time_on("sm_80").nanoseconds, time_on("sm_89").nanoseconds);
 }
 
+TEST(Machines, ComeFromTheirDataSheetsAndTheirAttributes) {
+  const auto rates_of = [](const detail::jit::gpu_facts& facts) {
+    return cost::machine_of(facts, {}, std::array{facts.capability}).rate;
+  };
+  const cost::rates measured = cost::named_machine("test", "sm_90").rate;
+  EXPECT_EQ(measured.instructions, 220);
+  EXPECT_EQ(measured.wgmma, 3300);
+  EXPECT_EQ(rates_of({"NVIDIA H100 80GB HBM3", 90, 132, 227 << 10, 2, 1980, 3352}).memory_bytes,
+            2800);
+  EXPECT_EQ(rates_of({"NVIDIA H200", 90, 132, 227 << 10, 2}).memory_bytes, 4010);
+  // An H100 on PCIe has fewer multiprocessors, a slower clock and slower memory.
+  const cost::rates slower = rates_of({"NVIDIA H100 PCIe", 90, 114, 227 << 10, 2, 1755, 2039});
+  EXPECT_EQ(slower.instructions, 195);
+  EXPECT_EQ(slower.memory_bytes, 1700);
+  // An RTX 3090 is in no table. It has 71 TFLOP/s in float16.
+  const cost::rates unknown =
+      rates_of({"NVIDIA GeForce RTX 3090", 86, 82, 99 << 10, 64, 1695, 936});
+  EXPECT_NEAR(unknown.mma * 82 / 500, 0.88 * 71, 1);
+  EXPECT_EQ(unknown.fp64_tensor, 0);
+}
+
 }  // namespace
 }  // namespace gx::testing

@@ -106,7 +106,9 @@ class emulated_backend final : public stand_in_backend {
 
   std::unique_ptr<executable> prepare(fusion::plan source,
                                       const ops::algorithm_choice& choice) override {
-    return std::make_unique<emulated_executable>(ops::lower(source, target_, choice));
+    ops::algorithm_choice own = choice;
+    if (const char* const name = std::getenv("GX_TEST_PREFER")) own.preferred = name;
+    return std::make_unique<emulated_executable>(ops::lower(source, target_, own));
   }
 };
 

@@ -7,7 +7,8 @@
 namespace gx::testing {
 namespace {
 
-const range before(0, end - 2), inner(1, end - 1), after(2, end), head(0, end - 1), tail(1, end);
+constexpr range before(0, end - 2), inner(1, end - 1), after(2, end), head(0, end - 1),
+    tail(1, end);
 
 template <class T = double>
 auto uneven(int seed, auto... extents) {
@@ -17,7 +18,7 @@ auto uneven(int seed, auto... extents) {
 
 // `round` takes the number of the round, and then the tensors.
 template <class Round, class... Tensors>
-void expect_a_sweep(int rounds, Round round, Tensors... tensors) {
+void expect_a_sweep(int rounds, Round round, const Tensors&... tensors) {
   const auto run = [&](bool fuses, Tensors... own) {
     const auto loop = [&] {
       for (int number = 0; number < rounds; ++number) round(number, own...);

@@ -57,8 +57,7 @@ void add_fields(std::vector<grid_array>& fields, std::span<field_window*> window
     const auto place_of = [&](const field_window* each, index_t along = 0) {
       return std::pair(phase_of(each), each->box.first[axis] + along);
     };
-    std::stable_sort(windows.begin(), windows.end(),
-                     [&](const auto* a, const auto* b) { return place_of(a) < place_of(b); });
+    std::ranges::stable_sort(windows, {}, place_of);
     std::pair<index_t, index_t> end;
     for (std::size_t count = 1; count < windows.size(); ++count) {
       end = std::max(end, place_of(windows[count - 1], windows[count - 1]->box.extents[axis]));

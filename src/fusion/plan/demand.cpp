@@ -122,7 +122,7 @@ roofline roofline_of(const step& work, const buffer_table& memory, const cost::m
                      size_of(operand->elements.type);
     // Floats take six products of 16-bit pieces, or one of tf32 at half the rate.
     const double in_pieces =
-        std::max(target.rate.mma, target.rate.wgmma) / (term->allowed == precision::full ? 6 : 2);
+        std::max(target.rate.mma, target.rate.wgmma) / (term->allowed == precision::tf32 ? 2 : 6);
     multiply(double(term->depth) / (work.mask || term->has_triangular() ? 2 : 1), term->type(),
              real_type(term->type()) == dtype::float32 ? in_pieces : 0);
   } else if (const step* const scores = work.scores()) {

@@ -18,7 +18,7 @@ chain_operand operand_of(fusion::access elements, shape extents, precision allow
     elements.strides[extents.rank - 2 + i] = strides[i];
   }
   // Two pieces are more precise than tf32.
-  return {elements, extents, size_of(elements.type) == 2 ? 1 : allowed == precision::full ? 3 : 2};
+  return {elements, extents, size_of(elements.type) == 2 ? 1 : allowed == precision::tf32 ? 2 : 3};
 }
 
 }  // namespace

@@ -81,7 +81,6 @@ struct command {
   std::string summary;  // for explain
   std::optional<argument_table> table;
   std::optional<library_transform> transform;
-  std::string as_a_member;  // of a shared launch: the kernel's definitions, if it can be one
 
   // The writes first, because a kernel may read back what it has written.
   std::vector<fusion::buffer_use> uses() const;

@@ -311,7 +311,6 @@ static_assert(sizeof(kernel::arguments) <= {});
                                result.table->members.front().bytes());
   }
 
-  if (chosen.takes_a_place) result.as_a_member = definitions;
   kernel_source& kernel = result.kernel;
   kernel.name = fmt::format("gx_{}{}_{:016x}", chosen.family, hint, fingerprint(definitions));
   kernel.headers = chosen.headers;
@@ -324,9 +323,19 @@ namespace gx::detail::device::{0}_parts {{
 GX_KERNEL({0}, gx::detail::device::{0}_parts::kernel)
 )",
                             kernel.name, definitions);
+  kernel.body.insert(0, kernel.functions = chosen.functions);
+  kernel.definitions = std::move(definitions);
+  kernel.shared_bytes = result.shape.shared_bytes;
+  kernel.takes_a_place = chosen.takes_a_place;
 }
 
 }  // namespace
+
+void skeleton::include(std::string_view space, const kernel_source& other) {
+  headers.insert(headers.end(), other.headers.begin(), other.headers.end());
+  functions += other.functions;
+  preamble += fmt::format("namespace {} {{\n{}}}\n\n", space, other.definitions);
+}
 
 void generate_kernel(command& result, const skeleton& chosen) {
   assemble_kernel(result, chosen, "", "");
@@ -340,8 +349,10 @@ void generate_kernel(command& result, const fusion::buffer_table& memory,
 }
 
 void add_definitions(kernel_source& kernel, const fusion::step& work) {
-  for (const user_function* function : functions_of(work))
-    kernel.body.insert(0, definition_of(*function));
+  for (const user_function* function : functions_of(work)) {
+    for (std::string* text : {&kernel.body, &kernel.functions})
+      text->insert(0, definition_of(*function));
+  }
   if (uses_complex(work))
     kernel.headers.insert(kernel.headers.begin(), "gx/core/complex_functions.hpp");
 }

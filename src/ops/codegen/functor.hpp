@@ -38,6 +38,10 @@ struct skeleton {
   pack_widths widths;
   std::string preamble;        // definitions that the config refers to
   bool takes_a_place = false;  // see block_place in basics.cuh
+  std::string functions;       // of the user's, which the preamble calls
+
+  // Makes another kernel known, as `space::kernel`.
+  void include(std::string_view space, const kernel_source& other);
 };
 inline constexpr bool can_share_a_launch = true;
 

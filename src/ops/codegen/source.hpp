@@ -11,6 +11,10 @@ struct kernel_source {
   std::string name;
   std::vector<std::string_view> headers;
   std::string body;  // equal bodies are the same kernel
+  // The parts of that which a kernel needs to call this one.
+  std::string functions, definitions;
+  int shared_bytes = 0;        // to which a launch may add
+  bool takes_a_place = false;  // see block_place in basics.cuh
 };
 
 // One translation unit that includes nothing, with each header and each distinct kernel once.

@@ -3,6 +3,7 @@
 
 #include "ops/contraction/gemm_loops.hpp"
 #include "ops/contraction/gemm_steps.hpp"
+#include "ops/contraction/residues/by_residues.hpp"
 #include "ops/families.hpp"
 
 namespace gx::detail::ops {
@@ -136,6 +137,8 @@ candidates offer(const fusion::product_term& kind, const request& wanted) {
          }}};
   }
   candidates found = twin_products(wanted);
+  if (const std::optional<candidate> on_integers = by_residues(wanted))
+    found.push_back(*on_integers);
   for (const gemm_algorithm& algorithm : gemm_algorithms(
            {has_structure ? larger : wanted.memory,
             wanted.is_group ? wanted.steps : std::span(&plain, 1), target, wanted.is_group})) {

@@ -25,7 +25,7 @@ class launch_group {
     if (members.empty()) return true;
     const command& first = members[0].own;
     const std::uint32_t most_in_a_cluster = target_.has_clusters() ? 8 : 1;
-    return !first.as_a_member.empty() && !next.own.as_a_member.empty() &&
+    return first.kernel.takes_a_place && next.own.kernel.takes_a_place &&
            next.own.shape.threads == first.shape.threads &&
            bytes_ + bytes_of(next) <= argument_block::max_bytes &&
            (!(has_barriers_ || next.waits) ||
@@ -47,7 +47,7 @@ class launch_group {
            double(std::ranges::count_if(members, &launch_member::waits)) * for_a_barrier;
   }
 
-  command as_one(const fusion::plan& source) const {
+  command as_one() const {
     if (members.size() == 1) return members[0].own;
     command result{.shape = shape(),
                    .summary = fmt::format("{} small kernels in one launch", members.size())};
@@ -60,11 +60,8 @@ class launch_group {
       result.arguments.add(own.shape.blocks);
       result.arguments.append(own.arguments);
       next_block += own.shape.blocks;
-      chosen.preamble +=
-          fmt::format("namespace member{} {{\n{}}}\n\n", types.size(), own.as_a_member);
+      chosen.include(fmt::format("member{}", types.size()), own.kernel);
       types.push_back(fmt::format("launch_member<member{}::kernel, {}>", types.size(), waits));
-      chosen.headers.insert(chosen.headers.end(), own.kernel.headers.begin(),
-                            own.kernel.headers.end());
     }
     result.arguments.add_zeros(end_of_a_tuple);
     chosen.headers.emplace_back("ops/control/shared_launch.cuh");
@@ -74,8 +71,6 @@ class launch_group {
         result.shape.threads, result.shape.shared_bytes, result.shape.cluster_size > 1,
         tuple_member("member", types));
     generate_kernel(result, chosen);
-    for (const launch_member& each : members)
-      add_definitions(result.kernel, source.steps[each.step]);
     return result;
   }
 
@@ -126,7 +121,7 @@ void share_launches(gpu_plan& lowered, const fusion::plan& source, const cost::m
       if (each.step != owner) whole.time += std::exchange(lowered.steps[each.step].time, {});
     }
     whole.time.nanoseconds -= group.nanoseconds_saved();
-    whole.commands.push_back(group.as_one(source));
+    whole.commands.push_back(group.as_one());
   }
 }
 

@@ -78,6 +78,8 @@ struct grid_patch {
 
   int first[grid_rank];
   const int64* grid_extents;
+  // In a loop, this keeps the compiler from holding the offset of each single point in a register.
+  int unknown_zero = 0;
 
   GX_INLINE int coordinate(int axis, int own) const {
     const int unwrapped = first[axis] + own;
@@ -125,7 +127,7 @@ struct grid_patch {
       GX_UNROLL
       for (int point = 0; point < Shape::size; ++point) {
         if (inside.has(point) && !spared.has(point))
-          loaded[point] = origin[offset<Moving>(from, point)];
+          loaded[point] = origin[singly().template offset<Moving>(from, point)];
       }
     }
     return loaded;
@@ -150,11 +152,15 @@ struct grid_patch {
     }
     GX_UNROLL
     for (int point = 0; point < Shape::size; ++point) {
-      if (inside.has(point)) origin[offset(to, point)] = results[point];
+      if (inside.has(point)) origin[singly().offset(to, point)] = results[point];
     }
   }
 
  private:
+  GX_INLINE grid_patch singly() const {
+    return {{first[0], first[1] + unknown_zero, first[2] + unknown_zero}, grid_extents};
+  }
+
   template <class T>
   static constexpr int width = smaller<Shape::along(2), 16 / sizeof(T)>;
 

@@ -41,7 +41,7 @@ index_t tabled_rounds(const sweep_term& term) {
 std::string stage_source(const sweep_term& term, std::size_t number, const tile_shape& shape,
                          std::size_t first_scalar) {
   const fusion::sweep_stage& stage = term.stages[number];
-  const auto exchanged = exchange_of(term, stage, shape.patch).borders;
+  const auto exchanged = exchange_of(term, stage, shape).borders;
   std::vector<std::string> reads, writes, borders;
   int bytes = 0;
   for (const auto& [field, points] : exchanged) {
@@ -60,10 +60,20 @@ std::string stage_source(const sweep_term& term, std::size_t number, const tile_
                    }));
   }
   for (const int field : stage.writes) writes.push_back(fmt::format("constant<{}>", field));
-  return fmt::format(
-      "struct stage{} {{\n{}{}{}  static constexpr int first_scalar = {};\n{}}};\n\n", number,
-      tuple_member("read", reads), tuple_member("write", writes), tuple_member("border", borders),
-      first_scalar, apply_function(*stage.work));
+  const stage_window window = window_of(stage, shape);
+  const bool is_rare = 2 * stage.box.size() < grid_box{{}, term.extents}.size();
+  return fmt::format(R"(struct stage{} {{
+  using window = {};
+  using centre = {};
+{}{}{}  static constexpr int first_scalar = {};
+  static constexpr bool is_rare = {};
+{}}};
+
+)",
+                     number, triple_of(window.extents), triple_of(window.centre),
+                     tuple_member("read", reads), tuple_member("write", writes),
+                     tuple_member("border", borders), first_scalar, is_rare,
+                     apply_function(*stage.work));
 }
 
 bool has_short_offsets(const sweep_term& term) {
@@ -80,14 +90,15 @@ bool has_short_offsets(const sweep_term& term) {
 int exchange_bytes(const sweep_term& term, const tile_shape& shape) {
   int bytes = 0;
   for (const fusion::sweep_stage& stage : term.stages)
-    bytes = std::max(bytes, exchange_of(term, stage, shape.patch).bytes * shape.threads());
+    bytes = std::max(bytes, exchange_of(term, stage, shape).bytes * shape.threads());
   return bytes;
 }
 
 skeleton skeleton_of(const sweep_term& term, const tile_shape& shape) {
-  skeleton chosen{.family = "sweep",
-                  .headers = {"ops/sweep/sweep.cuh"},
-                  .instantiation = "sweep_kernel<config>"};
+  skeleton chosen{
+      .family = "sweep",
+      .headers = {shape.marches() ? "ops/sweep/marching.cuh" : "ops/sweep/standing.cuh"},
+      .instantiation = shape.marches() ? "marching_sweep<config>" : "standing_sweep<config>"};
   std::vector<std::string> fields, operands, stages;
   for (const fusion::grid_field& field : term.fields)
     fields.emplace_back(device_type_name(field.start.elements.type));
@@ -113,6 +124,10 @@ skeleton skeleton_of(const sweep_term& term, const tile_shape& shape) {
       shape.resident, exchange_bytes(term, shape), tabled_rounds(term), scalars,
       tuple_member("field", fields), tuple_member("operand", operands),
       tuple_member("stage", stages));
+  if (shape.marches()) {
+    chosen.config +=
+        fmt::format("  static constexpr int axis = {}, depth = {};\n", shape.axis, shape.depth);
+  }
   return chosen;
 }
 
@@ -131,8 +146,7 @@ class sweep_emitter {
   sweep_emitter(emitter& out, const sweep_term& term, const sweep_tiling& tiling,
                 const sweep_tiling::choice& chosen)
       : term_(term), tiling_(tiling), chosen_(chosen) {
-    const bool copies =
-        tiling.needs_copies(tiling.spacing(chosen.shape, divide_up(term.rounds, chosen.launches)));
+    const bool copies = tiling.needs_copies(chosen.shape, divide_up(term.rounds, chosen.launches));
     for (const fusion::grid_field& field : term.fields) {
       const bool is_carried = !field.is_scratch && field.written.size() > 0;
       copies_.push_back(copies && is_carried ? std::optional(copy_of(field, out.memory))
@@ -146,11 +160,11 @@ class sweep_emitter {
     const index_t rounds = term_.rounds * (number + 1) / chosen_.launches - first;
     const tile_shape& shape = chosen_.shape;
     const auto tiles = tiling_.spacing(shape, rounds);
-    command result{
-        .shape = {checked_block_count(tiles[0].count * tiles[1].count * tiles[2].count),
-                  shape.threads(), 2 * exchange_bytes(term_, shape)},
-        .summary = fmt::format("{} rounds in registers, on tiles of {} patches of {}", rounds,
-                               fmt::join(shape.team, "x"), fmt::join(shape.patch, "x"))};
+    command result{.shape = {checked_block_count(tiles[0].count * tiles[1].count * tiles[2].count),
+                             shape.threads(), 2 * exchange_bytes(term_, shape)},
+                   .summary = fmt::format("{} rounds in registers, on {}tiles of {} patches of {}",
+                                          rounds, shape.marches() ? "marching " : "",
+                                          fmt::join(shape.team, "x"), fmt::join(shape.patch, "x"))};
     argument_block& arguments = result.arguments;
     for (const index_t extent : term_.extents) arguments.add(extent);
     for (const tile_spacing& along : tiles) {
@@ -210,6 +224,21 @@ class sweep_emitter {
   std::vector<std::optional<fusion::access>> copies_;  // of each field
 };
 
+void emit_sweep(emitter& out, const sweep_term& term, const sweep_tiling& tiling,
+                const sweep_tiling::choice& chosen) {
+  if (chosen.launches == 0)
+    throw argument_error("no tile of " + out.target.name() + " can hold this loop");
+  const sweep_emitter launches(out, term, tiling, chosen);
+  command first = launches.launch(0);
+  generate_kernel(first, skeleton_of(term, chosen.shape));
+  for (const fusion::sweep_stage& stage : term.stages) add_definitions(first.kernel, *stage.work);
+  for (index_t number = 0; number < chosen.launches; ++number) {
+    command next = launches.launch(number);
+    next.kernel = first.kernel;
+    out.add(std::move(next));
+  }
+}
+
 }  // namespace
 
 candidates offer(const sweep_term& kind, const request& wanted) {
@@ -219,21 +248,16 @@ candidates offer(const sweep_term& kind, const request& wanted) {
                             !fits                        ? 0
                             : kind.scalars_per_round > 0 ? tabled_rounds(kind)
                                                          : kind.rounds);
-  const sweep_tiling::choice chosen = tiling.fastest();
-  return {{chosen.time, [&kind, tiling, chosen](emitter& out) {
-             if (chosen.launches == 0)
-               throw argument_error("no tile of " + out.target.name() + " can hold this loop");
-             const sweep_emitter launches(out, kind, tiling, chosen);
-             command first = launches.launch(0);
-             generate_kernel(first, skeleton_of(kind, chosen.shape));
-             for (const fusion::sweep_stage& stage : kind.stages)
-               add_definitions(first.kernel, *stage.work);
-             for (index_t number = 0; number < chosen.launches; ++number) {
-               command next = launches.launch(number);
-               next.kernel = first.kernel;
-               out.add(std::move(next));
-             }
-           }}};
+  candidates found;
+  for (const bool marches : {false, true}) {
+    const sweep_tiling::choice chosen = tiling.fastest(marches);
+    if (marches && chosen.launches == 0) break;
+    found.push_back(
+        {chosen.time,
+         [&kind, tiling, chosen](emitter& out) { emit_sweep(out, kind, tiling, chosen); },
+         marches ? "marching" : "standing"});
+  }
+  return found;
 }
 
 }  // namespace gx::detail::ops

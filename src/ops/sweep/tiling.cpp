@@ -1,7 +1,7 @@
 #include "ops/sweep/tiling.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <cmath>
 #include <set>
 
 #include "fusion/plan/demand.hpp"
@@ -32,22 +32,52 @@ double bytes_in(const fusion::grid_array& array) {
   return fusion::bytes_of(array.elements, {grid_rank, {planes, rows, columns}});
 }
 
+// For each point of a marching patch, what a stage keeps from one step to the next.
+int words_in_window(const fusion::sweep_term& term, const fusion::sweep_stage& stage,
+                    const tile_shape& shape) {
+  const stage_window window = window_of(stage, shape);
+  std::vector<index_t> oldest(term.fields.size());
+  for (const auto& [field, shift] : stage.neighbours())
+    oldest[field] = std::min(oldest[field], shift[shape.axis]);
+  const index_t ahead = window.extents[shape.axis] - 1 - window.centre[shape.axis];
+  index_t words = 0;
+  for (std::size_t field = 0; field < oldest.size(); ++field)
+    words += (ahead - oldest[field]) * words_of(term.fields[field].start.elements.type);
+  return int(words);
+}
+
 }  // namespace
 
+stage_window window_of(const fusion::sweep_stage& stage, const tile_shape& shape) {
+  stage_window found{shape.patch};
+  if (!shape.marches()) return found;
+  index_t behind = 0, ahead = 0;
+  for (const auto& [field, shift] : stage.neighbours()) {
+    behind = std::max(behind, -shift[shape.axis]);
+    ahead = std::max(ahead, shift[shape.axis]);
+  }
+  found.extents[shape.axis] = behind + 1 + ahead;
+  found.centre[shape.axis] = behind;
+  return found;
+}
+
 stage_exchange exchange_of(const fusion::sweep_term& term, const fusion::sweep_stage& stage,
-                           const grid_point& patch) {
+                           const tile_shape& shape) {
+  const grid_point& patch = shape.patch;
+  const stage_window window = window_of(stage, shape);
   stage_exchange found;
   std::set<std::pair<int, grid_point>> outside;
   for (const auto& [field, shift] : stage.neighbours()) {
     const dtype type = term.fields[field].start.elements.type;
-    for (index_t point = 0; point < patch[0] * patch[1] * patch[2]; ++point) {
+    for (index_t point = 0; point < shape.points(); ++point) {
       grid_point place{point / patch[2] / patch[1], point / patch[2] % patch[1], point % patch[2]};
       index_t theirs = 0;
       bool is_own = true;
       for (int axis = 0; axis < grid_rank; ++axis) {
-        place[axis] += shift[axis];
-        is_own &= place[axis] >= 0 && place[axis] < patch[axis];
-        theirs = theirs * patch[axis] + (place[axis] & (patch[axis] - 1));
+        const index_t length = window.extents[axis];
+        place[axis] += window.centre[axis] + shift[axis];
+        is_own &= place[axis] >= 0 && place[axis] < length;
+        theirs = theirs * length + (place[axis] % length + length) % length;
       }
       if (is_own || !outside.insert({field, place}).second) continue;
       std::uint64_t& border = found.borders[field];
@@ -101,14 +131,41 @@ void sweep_tiling::follow_wrong_values(index_t rounds) {
   }
 }
 
+// The layers that are in the pipeline.
+index_t sweep_tiling::lag_of(const tile_shape& shape) const {
+  index_t lag = 0;
+  for (const fusion::sweep_stage& stage : term_.stages) {
+    const stage_window window = window_of(stage, shape);
+    lag += window.extents[shape.axis] - 1 - window.centre[shape.axis];
+  }
+  return shape.depth * lag;
+}
+
+// A march is cut so that the blocks make whole waves, with as little as possible done twice.
+tile_spacing sweep_tiling::segments(const tile_shape& shape, index_t margin,
+                                    index_t tiles_across) const {
+  constexpr index_t max_waves = 8;
+  const index_t extent = term_.extents[shape.axis], wasted = margin + lag_of(shape);
+  const index_t in_a_wave = index_t{shape.resident} * target_.multiprocessors;
+  std::pair best{std::numeric_limits<index_t>::max(), extent};
+  for (index_t waves = 1; waves <= max_waves; ++waves) {
+    const index_t length =
+        divide_up(extent, std::max<index_t>(waves * in_a_wave / tiles_across, 1));
+    const index_t blocks = divide_up(extent, length) * tiles_across;
+    best = std::min(best, {divide_up(blocks, in_a_wave) * (length + wasted), length});
+  }
+  return {divide_up(extent, best.second), margin, best.second};
+}
+
 std::array<tile_spacing, grid_rank> sweep_tiling::spacing(const tile_shape& shape,
                                                           index_t rounds) const {
+  const reach& wrong = reaches_[std::min(rounds, std::ssize(reaches_)) - 1];
   std::array<tile_spacing, grid_rank> tiles;
   for (int axis = 0; axis < grid_rank; ++axis) {
     const index_t length = shape.team[axis] * shape.patch[axis];
-    const auto [before, after] = reaches_[std::min(rounds, std::ssize(reaches_)) - 1][axis];
+    const auto [before, after] = wrong[axis];
     tiles[axis].useful = length;
-    if (length >= term_.extents[axis] && !is_periodic_[axis]) continue;
+    if (axis == shape.axis || (length >= term_.extents[axis] && !is_periodic_[axis])) continue;
     // Rows start at whole packs.
     const index_t unit = axis == grid_rank - 1 ? shape.patch[axis] : 1;
     const index_t margin = round_up(before, unit);
@@ -116,10 +173,14 @@ std::array<tile_spacing, grid_rank> sweep_tiling::spacing(const tile_shape& shap
     const index_t useful = is_known ? length - margin - round_up(after, unit) : 0;
     tiles[axis] = {divide_up(term_.extents[axis], std::max<index_t>(useful, 1)), margin, useful};
   }
+  if (shape.marches())
+    tiles[shape.axis] = segments(shape, wrong[shape.axis].first, tiles[1].count * tiles[2].count);
   return tiles;
 }
 
-bool sweep_tiling::needs_copies(const std::array<tile_spacing, grid_rank>& tiles) const {
+bool sweep_tiling::needs_copies(const tile_shape& shape, index_t rounds) const {
+  if (shape.marches()) return true;
+  const auto tiles = spacing(shape, rounds);
   bool is_divided = false;
   for (int axis = 0; axis < grid_rank; ++axis) {
     if (tiles[axis].count == 1) continue;
@@ -131,19 +192,23 @@ bool sweep_tiling::needs_copies(const std::array<tile_spacing, grid_rank>& tiles
 
 sweep_tiling::patch_needs sweep_tiling::needs_of(const tile_shape& shape) const {
   // Shared memory and the nearest cache serve a quarter of the lanes that an instruction has.
-  constexpr double for_a_moved_word = 4;
+  constexpr double for_a_moved_word = 4, to_pass_a_stage = 12;
   constexpr double barrier_nanoseconds = 45, branch_nanoseconds = 15;
-  constexpr int spare_registers = 40;
+  const int spare_registers = shape.marches() ? 46 : 40;
   patch_needs needs;
-  int held_words = 0, passing_words = 0;
+  int field_words = 0, passing_words = 0;
   for (const fusion::grid_field& field : term_.fields)
-    held_words += words_of(field.start.elements.type);
+    field_words += words_of(field.start.elements.type);
+  // A march has a layer on its way in, one in the pipeline, and one on its way out.
+  int held_words = shape.marches() ? 3 * field_words : field_words;
   for (const fusion::grid_operand& operand : term_.operands) {
     if (shape.holds(operand) && operand.where.elements.strides != per_axis{})
       held_words += words_of(operand.where.elements.type);
   }
   for (const fusion::sweep_stage& stage : term_.stages) {
-    const stage_exchange exchange = exchange_of(term_, stage, shape.patch);
+    const stage_exchange exchange = exchange_of(term_, stage, shape);
+    const int kept_words = shape.marches() ? words_in_window(term_, stage, shape) : 0;
+    held_words += int(shape.depth) * kept_words;
     int written = 0, loaded = 0;
     for (const int field : stage.writes)
       written += words_of(term_.fields[field].start.elements.type);
@@ -160,6 +225,7 @@ sweep_tiling::patch_needs sweep_tiling::needs_of(const tile_shape& shape) const 
     const double moving = for_a_moved_word * (exchange.moved_words + 2 * loaded * shape.points());
     const double share =
         double(stage.box.size()) / double(fusion::grid_box{{}, term_.extents}.size());
+    needs.instructions += shape.points() * kept_words + (shape.marches() ? to_pass_a_stage : 0);
     needs.instructions +=
         share * (std::max<double>(code, moving) + std::min<double>(code, moving) / 2);
     // One warp starts an instruction in each other cycle.
@@ -171,8 +237,9 @@ sweep_tiling::patch_needs sweep_tiling::needs_of(const tile_shape& shape) const 
   return needs;
 }
 
-void sweep_tiling::try_rounds(choice& best, const tile_shape& shape,
-                              const patch_needs& needs) const {
+// Of each launch.
+cost::demand sweep_tiling::demand_of(const tile_shape& shape, const patch_needs& needs,
+                                     index_t launches) const {
   double loaded = 0, stored = 0;
   for (const fusion::grid_field& field : term_.fields) {
     if (field.is_scratch) continue;
@@ -181,56 +248,92 @@ void sweep_tiling::try_rounds(choice& best, const tile_shape& shape,
   }
   for (const fusion::grid_operand& operand : term_.operands) loaded += bytes_in(operand.where);
   const auto points = double(fusion::grid_box{{}, term_.extents}.size());
-  const double tile_points = shape.threads() * shape.points();
   // A row's ends share their sectors with other tiles.
-  const double tile_bytes =
-      tile_points * loaded / points * (1 + 4 / double(shape.team[2] * shape.patch[2]));
+  const double tile_bytes = shape.threads() * shape.points() * loaded / points *
+                            (1 + 4 / double(shape.team[2] * shape.patch[2]));
 
-  for (index_t tried = 0; tried < most_rounds_;) {
-    tried = std::min(tried + 1 + tried / 4, most_rounds_);
-    const auto widest = spacing(shape, tried);
-    if (std::ranges::any_of(widest, [](const auto& along) { return along.useful <= 0; })) return;
-    const index_t launches = round_up(divide_up(term_.rounds, tried), needs_copies(widest) ? 2 : 1);
-    if (launches > term_.rounds) continue;
-    const auto tiles = spacing(shape, divide_up(term_.rounds, launches));
-    const double rounds = double(term_.rounds) / double(launches);
-    cost::demand asked{.blocks = double(tiles[0].count * tiles[1].count * tiles[2].count)};
-    asked.cached_bytes = std::max(asked.blocks * tile_bytes - loaded, 0.0);
-    (loaded + stored < double(target_.cache_bytes) / 2 ? asked.cached_bytes : asked.memory_bytes) +=
-        loaded + stored;
-    asked.resident =
-        std::min(shape.resident, int(std::min(asked.blocks / target_.multiprocessors, 8.0)) + 1);
-    constexpr double to_set_out = 150, to_move_a_point = 30;
-    asked.instructions = shape.threads() * (to_set_out + to_move_a_point * shape.points() +
-                                            rounds * needs.instructions);
-    asked.start_nanoseconds = target_.latency_nanoseconds + rounds * needs.serial_nanoseconds +
-                              tile_bytes * target_.multiprocessors / target_.rate.cache_bytes;
-    const cost::estimate time = double(launches) * time_for(asked, target_);
-    if (time < best.time) best = {shape, launches, time};
+  const auto tiles = spacing(shape, divide_up(term_.rounds, launches));
+  const double rounds = double(term_.rounds) / double(launches);
+  const double steps =
+      shape.marches() ? double(tiles[shape.axis].margin + tiles[shape.axis].useful + lag_of(shape))
+                      : 1;
+  cost::demand asked{.blocks = double(tiles[0].count * tiles[1].count * tiles[2].count)};
+  asked.cached_bytes = std::max(asked.blocks * steps * tile_bytes - loaded, 0.0);
+  (loaded + stored < double(target_.cache_bytes) / 2 ? asked.cached_bytes : asked.memory_bytes) +=
+      loaded + stored;
+  asked.resident = std::min(shape.resident,
+                            int(std::ceil(std::min(asked.blocks / target_.multiprocessors, 8.0))));
+  constexpr double to_set_out = 150, to_move_a_point = 30;
+  const double moving = to_move_a_point * shape.points() / (shape.marches() ? 3 : 1);
+  asked.instructions =
+      shape.threads() * (to_set_out + steps * (moving + rounds * needs.instructions));
+  asked.start_nanoseconds = target_.latency_nanoseconds +
+                            steps * rounds * needs.serial_nanoseconds +
+                            tile_bytes * target_.multiprocessors / target_.rate.cache_bytes;
+  if (shape.marches()) {
+    const double at_once = std::min<double>(asked.blocks, asked.resident * target_.multiprocessors);
+    asked.bytes_in_flight = at_once * tile_bytes * (loaded + stored) / loaded;
   }
+  return asked;
 }
 
-sweep_tiling::choice sweep_tiling::fastest() const {
-  constexpr int max_code = 4096;  // keeps the compile short
+// With at most so many rounds in each.
+void sweep_tiling::try_launches(choice& best, const tile_shape& shape, const patch_needs& needs,
+                                index_t rounds) const {
+  const index_t launches =
+      round_up(divide_up(term_.rounds, rounds), needs_copies(shape, rounds) ? 2 : 1);
+  if (launches > term_.rounds) return;
+  const cost::estimate time =
+      double(launches) * time_for(demand_of(shape, needs, launches), target_);
+  if (time < best.time) best = {shape, launches, time};
+}
+
+void sweep_tiling::try_teams(choice& best, tile_shape shape) const {
+  constexpr index_t max_code = 4096;  // keeps the compile short
+  constexpr index_t max_window = 64;  // the bits of a border
+  if (std::ranges::any_of(term_.stages, [&](const fusion::sweep_stage& stage) {
+        return window_of(stage, shape).size() > max_window;
+      }))
+    return;
+  const patch_needs needs = needs_of(shape);
+  const index_t code = needs.code * std::max<index_t>(shape.depth, 1);
+  if (needs.registers > max_registers ||
+      (code > max_code && (shape.points() > 1 || shape.marches())))
+    return;
+  grid_point widest{term_.extents[0] > 1 ? 32 : 1, term_.extents[1] > 1 ? 128 : 1, 1024};
+  if (shape.marches()) widest[shape.axis] = 1;
+  for_each_shape(widest, 32, 1024, [&](const grid_point& team) {
+    shape.team = team;
+    shape.resident = std::min(
+        {registers_on_a_multiprocessor / (round_up(needs.registers, 8) * shape.threads()),
+         target_.shared_bytes_per_block / (2 * needs.exchange_bytes * shape.threads() + 1024),
+         1024 / shape.threads(), 8});
+    const index_t most = shape.marches() ? shape.depth : most_rounds_;
+    for (index_t tried = 0; shape.resident > 0 && tried < most;) {
+      tried = shape.marches() ? most : std::min(tried + 1 + tried / 4, most);
+      if (std::ranges::any_of(spacing(shape, tried), [](auto along) { return along.useful <= 0; }))
+        return;
+      try_launches(best, shape, needs, tried);
+    }
+  });
+}
+
+sweep_tiling::choice sweep_tiling::fastest(bool marches) const {
+  constexpr index_t max_depth = 10, max_stations = 32;
   choice best;
   const grid_point& grid = term_.extents;
   const grid_point longest{std::min<index_t>(grid[0], 8), std::min<index_t>(grid[1], 8),
                            std::min<index_t>(grid[2], 8)};
+  const int outermost = grid[0] > 1 ? 0 : 1;
+  const index_t deepest =
+      std::min({max_depth, most_rounds_, max_stations / std::ssize(term_.stages)});
   for_each_shape(longest, 1, 64, [&](const grid_point& patch) {
-    for (const bool holds : {true, false}) {
-      tile_shape shape{.patch = patch, .holds_operands = holds};
-      const patch_needs needs = needs_of(shape);
-      if (needs.registers > max_registers || (needs.code > max_code && shape.points() > 1))
-        continue;
-      const grid_point widest{grid[0] > 1 ? 32 : 1, grid[1] > 1 ? 128 : 1, 1024};
-      for_each_shape(widest, 32, 1024, [&](const grid_point& team) {
-        shape.team = team;
-        shape.resident = std::min(
-            {registers_on_a_multiprocessor / (round_up(needs.registers, 8) * shape.threads()),
-             target_.shared_bytes_per_block / (2 * needs.exchange_bytes * shape.threads() + 1024),
-             1024 / shape.threads(), 8});
-        if (shape.resident > 0) try_rounds(best, shape, needs);
-      });
+    if (!marches) {
+      for (const bool holds : {true, false})
+        try_teams(best, {.patch = patch, .holds_operands = holds});
+    } else if (patch[outermost] == 1 && grid[outermost] > 1) {
+      for (index_t depth = 1; depth <= deepest; ++depth)
+        try_teams(best, {.patch = patch, .axis = outermost, .depth = depth});
     }
   });
   return best;

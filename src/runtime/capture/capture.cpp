@@ -47,8 +47,8 @@ void captured_work::add_together(backend& device, std::span<const saved_statemen
     as_a_round_ = repeated_round::of_all(statements, lives);
 }
 
-void captured_work::describe(const executable& program, fusion::plan planned) {
-  sources_.try_emplace(&program, std::move(planned));
+void captured_work::describe(const executable& program, const fusion::plan& planned) {
+  sources_.try_emplace(&program, planned);
 }
 
 void captured_work::describe(const executable& program, const ir::dag& dag,

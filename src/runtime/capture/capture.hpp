@@ -32,7 +32,7 @@ class captured_work {
                     const storage_lives& lives);
   // Of the assignment that was added last. A chosen algorithm or a grouped product has no source.
   void describe(const executable& program, const ir::dag& dag, const plan_arguments& arguments);
-  void describe(const executable& program, fusion::plan planned);
+  void describe(const executable& program, const fusion::plan& planned);
   bool has_described(const executable& program) const { return sources_.contains(&program); }
   // What that assignment stands for, so that step(n) can plan it again.
   void keep_statements(std::span<const saved_statement> statements);

@@ -139,7 +139,7 @@ bool run_planned(backend& device, const plan_cache::key& key, const plan_argumen
     if (!program) program = prepare_and_keep(device, *planned, key, {});
   }
   execute(device, program, arguments);
-  if (planned && capture != nullptr) capture->describe(*program, std::move(*planned));
+  if (planned && capture != nullptr) capture->describe(*program, *planned);
   return true;
 }
 

@@ -1,13 +1,15 @@
 // Many rounds of stencil statements for one pass over memory. A block keeps a tile of every field
 // in registers, and its threads show each other only the borders of their patches. Points at the
 // tile's edge lack neighbours, so wrong values creep inward with each stage. Tiles overlap by that
-// much, and each stores only its middle.
+// much, and each stores only its middle. This is what the two kernels of that kind share.
 //
 // Config: index, `team` and `shape` (triples of threads, and of the points of each), min_blocks,
 // exchange_bytes, tabled_rounds, scalar_count, and the tuples `fields` (of types), `operands` and
 // `stages`, each with its count.
 //
-// A stage has `reads`, `writes` and `borders`, each with its count, and first_scalar and apply.
+// A stage has `reads`, `writes` and `borders`, each with its count, and first_scalar and apply. It
+// sees the points of a `window`, in which the patch that it updates starts at `centre`. Unless it
+// `is_rare`, a branch around it would cost more than it saves.
 #pragma once
 
 #include "ops/sweep/grid_patch.cuh"
@@ -22,7 +24,7 @@ struct stage_read {
   using shift = Shift;
 };
 
-// `Points` has a bit for each point of a patch that other threads read.
+// `Points` has a bit for each point of a window that other threads read.
 template <int Field, uint64 Points, int FirstByte>
 struct field_border {
   static constexpr int field = Field, first_byte = FirstByte;
@@ -39,7 +41,7 @@ struct sweep_operand {
 };
 
 template <class Config>
-struct sweep_kernel {
+struct sweep_stages {
   using team = typename Config::team;
   using shape = typename Config::shape;
   using share = grid_patch<shape, typename Config::index>;
@@ -68,10 +70,21 @@ struct sweep_kernel {
     scalar_argument scalars[Config::tabled_rounds][larger<Config::scalar_count, 1>];
   };
 
-  // Also gives the points that this thread stores.
-  static GX_INLINE share find_share(const arguments& all, part& own) {
-    share where{{}, all.extents};
-    int inward[grid_rank], useful[grid_rank];
+  struct place {
+    share where;
+    part own;               // the points that this thread stores
+    int useful[grid_rank];  // the extents of what the block stores
+    array<part, Config::stage_count> inside;
+    uint32 stages_in_tile;
+  };
+
+  // The stages' boxes are taken to be endless along the axes that are not `Bounded`.
+  template <class Bounded>
+  static GX_INLINE place find_place(const arguments& all) {
+    place found{{{}, all.extents}};
+    share& where = found.where;
+    auto& useful = found.useful;
+    int inward[grid_rank];
     uint32 tile = block_index();
     GX_UNROLL
     for (int axis = grid_rank - 1; axis >= 0; --axis) {
@@ -84,9 +97,31 @@ struct sweep_kernel {
       where.first[axis] = (start + inward[axis]) % extent;
       if (where.first[axis] < 0) where.first[axis] += extent;
     }
-    own = part::where(
-        [&](int axis, int i) { return uint32(inward[axis] + i) < uint32(useful[axis]); });
-    return where;
+    found.own = part::where([&](int axis, int i) {
+      return Bounded::along(axis) == 0 || uint32(inward[axis] + i) < uint32(useful[axis]);
+    });
+    GX_UNROLL
+    for (int stage = 0; stage < Config::stage_count; ++stage) {
+      found.inside[stage] = where.template within<Bounded>(all.boxes[stage]);
+      found.stages_in_tile |= uint32(synchronize_block_and_ask(!found.inside[stage].is_empty()))
+                              << stage;
+    }
+    return found;
+  }
+
+  static GX_INLINE auto load_fields(const arguments& all, const share& where) {
+    return with_indices<Config::field_count>([&](auto... number) {
+      return tuple_of(where.template load<type_at<number.value, typename Config::fields>>(
+          all.fields[number.value].from, 0, where.within(all.fields[number.value].unread))...);
+    });
+  }
+
+  template <class Fields>
+  static GX_INLINE void store_fields(const arguments& all, const share& where, part own,
+                                     const Fields& fields) {
+    for_each_index<Config::field_count>([&](auto number) {
+      where.store(all.fields[number.value].to, own, get<number.value>(fields));
+    });
   }
 
   template <int Number>
@@ -117,22 +152,24 @@ struct sweep_kernel {
             uint32(thread) % threads)[row * threads];
   }
 
-  template <class Stage, class Read, class Fields>
-  static GX_INLINE auto neighbours(const Fields& fields, char* exchange) {
-    const auto& field = get<Read::number>(fields);
-    auto found = field;
+  template <class Stage, class Read, class Windows>
+  static GX_INLINE auto neighbours(const Windows& windows, char* exchange) {
+    using window = typename Stage::window;
+    const auto& field = get<Read::number>(windows);
+    array<type_at<Read::number, typename Config::fields>, shape::size> found;
     GX_UNROLL
     for (int point = 0; point < shape::size; ++point) {
       int threads_on = 0, theirs = 0;
       bool is_own = true;
       GX_UNROLL
       for (int axis = 0; axis < grid_rank; ++axis) {
-        const int length = shape::along(axis);
-        const int place = shape::coordinate(axis, point) + Read::shift::along(axis);
-        const int within = (place % length + length) % length;
-        is_own &= place == within;
-        threads_on += (place - within) / length * team::pitch(axis);
-        theirs += within * shape::pitch(axis);
+        const int length = window::along(axis);
+        const int shifted =
+            Stage::centre::along(axis) + shape::coordinate(axis, point) + Read::shift::along(axis);
+        const int within = (shifted % length + length) % length;
+        is_own &= shifted == within;
+        threads_on += (shifted - within) / length * team::pitch(axis);
+        theirs += within * window::pitch(axis);
       }
       found[point] = field[theirs];
       if constexpr (Read::border >= 0) {
@@ -144,14 +181,14 @@ struct sweep_kernel {
     return found;
   }
 
-  template <class Stage, class Fields>
-  static GX_INLINE void show_borders(const Fields& fields, char* exchange) {
+  template <class Stage, class Windows>
+  static GX_INLINE void show_borders(const Windows& windows, char* exchange) {
     for_each_index<Stage::border_count>([&](auto number) {
       using border = type_at<number.value, typename Stage::borders>;
       GX_UNROLL
-      for (int point = 0; point < shape::size; ++point) {
+      for (int point = 0; point < Stage::window::size; ++point) {
         if ((border::points >> point & 1) != 0)
-          exchanged<border>(exchange, point, thread_index()) = get<border::field>(fields)[point];
+          exchanged<border>(exchange, point, thread_index()) = get<border::field>(windows)[point];
       }
     });
     synchronize_block();
@@ -173,59 +210,30 @@ struct sweep_kernel {
     }
   }
 
-  static GX_INLINE void run(const arguments& all) {
-    part own;
-    const share where = find_share(all, own);
-    array<part, Config::stage_count> inside;
-    uint32 stages_in_tile = 0;
-    GX_UNROLL
-    for (int stage = 0; stage < Config::stage_count; ++stage) {
-      inside[stage] = where.within(all.boxes[stage]);
-      stages_in_tile |= uint32(synchronize_block_and_ask(!inside[stage].is_empty())) << stage;
+  // All threads of the block call this, or none does.
+  template <int Number, class Fields, class Windows, class Held>
+  static GX_INLINE void run_stage(const arguments& all, const share& where, part inside, int round,
+                                  Fields& fields, const Windows& windows, const Held& held,
+                                  int& half) {
+    using stage = type_at<Number, typename Config::stages>;
+    if constexpr (stage::border_count > 0) {
+      half = Config::exchange_bytes - half;
+      show_borders<stage>(windows, shared_memory() + half);
     }
-    let_next_kernel_start();
-    wait_for_previous_kernel();
-    auto fields = with_indices<Config::field_count>([&](auto... number) {
-      return tuple_of(where.template load<type_at<number.value, typename Config::fields>>(
-          all.fields[number.value].from, 0, where.within(all.fields[number.value].unread))...);
-    });
-    // The compiler drops those that are not held.
-    const auto held = with_indices<Config::operand_count>(
-        [&](auto... number) { return tuple_of(load_operand<number.value>(all, where, 0)...); });
-
-    int half = 0;
-    GX_NO_UNROLL
-    for (int round = 0; round < int(all.rounds); ++round) {
-      for_each_index<Config::stage_count>([&](auto number) {
-        using stage = type_at<number.value, typename Config::stages>;
-        if ((stages_in_tile >> number.value & 1) == 0) return;
-        if constexpr (stage::border_count > 0) {
-          half = Config::exchange_bytes - half;
-          show_borders<stage>(fields, shared_memory() + half);
-        }
-        // Or the compiler would take the bits apart before the loop, into a register each.
-        const part here{inside[number.value].bits | (round & opaque_zero())};
-        if (here.is_empty()) return;
-        const auto input = [&](auto which) {
-          using read = type_at<which.value, typename stage::reads>;
-          if constexpr (!is_same<typename read::shift, void>) {
-            return neighbours<stage, read>(fields, shared_memory() + half);
-          } else if constexpr (type_at<read::number, typename Config::operands>::is_held) {
-            return get<read::number>(held);
-          } else {
-            return load_operand<read::number>(all, where, all.first_round + round);
-          }
-        };
-        with_indices<stage::read_count>([&](auto... which) {
-          update<stage>(fields, here, all.scalars[Config::tabled_rounds > 1 ? round : 0],
-                        input(which)...);
-        });
-      });
-    }
-    // A block that has the whole grid writes what its other threads have loaded.
-    synchronize_block();
-    for_each_index<Config::field_count>([&](auto number) {
-      where.store(all.fields[number.value].to, own, get<number.value>(fields));
+    if (stage::is_rare && inside.is_empty()) return;
+    const auto input = [&](auto which) {
+      using read = type_at<which.value, typename stage::reads>;
+      if constexpr (!is_same<typename read::shift, void>) {
+        return neighbours<stage, read>(windows, shared_memory() + half);
+      } else if constexpr (type_at<read::number, typename Config::operands>::is_held) {
+        return get<read::number>(held);
+      } else {
+        return load_operand<read::number>(all, where, all.first_round + round);
+      }
+    };
+    with_indices<stage::read_count>([&](auto... which) {
+      update<stage>(fields, inside, all.scalars[Config::tabled_rounds > 1 ? round : 0],
+                    input(which)...);
     });
   }
 };
