@@ -14,10 +14,10 @@ using fusion::instruction_kind;
 constexpr index_t block_elements = 4096;
 constexpr index_t transposing_block_columns = 32;
 
-// Waking the threads costs about this many operations. After a product it costs far more: the
+// Waking the threads costs about this many operations. Beside a product it costs far more: the
 // BLAS has threads of its own, and each pool spins for a while on the cores that the other needs.
 constexpr index_t min_parallel_work = index_t{1} << 19;
-constexpr index_t min_parallel_work_after_product = index_t{1} << 25;
+constexpr index_t min_parallel_work_beside_product = index_t{1} << 25;
 
 strided_matrix matrix_at(const void* values, dtype type, index_t row_stride,
                          index_t column_stride) {
@@ -208,8 +208,12 @@ block_grid interpreter::grid_for(const region& where, index_t batches) const {
           divide_up(where.columns, columns)};
 }
 
-int interpreter::threads_for(const block_grid& grid) const {
-  const index_t threshold = step_.product() ? min_parallel_work_after_product : min_parallel_work;
+int interpreter::threads_for(const block_grid& grid, const bindings& bound) const {
+  constexpr index_t multiply_adds_for_an_operation = 64;
+  const index_t threshold = step_.product()
+                                ? min_parallel_work_beside_product
+                                : std::clamp(bound.multiply_adds / multiply_adds_for_an_operation,
+                                             min_parallel_work, min_parallel_work_beside_product);
   return grid.batches * grid.whole.size() < threshold / cost_ ? 1 : omp_get_max_threads();
 }
 
@@ -217,7 +221,7 @@ void interpreter::run(const bindings& bound, const region& where, index_t batche
                       const strided_matrix& product) const {
   const block_grid grid = grid_for(where, batches);
   const index_t blocks = grid.count();
-  const int threads = threads_for(grid);
+  const int threads = threads_for(grid, bound);
   const auto run_blocks = [&](worker& own, index_t first, index_t last) {
     for (index_t number = first; number < last; ++number) {
       const region block = grid.block(number);

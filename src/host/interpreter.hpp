@@ -18,6 +18,7 @@ struct bindings {
   // Whether an element of a small product must round alike whatever the product's shape, which the
   // edges of the system BLAS's tiles do not. LAPACK expects that of the drop-in.
   bool rounds_alike = false;
+  index_t multiply_adds = 0;  // of the plan's largest product
 };
 
 // Some batches of a region, cut into blocks.
@@ -79,7 +80,7 @@ class interpreter {
 
   const fusion::step& step() const { return step_; }
   block_grid grid_for(const region& where, index_t batches) const;
-  int threads_for(const block_grid& grid) const;
+  int threads_for(const block_grid& grid, const bindings& bound) const;
 
   // `product` starts at the region's first index.
   void run(const bindings& bound, const region& where, index_t batches,

@@ -125,7 +125,7 @@ class step_runner::fold_run {
 
   std::vector<thread_state> make_threads(const block_grid& grid, index_t results) const {
     std::vector<thread_state> threads;
-    for (int thread = pass_.program.threads_for(grid); thread > 0; --thread) {
+    for (int thread = pass_.program.threads_for(grid, bound_); thread > 0; --thread) {
       threads.push_back({interpreter::worker(pass_.program, bound_, grid)});
       for (const fold& item : pass_.folds)
         threads.back().states.emplace_back(results * item.loops.state_bytes);
@@ -278,7 +278,8 @@ void step_runner::run(const bindings& bound) const {
   for (const std::size_t bytes : result_bytes_)
     buffers.push_back(results.emplace_back(bytes).data());
   const bindings all =
-      buffers.empty() ? bound : bindings{buffers, bound.scalars, bound.rounds_alike};
+      buffers.empty() ? bound
+                      : bindings{buffers, bound.scalars, bound.rounds_alike, bound.multiply_adds};
 
   for (const pass& current : passes_) {
     const fusion::step& work = current.program.step();

@@ -93,6 +93,10 @@ strided_matrix locate(const fusion::step& work, const fusion::access& elements, 
 }
 
 void copy(const strided_matrix& to, const strided_matrix& from, index_t rows, index_t columns) {
+  if (columns == 1 && rows > 1) {
+    return copy({to.data, to.element_bytes, 0, to.row_stride},
+                {from.data, from.element_bytes, 0, from.row_stride}, 1, rows);
+  }
   with_size(to.element_bytes, [&](auto bytes) { copy_elements<bytes>(to, from, rows, columns); });
 }
 

@@ -34,7 +34,9 @@ struct binned_sum {
     const uint64 rest = digits << (exponent % 32 + 1);
     const int64 high = int64(digits >> (63 - exponent % 32)), middle = int64(rest >> 32),
                 low = uint32(rest);
-    return {x < 0 ? -high : high, x < 0 ? -middle : middle, x < 0 ? -low : low, exponent / 32};
+    // Without a branch, which a CPU would mispredict for half of all terms.
+    const int64 sign = -int64(x < 0);
+    return {(high ^ sign) - sign, (middle ^ sign) - sign, (low ^ sign) - sign, exponent / 32};
   }
 
   GX_FUNCTION void add(binned_sum other) {

@@ -182,8 +182,16 @@ template <class T>
       if (column_step == 0) {
         *sums += sum_of<T>(columns, term);
       } else {
+        // The processor's own prefetching stops at the end of each page.
+        constexpr index_t run = 256 / sizeof(T), line = 64 / sizeof(T), ahead = 2048 / sizeof(T);
+        index_t done = 0;
+        for (; done + run <= columns; done += run) {
+          for (index_t i = 0; i < run; i += line) __builtin_prefetch(own + done + i + ahead);
 #pragma omp simd
-        for (index_t i = 0; i < columns; ++i) sums[i] += term(i);
+          for (index_t i = done; i < done + run; ++i) sums[i] += term(i);
+        }
+#pragma omp simd
+        for (index_t i = done; i < columns; ++i) sums[i] += term(i);
       }
     };
     const auto* const by = reinterpret_cast<const T*>(factors.from(row, 0).data);

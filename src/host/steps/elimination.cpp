@@ -86,7 +86,7 @@ void eliminate_all(const fusion::elimination_term& kind, const interpreter& prog
   const fusion::step& work = program.step();
   const index_t order = work.rows();
   const block_grid grid = program.grid_for({.rows = order, .columns = order}, work.batches());
-  const int threads = program.threads_for(grid);
+  const int threads = program.threads_for(grid, bound);
   // Made out here, because an exception must not leave a parallel region.
   std::vector<interpreter::worker> workers;
   workers.reserve(threads);

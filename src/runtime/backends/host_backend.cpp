@@ -23,8 +23,11 @@ class host_executable final : public executable {
  public:
   explicit host_executable(const fusion::plan& source)
       : executable(source.memory), is_group_(source.is_group) {
-    for (const fusion::step& work : source.steps)
+    for (const fusion::step& work : source.steps) {
       runners_.emplace_back(work, int(memory.buffers.size()));
+      if (work.product())
+        multiply_adds_ = std::max(multiply_adds_, work.extents.size() * work.product()->depth);
+    }
     outline = outline_of(source, cost::host_machine());
     for (step_outline& step : outline) step.kernels = {"loops on the host"};
   }
@@ -32,7 +35,7 @@ class host_executable final : public executable {
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& /*queue*/) const override {
     for (const host::step_runner& runner : runners_)
-      runner.run({buffers, scalars, offload_scope::current() != nullptr});
+      runner.run({buffers, scalars, offload_scope::current() != nullptr, multiply_adds_});
     counters.launches.add(is_group_ ? 1 : std::ssize(runners_));
   }
 
@@ -41,7 +44,7 @@ class host_executable final : public executable {
     std::vector<double> times(outline.size());
     for (std::size_t i = 0; i < runners_.size(); ++i) {
       const auto start = std::chrono::steady_clock::now();
-      runners_[i].run({buffers, scalars, offload_scope::current() != nullptr});
+      runners_[i].run({buffers, scalars, offload_scope::current() != nullptr, multiply_adds_});
       times[is_group_ ? 0 : i] +=
           std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
               .count();
@@ -52,6 +55,7 @@ class host_executable final : public executable {
 
  private:
   bool is_group_;
+  index_t multiply_adds_ = 0;
   std::vector<host::step_runner> runners_;
 };
 
