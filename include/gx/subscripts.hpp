@@ -18,6 +18,9 @@ struct from_end {
   friend constexpr from_end operator-(from_end place, std::integral auto distance) {
     return {place.offset - static_cast<index_t>(distance)};
   }
+  friend constexpr from_end operator+(from_end place, std::integral auto distance) {
+    return {place.offset + static_cast<index_t>(distance)};
+  }
 };
 
 struct whole_axis {};

@@ -50,7 +50,8 @@ TEST(Estimate, DecidesWhetherTwoStepsShareAKernel) {
 TEST(Estimate, FollowsTheMachine) {
   const matrix<double> square = unfilled<double>(2048, 2048);
   EXPECT_TRUE(plan_mentions(square * square, "fp64 tensor cores", "sm_80"));
-  EXPECT_TRUE(plan_mentions(square * square, "SIMT", "sm_89"));
+  EXPECT_TRUE(plan_mentions(square * square, "checks the error bound", "sm_89"));
+  EXPECT_TRUE(plan_mentions(matmul(square, square, precision::native), "SIMT", "sm_89"));
   const auto time_on = [](const char* name) {
     const cost::machine device = cost::named_machine("test", name);
     return time_for(cost::product_of(2048, 2048, 2048, detail::dtype::float64, device), device);

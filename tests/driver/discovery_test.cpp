@@ -42,7 +42,7 @@ template <class T>
 void expect_loop(index_t rows, std::string_view loop) {
   const matrix<T> a(rows, 2048, uninitialized), b(2048, 1024, uninitialized);
   std::ostringstream plan;
-  plan << explain(a * b);
+  plan << explain(matmul(a, b, precision::native));
   EXPECT_NE(plan.str().find(" " + std::string(loop)), std::string::npos) << plan.str();
 }
 

@@ -14,7 +14,7 @@ void check_slices(const E& a) {
   EXPECT_TRUE(holds(a.diagonal(-1), {4, 9}));
   EXPECT_TRUE(holds(a.block(1, 1, 2, 2).t(), {5, 9, 6, 10}));
   EXPECT_TRUE(holds(a(range(0, end, 2), range(1, end - 1)), {1, 2, 9, 10}));
-  EXPECT_TRUE(holds(a(end - 1, range(3, 0, -2)), {11, 9}));
+  EXPECT_TRUE(holds(a(end - 2 + 1, range(3, 0, -2)), {11, 9}));
   EXPECT_TRUE(holds(flip(a, axis(0)).col(0), {8, 4, 0}));
   EXPECT_TRUE(holds(reshape(a.t(), {2, -1}).row(1), {2, 6, 10, 3, 7, 11}));
   EXPECT_TRUE(holds(reshape(a, {2, 3, 2})(1, all, 0), {6, 8, 10}));

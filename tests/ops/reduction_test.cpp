@@ -246,6 +246,36 @@ TEST(ChainedReductions, OfShortRows) { check_rows_then_columns<float>(70001, 12)
 TEST(ChainedReductions, OfRowsWithoutPacks) { check_rows_then_columns<double>(34011, 67); }
 TEST(ChainedReductions, OfRowsForSeveralWarps) { check_rows_then_columns<float>(8501, 700); }
 
+// Along both axes, where neither reduction needs the other.
+template <class T>
+void check_rows_beside_columns(index_t rows, index_t cols) {
+  const auto element = [](index_t i, index_t j) { return (i * 7 + j * j + i / 9) % 5 - 2; };
+  const auto weight = [](index_t, index_t j) { return j % 3 - 1; };
+  std::vector<double> of_rows = tabulate(1, rows, weight), of_columns = tabulate(1, cols, weight);
+  for (index_t i = 0; i < rows; ++i) {
+    for (index_t j = 0; j < cols; ++j) {
+      of_rows[i] += double(element(i, j) * weight(0, j));
+      of_columns[j] += double(element(i, j) * weight(0, i));
+    }
+  }
+  const matrix<T> a(rows, cols, tabulate(rows, cols, element));
+  for (const bool rows_first : {true, false}) {
+    vector<T> x(tabulate(1, cols, weight)), y(tabulate(1, rows, weight));
+    const auto update = [&] {
+      rows_first ? void(tie(y, x) = results(y + a * x, x + y * a))
+                 : void(tie(x, y) = results(x + y * a, y + a * x));
+    };
+    EXPECT_NE(text_of(explain(update, target("sm_80"))).find("this step and the"),
+              std::string::npos);
+    update();
+    EXPECT_TRUE(holds(y, of_rows));
+    EXPECT_TRUE(holds(x, of_columns));
+  }
+}
+
+TEST(CrossedReductions, OfRowsWithPacks) { check_rows_beside_columns<float>(1203, 2500); }
+TEST(CrossedReductions, OfRowsWithoutPacks) { check_rows_beside_columns<double>(1500, 1001); }
+
 TEST(ChainedReductions, AreNotUsedWhereARowNeedsTheResultOfAnother) {
   const matrix<float> x = counting<float>(300000, 4);
   const vector<float> w{1, -1, 0, 0}, signs = where(arange<int>(300000) == 0, 1.0F, 0.0F);

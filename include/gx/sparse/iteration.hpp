@@ -135,9 +135,12 @@ class iteration {
   using scalar = std::conditional_t<true, gx::scalar<T>, Step>;
 
  public:
-  explicit iteration(Step step) : step_(std::move(step)) {
+  iteration(index_t unknowns, Step step)
+      : steps_in_a_round_(unknowns <= max_unknowns_to_unroll ? 4 : 1), step_(std::move(step)) {
     try {
-      captured_ = gx::capture([&] { step_(*this); });
+      captured_ = gx::capture([&] {
+        for (index_t i = 0; i < steps_in_a_round_; ++i) step_(*this);
+      });
     } catch (const argument_error&) {
       captured_.reset();  // The user's functions wait for the device, or will throw again.
     }
@@ -150,12 +153,13 @@ class iteration {
     tie(has_broken_down_, is_running) = results(has_broken_down_ || fails, is_running && !fails);
   }
   void count(const auto& residual) {
-    const auto goes_on = is_running && residual > goal_;
+    const auto goes_on = is_running && residual > goal_ && count_ + 1 < limit_;
     tie(count_, is_running, is_done_) = results(count_ + is_running, goes_on, !goes_on);
   }
 
   iteration_outcome operator()(iteration_goal goal) {
     goal_ = goal.residual;
+    limit_ = goal.iterations;
     count_ = 0;
     is_running = true;
     has_broken_down_ = false;
@@ -166,8 +170,12 @@ class iteration {
   }
 
  private:
+  // A small step takes no longer than the device needs to decide on another round.
+  static constexpr index_t max_unknowns_to_unroll = 1 << 15;
+
+  index_t steps_in_a_round_;
   scalar<double> goal_;
-  scalar<index_t> count_;
+  scalar<index_t> count_, limit_;
   scalar<bool> has_broken_down_, is_done_;
   Step step_;
   std::optional<captured_step> captured_;

@@ -15,7 +15,7 @@ solver_report cg(const Matrix& a, const B& b, X&& x, const solver_options& optio
   detail::refinement<T> outer("cg", a, b, x, options);
   vector<T> d(x.size()), r(x.size()), p(x.size());
   scalar<T> rho;
-  detail::iteration iterate([&](auto& state) {
+  detail::iteration iterate(x.size(), [&](auto& state) {
     const vector<T> q = detail::times(a, p);
     const scalar<T> alpha = rho / dot(p, q);
     state.require_usable(alpha);
@@ -45,7 +45,7 @@ solver_report bicgstab(const Matrix& a, const B& b, X&& x, const solver_options&
   detail::refinement<T> outer("bicgstab", a, b, x, options);
   vector<T> d(x.size()), r(x.size()), p(x.size()), shadow(x.size());
   scalar<T> rho;
-  detail::iteration iterate([&](auto& state) {
+  detail::iteration iterate(x.size(), [&](auto& state) {
     const vector<T> y = precondition(p), v = detail::times(a, y);
     const scalar<T> alpha = rho / dot(shadow, v);
     state.require_usable(alpha);

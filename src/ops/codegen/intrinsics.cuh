@@ -36,6 +36,10 @@ GX_INLINE void meet_in_cluster() {
   asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
 #endif
 }
+// Into the last-level cache.
+GX_INLINE void prefetch_sector(const void* address) {
+  asm volatile("prefetch.L2 [%0];" ::"l"(address));
+}
 GX_INLINE void synchronize_warp() { __syncwarp(); }
 
 GX_INLINE uint32 shuffle_word(uint32 word, int lane) { return __shfl_sync(~0U, word, lane); }

@@ -329,6 +329,7 @@ candidates offer(const fusion::reduce_term& kind, const request& wanted) {
   }
   if (wanted.steps.size() == 1) return found;
   if (const std::optional<candidate> pair = chained_reduction(wanted)) found.push_back(*pair);
+  if (const std::optional<candidate> pair = crossed_reductions(wanted)) found.push_back(*pair);
   for (const candidate& pair : trailing_passes(wanted)) found.push_back(pair);
   return found;
 }

@@ -55,5 +55,7 @@ candidates sliding_reductions(const request& wanted);
 // results on their own long rows.
 std::optional<candidate> chained_reduction(const request& wanted);
 candidates trailing_passes(const request& wanted);
+// The same for a step that reduces the other axis of the same matrix, and does not use the results.
+std::optional<candidate> crossed_reductions(const request& wanted);
 
 }  // namespace gx::detail::ops

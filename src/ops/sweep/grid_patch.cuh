@@ -133,6 +133,17 @@ struct grid_patch {
     return loaded;
   }
 
+  // Brings the patch into the last-level cache.
+  template <class T>
+  GX_INLINE void prefetch(const grid_array& from) const {
+    const part inside = within(from.box);
+    GX_UNROLL
+    for (int point = 0; point < Shape::size; point += smaller<Shape::along(2), 32 / sizeof(T)>) {
+      if (inside.has(point))
+        prefetch_sector(static_cast<const T*>(from.elements.origin) + offset(from, point));
+    }
+  }
+
   template <class T>
   GX_INLINE void store(const grid_array& to, part own, const values<T>& results) const {
     T* const origin = static_cast<T*>(to.elements.origin);

@@ -9,8 +9,11 @@
 namespace gx::detail::ops {
 namespace {
 
-constexpr int registers_on_a_multiprocessor = 1 << 16, max_registers = 255;
+constexpr int max_registers = 255;
 constexpr index_t max_rounds_with_margins = 512;
+
+// On a multiprocessor, each of whose four parts has registers of its own.
+int warps_with(int registers) { return 4 * (512 / round_up(registers, 8)); }
 
 int words_of(dtype type) { return std::max(size_of(type) / 4, 1); }
 
@@ -194,13 +197,11 @@ sweep_tiling::patch_needs sweep_tiling::needs_of(const tile_shape& shape) const 
   // Shared memory and the nearest cache serve a quarter of the lanes that an instruction has.
   constexpr double for_a_moved_word = 4, to_pass_a_stage = 12;
   constexpr double barrier_nanoseconds = 45, branch_nanoseconds = 15;
-  const int spare_registers = shape.marches() ? 46 : 40;
   patch_needs needs;
   int field_words = 0, passing_words = 0;
   for (const fusion::grid_field& field : term_.fields)
     field_words += words_of(field.start.elements.type);
-  // A march has a layer on its way in, one in the pipeline, and one on its way out.
-  int held_words = shape.marches() ? 3 * field_words : field_words;
+  int held_words = shape.marches() ? 2 * field_words : field_words;
   for (const fusion::grid_operand& operand : term_.operands) {
     if (shape.holds(operand) && operand.where.elements.strides != per_axis{})
       held_words += words_of(operand.where.elements.type);
@@ -232,8 +233,10 @@ sweep_tiling::patch_needs sweep_tiling::needs_of(const tile_shape& shape) const 
     needs.serial_nanoseconds += (exchange.bytes > 0 ? barrier_nanoseconds : branch_nanoseconds) +
                                 share * code + (loaded > 0 ? barrier_nanoseconds : 0);
   }
-  needs.registers = spare_registers + int(term_.stages.size()) +
-                    shape.points() * (2 * held_words + passing_words) / 2;
+  // Fitted to what the compiler takes. In a march it overlaps the stages, which needs more.
+  const int for_points = shape.points() * (2 * held_words + passing_words) / 2;
+  needs.registers =
+      int(term_.stages.size()) + (shape.marches() ? 22 + for_points * 5 / 4 : 30 + for_points);
   return needs;
 }
 
@@ -270,9 +273,15 @@ cost::demand sweep_tiling::demand_of(const tile_shape& shape, const patch_needs&
   asked.start_nanoseconds = target_.latency_nanoseconds +
                             steps * rounds * needs.serial_nanoseconds +
                             tile_bytes * target_.multiprocessors / target_.rate.cache_bytes;
+  // Measured on an H200. A standing tile's warps overlap more than the sum above allows, and fewer
+  // than 16 warps leave the multiprocessor idle at each barrier.
+  const double share =
+      (shape.marches() ? 1 : 0.72) * (shape.resident * shape.threads() < 512 ? 1.25 : 1);
+  asked.instructions *= share;
+  asked.start_nanoseconds *= share;
   if (shape.marches()) {
     const double at_once = std::min<double>(asked.blocks, asked.resident * target_.multiprocessors);
-    asked.bytes_in_flight = at_once * tile_bytes * (loaded + stored) / loaded;
+    asked.bytes_in_flight = at_once * tile_bytes;
   }
   return asked;
 }
@@ -305,7 +314,7 @@ void sweep_tiling::try_teams(choice& best, tile_shape shape) const {
   for_each_shape(widest, 32, 1024, [&](const grid_point& team) {
     shape.team = team;
     shape.resident = std::min(
-        {registers_on_a_multiprocessor / (round_up(needs.registers, 8) * shape.threads()),
+        {warps_with(needs.registers) * 32 / shape.threads(),
          target_.shared_bytes_per_block / (2 * needs.exchange_bytes * shape.threads() + 1024),
          1024 / shape.threads(), 8});
     const index_t most = shape.marches() ? shape.depth : most_rounds_;

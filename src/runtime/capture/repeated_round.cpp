@@ -52,7 +52,8 @@ class repeated_round::matcher {
   bool take_first_round() {
     for (const saved_statement& each : round(0)) {
       if (!fusion::may_be_swept(each.dag)) return false;
-      fusion::loop_statement& own = found_.loop_.statements.emplace_back(sweep_form(each));
+      fusion::loop_statement& own =
+          found_.loop_.statements.emplace_back(fusion::loop_statement{sweep_form(each)});
       own.first_scalar = int(found_.scalars_.size());
       for (const recording::operand& operand : each.operands)
         own.inputs.push_back(place_of(operand.elements, false));

@@ -3,8 +3,11 @@
 // both, and keeps the second step's states over many rows. Each block leaves those for
 // finishing_kernel.
 //
-// Config: threads, team, runs, width, state_bytes, and `sources`, which says for each input of the
-// second step which of the first's inputs and then outputs it is, or -1.
+// If the second step does not use those results, as in A * x beside y * A, the rows may be split
+// into segments of any length. The first step then leaves a state for each segment.
+//
+// Config: threads, team, runs, width, state_bytes, is_split, and `sources`, which says for each
+// input of the second step which of the first's inputs and then outputs it is, or -1.
 #pragma once
 
 #include "ops/reduce/reducing.cuh"
@@ -23,29 +26,38 @@ struct chained_reduction {
   struct arguments {
     fused_arguments<First> first;
     fused_arguments<Second> second;
-    partial_states<Second> partials;
+    partial_states<First> of_rows;
+    partial_states<Second> of_columns;
   };
 
   static GX_INLINE int member() { return uint32(thread_index()) % Config::team; }
 
+  static GX_INLINE uint32 segments(const arguments& all) {
+    return Config::is_split ? uint32(all.of_rows.per_result) : 1;
+  }
+
   template <class Fused>
-  static GX_INLINE patch<Fused, 1, Config::runs, Config::width> share_of(int64 row) {
-    return {{{}, typename Fused::index(row), member() * Config::width},
-            0,
-            Config::team * Config::width};
+  static GX_INLINE patch<Fused, 1, Config::runs, Config::width> share_of(const arguments& all,
+                                                                         int64 row) {
+    using index = typename Fused::index;
+    const index start = index(block_index() % segments(all)) * Config::team * size;
+    return {{{}, index(row), start + member() * Config::width}, 0, Config::team * Config::width};
   }
 
   // Returns the first step's outputs for each element of this thread's share.
   template <class... Inputs>
-  static GX_INLINE auto reduce_row(const fused_arguments<First>& first, int64 row,
-                                   const Inputs&... inputs) {
-    const auto where = share_of<First>(row);
+  static GX_INLINE auto reduce_row(const arguments& all, int64 row, const Inputs&... inputs) {
+    const fused_arguments<First>& first = all.first;
+    const auto where = share_of<First>(all, row);
     auto states = empty_states<First>();
     fold<1>(first, where, evaluate<size>(first, no_results<First>(), inputs...), &states,
             [](int /*element*/) { return 0; });
     combine_team<First, Config::team>(states);
     const auto outputs = evaluate<size>(first, results_of<First>(states), inputs...);
-    if (member() == 0) {
+    if constexpr (Config::is_split) {
+      if (member() == 0 && row < first.rows())
+        all.of_rows.of(first, where.first)[block_index() % segments(all)] = states;
+    } else if (member() == 0) {
       for_each_index<First::output_count>([&](auto output) {
         using T = typename type_at<output.value, typename First::outputs>::type;
         store<output.value>(first, patch<First, 1, 1, 1>{where.first},
@@ -57,11 +69,11 @@ struct chained_reduction {
 
   static GX_INLINE void add_row(const arguments& all, int64 row, states_of<Second>* states) {
     const auto held = with_indices<First::input_count>([&](auto... input) {
-      return tuple_of(load<input.value>(all.first, share_of<First>(row))...);
+      return tuple_of(load<input.value>(all.first, share_of<First>(all, row))...);
     });
     const auto outputs = with_indices<First::input_count>(
-        [&](auto... input) { return reduce_row(all.first, row, get<input.value>(held)...); });
-    const auto where = share_of<Second>(row);
+        [&](auto... input) { return reduce_row(all, row, get<input.value>(held)...); });
+    const auto where = share_of<Second>(all, row);
     const auto fetch = [&](auto input) {
       constexpr int source = type_at<input.value, typename Config::sources>::value;
       if constexpr (source < 0) {
@@ -80,6 +92,7 @@ struct chained_reduction {
 
   static GX_INLINE void run(const arguments& all) {
     const int team = uint32(thread_index()) / Config::team;
+    const uint32 band = block_index() / segments(all);
     array<states_of<Second>, size> states;
     GX_UNROLL
     for (auto& state : states.items) state = empty_states<Second>();
@@ -87,18 +100,18 @@ struct chained_reduction {
     wait_for_previous_kernel();
     // A team past the last row still takes part in the barriers.
     GX_NO_UNROLL
-    for (int64 row = int64(block_index()) * teams; row < all.first.rows();
-         row += int64(block_count()) * teams)
+    for (int64 row = int64(band) * teams; row < all.first.rows();
+         row += all.of_columns.per_result * teams)
       add_row(all, row + team, states.items);
 
-    const auto where = share_of<Second>(0);
+    const auto where = share_of<Second>(all, 0);
     GX_UNROLL
     for (int element = 0; element < size; ++element) {
       combine_team<Second, teams, Config::team>(states[element]);
       position<Second> at = where.first;
       at.column += where.columns_to(element);
       if (team == 0 && at.column < all.second.columns())
-        all.partials.of(all.second, at)[block_index()] = states[element];
+        all.of_columns.of(all.second, at)[band] = states[element];
     }
   }
 };

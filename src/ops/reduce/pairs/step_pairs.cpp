@@ -60,6 +60,15 @@ bool can_share_a_pass(const fusion::buffer_table& memory, const fusion::step& fi
          arguments_fit(first, second);
 }
 
+bool can_run_side_by_side(const fusion::buffer_table& memory, const fusion::step& first,
+                          const fusion::step& second) {
+  const auto is_read = [&](const fusion::store& result) {
+    return std::ranges::count(second.loads, result.to.buffer, &fusion::access::buffer) > 0;
+  };
+  return first.extents == second.extents && std::ranges::none_of(first.stores, is_read) &&
+         share_a_matrix(memory, first, second) && arguments_fit(first, second);
+}
+
 cost::demand demand_of_pair(const request& wanted) {
   fusion::step both = wanted.steps[1];
   both.loads.insert(both.loads.end(), wanted.work().loads.begin(), wanted.work().loads.end());

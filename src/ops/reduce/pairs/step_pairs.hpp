@@ -1,4 +1,4 @@
-// When a step that reduces the rows of a matrix, and the step after it, can be one kernel.
+// When a step that reduces a matrix, and the step after it, can be one kernel.
 #pragma once
 
 #include "ops/reduce/reduction.hpp"
@@ -16,6 +16,10 @@ int source_in(const fusion::buffer_table& memory, const fusion::step& work,
 // results.
 bool can_share_a_pass(const fusion::buffer_table& memory, const fusion::step& first,
                       const fusion::step& second);
+
+// Whether the steps read one matrix, and the second needs nothing of the first.
+bool can_run_side_by_side(const fusion::buffer_table& memory, const fusion::step& first,
+                          const fusion::step& second);
 
 // Of both steps, with what they share read once.
 cost::demand demand_of_pair(const request& wanted);
