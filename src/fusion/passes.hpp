@@ -18,6 +18,10 @@ void fuse_operands(plan& result, const options& chosen);
 
 // Here comes order_axes, for each step: see plan/axes.hpp.
 
+// Moves elementwise work on a broadcast into a small step of its own, where that pays. A host's
+// blocks already share such work.
+void store_broadcast_work(plan& result, const options& chosen);
+
 // Lets the steps that fill a temporary write to the output that it would be copied to.
 void forward_results(plan& result, const ir::dag& source, const options& chosen);
 

@@ -42,6 +42,12 @@ TEST(Estimate, DecidesWhetherAnOperandIsStored) {
   EXPECT_TRUE(plan_mentions(tall * sin(tall.row(0)), "2 steps"));
 }
 
+TEST(Estimate, DecidesWhetherWorkOnABroadcastIsStored) {
+  const matrix<double> a = unfilled<double>(4096, 4096);
+  EXPECT_TRUE(plan_mentions(a + as_col(2 * a.col(0)), "1 step"));
+  EXPECT_TRUE(plan_mentions(a + as_col(sin(tan(a.col(0)))), "wherever it is broadcast"));
+}
+
 TEST(Estimate, DecidesWhetherTwoStepsShareAKernel) {
   EXPECT_TRUE(plan_mentions(softmax(unfilled(64, 1 << 20), axis(1)), "one pass"));
   EXPECT_FALSE(plan_mentions(softmax(unfilled(2, 1 << 20), axis(1)), "one pass"));

@@ -290,6 +290,16 @@ TEST(Distributed, ReplayCapturedSteps) {
   EXPECT_TRUE(is_filled_with(x, 1.0 / 32));
 }
 
+TEST(Distributed, ReplayLoopsOnWholeTensorsAsOneDeviceDoes) {
+  vector<double> x(ones<double>(300), replicated);
+  const auto halve = [&] {
+    for (int i = 0; i < 10; ++i) x = 0.25 * (x + roll(x, 1, axis(0)));
+  };
+  EXPECT_EQ(text_of(explain(halve)).find("sweep of") != std::string::npos, runs_kernels());
+  EXPECT_EQ(bytes_sent_by([&] { capture(halve)(); }), 0);
+  EXPECT_TRUE(is_filled_with(x, 1.0 / 1024));
+}
+
 TEST(Distributed, LoadAndSaveTheirOwnParts) {
   // The ranks have one parent.
   const std::filesystem::path path =

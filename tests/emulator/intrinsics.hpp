@@ -74,7 +74,7 @@ static inline int thread_index() { return state->thread; }
 static inline unsigned block_index() { return state->block; }
 static inline unsigned block_count() { return state->blocks; }
 static inline unsigned opaque_zero() { return 0; }
-static inline void prefetch_sector(const void* /*address*/) {}
+static inline void prefetch_sector(const void* /*address*/, bool /*is_wanted*/) {}
 template <class T>
 static T load_once(const T* from) {
   return *from;

@@ -141,6 +141,17 @@ TEST(TimeLoops, AcrossReplays) {
   EXPECT_TRUE(holds(cells, values(expected)));
 }
 
+// Each round needs a row and a column of the one before, which small steps compute ahead.
+TEST(TimeLoops, OfPivots) {
+  matrix<int> paths = cast<int>(1000 + 999 * uneven(1, 1100, 1100)), expected = paths;
+  const auto shorten = [](matrix<int>& own) {
+    for (int k = 0; k < 12; ++k) own = minimum(own, as_col(own.col(k)) + own.row(k));
+  };
+  shorten(expected);
+  fuse([&] { shorten(paths); });
+  EXPECT_TRUE(all_of(paths == expected).item());
+}
+
 // Boxes and shifts at random.
 class RandomTimeLoops : public ::testing::TestWithParam<int> {};
 

@@ -92,12 +92,15 @@ std::optional<node_id> unrolled(graph& values, const ir::node& item, node_id val
                                 const shape& domain, bool is_nested) {
   // The length is compiled in, which only a large step repays. A longer reduction is faster in
   // tiles, unless its results would then have to be stored.
-  constexpr index_t min_elements = 1 << 18;
+  constexpr index_t min_elements = 1 << 18, min_elements_to_spare_a_launch = 1 << 12;
   constexpr index_t max_nested_length = 16;
   const ir::reduce& reducing = *item.does.get<ir::reduce>();
   const std::optional<operation> code = combining_operation(reducing.kind);
-  if (!code || item.type == dtype::boolean || domain.size() < min_elements) return std::nullopt;
+  if (!code || item.type == dtype::boolean || domain.size() < min_elements_to_spare_a_launch)
+    return std::nullopt;
   const index_t length = domain.size() / item.extents.size();
+  if (domain.size() < min_elements && !(is_nested && length <= always_unrolled))
+    return std::nullopt;
   int axis = 0;
   while (axis < domain.rank && (!contains(reducing.axes, axis) || domain[axis] != length)) ++axis;
   if (axis == domain.rank || length > (is_nested ? max_nested_length : always_unrolled) ||

@@ -37,8 +37,11 @@ GX_INLINE void meet_in_cluster() {
 #endif
 }
 // Into the last-level cache.
-GX_INLINE void prefetch_sector(const void* address) {
-  asm volatile("prefetch.L2 [%0];" ::"l"(address));
+GX_INLINE void prefetch_sector(const void* address, bool is_wanted) {
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.u32 wanted, %1, 0; @wanted prefetch.global.L2 [%0]; }" ::"l"(
+          address),
+      "r"(int(is_wanted)));
 }
 GX_INLINE void synchronize_warp() { __syncwarp(); }
 

@@ -211,8 +211,13 @@ index_t useful_splits(const fusion::step& work, const streaming_shape& chosen,
   const int blocks_per_multiprocessor = work.is_reduced(work.column_axis()) ? 16 : 8;
   const int min_patches_per_thread = is_light(work) ? 4 : 1;
   if (chosen.is_narrow) return 1;
-  return std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks(),
-                  chosen.patches / (min_patches_per_thread * chosen.team));
+  const index_t splits =
+      std::min(blocks_per_multiprocessor * target.multiprocessors / chosen.blocks(),
+               chosen.patches / (min_patches_per_thread * chosen.team));
+  // A few more blocks than a cluster has gain less than sharing a launch can.
+  constexpr index_t cluster = 8;
+  return splits * chosen.blocks() < 2 * cluster ? std::min(splits, cluster / chosen.blocks())
+                                                : splits;
 }
 
 // Unsplit, and split if that may help.

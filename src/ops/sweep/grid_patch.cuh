@@ -109,17 +109,24 @@ struct grid_patch {
   }
 
   // Zero outside the box, and where it is `spared`. The array's origin is moved by `skipped`.
-  template <class T, class Moving = triple<1, 1, 1>>
+  // Along an axis that is named, a later patch is also brought into the last-level cache.
+  template <class T, class Moving = triple<1, 1, 1>, int Axis = -1>
   GX_INLINE values<T> load(const grid_array& from, int64 skipped = 0, part spared = {}) const {
     const T* const origin = static_cast<const T*>(from.elements.origin) + skipped;
     const part inside = within<Moving>(from.box);
+    const auto address_of = [&](const grid_patch& patch, int point, int column) {
+      const T* const address =
+          origin + patch.template offset<Moving>(from, point - column) + column;
+      if constexpr (Axis >= 0) prefetch_sector(address + ahead<Axis>(from), inside.has(point));
+      return address;
+    };
     values<T> loaded{};
     if (Moving::along(2) != 0 && spared.is_empty() && moves_in_packs(from, origin, inside)) {
       GX_UNROLL
       for (int point = 0; point < Shape::size; point += width<T>) {
         const int column = point % Shape::along(2);
-        const auto pack = load_pack<width<T>>(
-            origin + offset<Moving>(from, point - column) + column, inside.has(point - column));
+        const auto pack =
+            load_pack<width<T>>(address_of(*this, point, column), inside.has(point - column));
         GX_UNROLL
         for (int i = 0; i < width<T>; ++i) loaded[point + i] = pack[i];
       }
@@ -127,21 +134,10 @@ struct grid_patch {
       GX_UNROLL
       for (int point = 0; point < Shape::size; ++point) {
         if (inside.has(point) && !spared.has(point))
-          loaded[point] = origin[singly().template offset<Moving>(from, point)];
+          loaded[point] = *address_of(singly(), point, 0);
       }
     }
     return loaded;
-  }
-
-  // Brings the patch into the last-level cache.
-  template <class T>
-  GX_INLINE void prefetch(const grid_array& from) const {
-    const part inside = within(from.box);
-    GX_UNROLL
-    for (int point = 0; point < Shape::size; point += smaller<Shape::along(2), 32 / sizeof(T)>) {
-      if (inside.has(point))
-        prefetch_sector(static_cast<const T*>(from.elements.origin) + offset(from, point));
-    }
   }
 
   template <class T>
@@ -168,6 +164,13 @@ struct grid_patch {
   }
 
  private:
+  template <int Axis>
+  GX_INLINE Index ahead(const grid_array& where) const {
+    constexpr int patches = 3;
+    const int left = int(where.box.first[Axis] + where.box.extents[Axis]) - first[Axis];
+    return left > patches ? patches * Index(where.elements.strides[Axis]) : 0;
+  }
+
   GX_INLINE grid_patch singly() const {
     return {{first[0], first[1] + unknown_zero, first[2] + unknown_zero}, grid_extents};
   }

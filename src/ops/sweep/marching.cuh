@@ -48,16 +48,6 @@ struct marching_sweep : sweep_stages<Config> {
     });
   }
 
-  // One step is shorter than the way to memory, and there are no registers for more layers.
-  static GX_INLINE void prefetch(const typename base::arguments& all, typename base::share where) {
-    constexpr int layers_ahead = 3;
-    where.first[axis] += layers_ahead;
-    for_each_index<Config::field_count>([&](auto field) {
-      where.template prefetch<type_at<field.value, typename Config::fields>>(
-          all.fields[field.value].from);
-    });
-  }
-
   static GX_INLINE void run(const typename base::arguments& all) {
     auto tile = base::template find_place<triple<axis != 0, axis != 1, 1>>(all);
     const int extent = all.extents[axis];
@@ -77,8 +67,8 @@ struct marching_sweep : sweep_stages<Config> {
       auto where = tile.where;
       int& place = where.first[axis];
       tile.where.first[axis] = place + 1 == extent ? 0 : place + 1;
-      next = base::load_fields(all, tile.where);
-      prefetch(all, tile.where);
+      // A step is shorter than the way to memory, and there are no registers for more layers.
+      next = base::template load_fields<axis>(all, tile.where);
       for_each_index<stations>([&](auto station) {
         using stage = stage_at<station.value>;
         constexpr int number = station.value % Config::stage_count;

@@ -54,7 +54,7 @@ struct sweep_stages {
   struct arguments {
     int64 extents[grid_rank];
     struct {
-      int64 count, margin, useful;
+      int64 count, margin, useful, first;
     } tiles[grid_rank];
     int64 first_round, rounds;
     struct {
@@ -89,12 +89,15 @@ struct sweep_stages {
     GX_UNROLL
     for (int axis = grid_rank - 1; axis >= 0; --axis) {
       const int extent = all.extents[axis];
-      const int start = tile % uint32(all.tiles[axis].count) * int(all.tiles[axis].useful);
-      tile /= uint32(all.tiles[axis].count);
-      inward[axis] =
-          team::coordinate(axis, thread_index()) * shape::along(axis) - int(all.tiles[axis].margin);
-      useful[axis] = math::minimum(int(all.tiles[axis].useful), extent - start);
-      where.first[axis] = (start + inward[axis]) % extent;
+      const auto& along = all.tiles[axis];
+      const int number = tile % uint32(along.count);
+      const int start = int(along.first) + number * int(along.useful);
+      const int from = number == 0 ? 0 : start;
+      tile /= uint32(along.count);
+      inward[axis] = start - from - int(along.margin) +
+                     team::coordinate(axis, thread_index()) * shape::along(axis);
+      useful[axis] = (number + 1 == int(along.count) ? extent : start + int(along.useful)) - from;
+      where.first[axis] = (from + inward[axis]) % extent;
       if (where.first[axis] < 0) where.first[axis] += extent;
     }
     found.own = part::where([&](int axis, int i) {
@@ -109,9 +112,11 @@ struct sweep_stages {
     return found;
   }
 
+  template <int Axis = -1>
   static GX_INLINE auto load_fields(const arguments& all, const share& where) {
     return with_indices<Config::field_count>([&](auto... number) {
-      return tuple_of(where.template load<type_at<number.value, typename Config::fields>>(
+      return tuple_of(where.template load<type_at<number.value, typename Config::fields>,
+                                          triple<1, 1, 1>, Axis>(
           all.fields[number.value].from, 0, where.within(all.fields[number.value].unread))...);
     });
   }

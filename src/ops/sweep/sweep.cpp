@@ -28,7 +28,7 @@ std::vector<int> scalars_of_a_round(const sweep_term& term) {
 
 // How many rounds' scalars the arguments have room for. 0 if they are too large even so.
 index_t room_for_rounds(const sweep_term& term) {
-  const auto words = index_t(14 + 26 * term.fields.size() + 6 * term.stages.size() +
+  const auto words = index_t(17 + 26 * term.fields.size() + 6 * term.stages.size() +
                              11 * std::max<std::size_t>(term.operands.size(), 1));
   return std::max<index_t>(index_t{argument_block::max_bytes} / 8 - words, 0) /
          (2 * std::max<index_t>(std::ssize(scalars_of_a_round(term)), 1));
@@ -168,7 +168,8 @@ class sweep_emitter {
     argument_block& arguments = result.arguments;
     for (const index_t extent : term_.extents) arguments.add(extent);
     for (const tile_spacing& along : tiles) {
-      for (const index_t each : {along.count, along.margin, along.useful}) arguments.add(each);
+      for (const index_t each : {along.count, along.margin, along.useful, along.first})
+        arguments.add(each);
     }
     arguments.add(first);
     arguments.add(rounds);

@@ -97,7 +97,7 @@ stage_exchange exchange_of(const fusion::sweep_term& term, const fusion::sweep_s
 struct sweep_tiling::patch_needs {
   int registers = 0, exchange_bytes = 0, code = 0;
   // In each round.
-  double instructions = 0, serial_nanoseconds = 0;
+  double instructions = 0, barriers = 0, serial_nanoseconds = 0;
 };
 
 sweep_tiling::sweep_tiling(const fusion::sweep_term& term, const cost::machine& target,
@@ -174,7 +174,10 @@ std::array<tile_spacing, grid_rank> sweep_tiling::spacing(const tile_shape& shap
     const index_t margin = round_up(before, unit);
     const bool is_known = rounds <= std::ssize(reaches_) || before + after == 0;
     const index_t useful = is_known ? length - margin - round_up(after, unit) : 0;
-    tiles[axis] = {divide_up(term_.extents[axis], std::max<index_t>(useful, 1)), margin, useful};
+    // Nothing wrong comes in from the grid's own ends, so the outer tiles store their margins too.
+    const index_t shared = term_.extents[axis] - (is_periodic_[axis] ? 0 : length - useful);
+    tiles[axis] = {divide_up(shared, std::max<index_t>(useful, 1)), margin, useful,
+                   is_periodic_[axis] ? 0 : margin};
   }
   if (shape.marches())
     tiles[shape.axis] = segments(shape, wrong[shape.axis].first, tiles[1].count * tiles[2].count);
@@ -196,7 +199,7 @@ bool sweep_tiling::needs_copies(const tile_shape& shape, index_t rounds) const {
 sweep_tiling::patch_needs sweep_tiling::needs_of(const tile_shape& shape) const {
   // Shared memory and the nearest cache serve a quarter of the lanes that an instruction has.
   constexpr double for_a_moved_word = 4, to_pass_a_stage = 12;
-  constexpr double barrier_nanoseconds = 45, branch_nanoseconds = 15;
+  constexpr double load_nanoseconds = 45, branch_nanoseconds = 15;
   patch_needs needs;
   int field_words = 0, passing_words = 0;
   for (const fusion::grid_field& field : term_.fields)
@@ -230,13 +233,14 @@ sweep_tiling::patch_needs sweep_tiling::needs_of(const tile_shape& shape) const 
     needs.instructions +=
         share * (std::max<double>(code, moving) + std::min<double>(code, moving) / 2);
     // One warp starts an instruction in each other cycle.
-    needs.serial_nanoseconds += (exchange.bytes > 0 ? barrier_nanoseconds : branch_nanoseconds) +
-                                share * code + (loaded > 0 ? barrier_nanoseconds : 0);
+    needs.serial_nanoseconds +=
+        branch_nanoseconds + share * code + (loaded > 0 ? load_nanoseconds : 0);
+    needs.barriers += int(exchange.bytes > 0);
   }
   // Fitted to what the compiler takes. In a march it overlaps the stages, which needs more.
   const int for_points = shape.points() * (2 * held_words + passing_words) / 2;
   needs.registers =
-      int(term_.stages.size()) + (shape.marches() ? 22 + for_points * 5 / 4 : 30 + for_points);
+      int(term_.stages.size()) + (shape.marches() ? 26 + for_points * 5 / 4 : 30 + for_points);
   return needs;
 }
 
@@ -266,22 +270,24 @@ cost::demand sweep_tiling::demand_of(const tile_shape& shape, const patch_needs&
       loaded + stored;
   asked.resident = std::min(shape.resident,
                             int(std::ceil(std::min(asked.blocks / target_.multiprocessors, 8.0))));
-  constexpr double to_set_out = 150, to_move_a_point = 30;
-  const double moving = to_move_a_point * shape.points() / (shape.marches() ? 3 : 1);
+  constexpr double to_set_out = 150, to_move_a_point = 30, to_take_a_step = 200;
+  // A row of several packs asks for each of its sectors more than once.
+  const double packs = std::max(double(shape.patch[2]) * loaded / points / 16, 1.0);
+  const double moving = shape.marches()
+                            ? to_take_a_step + to_move_a_point * packs * shape.points() / 3
+                            : to_move_a_point * shape.points();
+  const double barrier_nanoseconds = shape.threads() / 8.0;
   asked.instructions =
       shape.threads() * (to_set_out + steps * (moving + rounds * needs.instructions));
-  asked.start_nanoseconds = target_.latency_nanoseconds +
-                            steps * rounds * needs.serial_nanoseconds +
-                            tile_bytes * target_.multiprocessors / target_.rate.cache_bytes;
-  // Measured on an H200. A standing tile's warps overlap more than the sum above allows, and fewer
-  // than 16 warps leave the multiprocessor idle at each barrier.
-  const double share =
-      (shape.marches() ? 1 : 0.72) * (shape.resident * shape.threads() < 512 ? 1.25 : 1);
-  asked.instructions *= share;
-  asked.start_nanoseconds *= share;
+  asked.start_nanoseconds =
+      target_.latency_nanoseconds +
+      steps * rounds * (needs.serial_nanoseconds + needs.barriers * barrier_nanoseconds) +
+      tile_bytes * target_.multiprocessors / target_.rate.cache_bytes;
   if (shape.marches()) {
     const double at_once = std::min<double>(asked.blocks, asked.resident * target_.multiprocessors);
-    asked.bytes_in_flight = at_once * tile_bytes;
+    // Its scattered pieces of rows reach about half of the memory's rate.
+    asked.bytes_in_flight =
+        std::min(at_once * tile_bytes, target_.rate.memory_bytes * target_.latency_nanoseconds / 2);
   }
   return asked;
 }
@@ -292,8 +298,10 @@ void sweep_tiling::try_launches(choice& best, const tile_shape& shape, const pat
   const index_t launches =
       round_up(divide_up(term_.rounds, rounds), needs_copies(shape, rounds) ? 2 : 1);
   if (launches > term_.rounds) return;
+  // As measured on an H200, where a standing tile's warps overlap more than the demand says.
+  const double share = shape.marches() ? 1 : 0.72;
   const cost::estimate time =
-      double(launches) * time_for(demand_of(shape, needs, launches), target_);
+      share * double(launches) * time_for(demand_of(shape, needs, launches), target_);
   if (time < best.time) best = {shape, launches, time};
 }
 

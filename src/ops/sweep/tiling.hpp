@@ -33,6 +33,7 @@ struct tile_spacing {
   index_t count = 1;
   index_t margin = 0;  // before the points that a tile stores
   index_t useful = 0;  // so many
+  index_t first = 0;   // of those, in the first tile. The outer tiles also store all that is left.
 };
 
 // The points that a thread has for one stage, among which its patch starts at `centre`.

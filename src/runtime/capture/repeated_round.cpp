@@ -122,7 +122,7 @@ class repeated_round::matcher {
     });
     if (own == arrays_.end()) own = arrays_.insert(own, {elements, false, is_local(elements, 0)});
     own->is_written |= writes;
-    are_plain_ = are_plain_ && elements.owner && elements.owner->group == nullptr &&
+    are_plain_ = are_plain_ && elements.owner && !is_split(elements) &&
                  elements.base == own->elements.base && elements.type == own->elements.type;
     return {int(own - arrays_.begin()), elements.where.offset};
   }
@@ -162,7 +162,7 @@ class repeated_round::matcher {
   repeated_round found_;
   std::vector<plan_cache::key> keys_;
   std::vector<array> arrays_;
-  bool are_plain_ = true;  // whether each storage is one rank's own, and is seen as one type
+  bool are_plain_ = true;  // whether each storage is whole on this rank, and is seen as one type
   std::vector<const storage*> stand_ins_;  // for the local arrays, in the round at hand
 };
 

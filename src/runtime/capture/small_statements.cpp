@@ -38,9 +38,7 @@ struct joined_arguments {
 }  // namespace
 
 bool small_statements::can_take(const statement& next, std::span<const destination> destinations) {
-  const auto is_own = [](const window& elements) {
-    return elements.owner && elements.owner->group == nullptr;
-  };
+  const auto is_own = [](const window& elements) { return elements.owner && !is_split(elements); };
   return std::ranges::all_of(next.operands(), is_own, &recording::operand::elements) &&
          std::ranges::all_of(destinations,
                              [&](const auto& each) { return is_own(*each.elements); }) &&

@@ -252,13 +252,19 @@ class list_planner {
     if (last - first == 1) return {{first, last}};
     std::vector<joined_run> runs;
     trial so_far;
+    std::optional<double> of_each;  // of the run's statements alone, if those all take as long
     for (std::size_t next = first; next < last; ++next) {
       const trial alone = try_as_one(next, next + 1);
       const bool has_room = !runs.empty() && next - runs.back().begin < max_run;
       const trial together = has_room ? try_as_one(runs.back().begin, next + 1) : trial{HUGE_VAL};
-      const bool joins =
-          together.nanoseconds <= (so_far.nanoseconds + alone.nanoseconds) * (1 + rounding);
+      // In a loop, the statement could instead start a run that is as good as this one.
+      const std::size_t length = runs.empty() ? 0 : next - runs.back().begin;
+      const bool is_alike = of_each == alone.nanoseconds;
+      const double apart = is_alike && last - next >= length ? so_far.nanoseconds / double(length)
+                                                             : alone.nanoseconds;
+      const bool joins = together.nanoseconds <= (so_far.nanoseconds + apart) * (1 + rounding);
       so_far = joins ? together : alone;
+      of_each = !joins || is_alike ? std::optional(alone.nanoseconds) : std::nullopt;
       if (!joins) runs.push_back({next});
       runs.back() = {runs.back().begin, next + 1, so_far.is_small};
     }
