@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <iosfwd>
 #include <string>
 
 namespace gx::detail {
@@ -12,6 +13,9 @@ struct system_description {
 };
 
 system_description describe_system();
+
+// Times a few formulas in the current context, and prints a table in Markdown.
+void report_speed(std::ostream& out);
 
 // Removes gx's own entries and nothing else. Returns how many.
 std::size_t clear_disk_cache();

@@ -79,15 +79,15 @@ step split_off(step& work, unsigned axes, const shape& extents, buffer_table& me
 std::vector<step> with_broadcasts_stored(step work, buffer_table& memory) {
   constexpr index_t min_repeats = 64;
   const std::vector<unsigned> varying = axes_of_values(work);
-  const std::set<unsigned> kinds(varying.begin(), varying.end());
+  const std::set<unsigned, std::greater<>> kinds(varying.begin(), varying.end());
   std::vector<step> steps;
   // A set of axes comes before its subsets, whose values it may take with it.
-  for (auto axes = kinds.rbegin(); axes != kinds.rend(); ++axes) {
+  for (const unsigned axes : kinds) {
     shape extents = work.extents;
     for (int axis = 0; axis < extents.rank; ++axis)
-      extents[axis] = (*axes >> axis & 1) != 0 ? extents[axis] : 1;
-    if (*axes == 0 || extents.size() * min_repeats > work.extents.size()) continue;
-    step first = split_off(work, *axes, extents, memory);
+      extents[axis] = (axes >> axis & 1) != 0 ? extents[axis] : 1;
+    if (axes == 0 || extents.size() * min_repeats > work.extents.size()) continue;
+    step first = split_off(work, axes, extents, memory);
     if (first.stores.empty()) continue;
     order_axes(first);
     steps.push_back(std::move(first));

@@ -27,6 +27,8 @@ class profile_scope {
   kernel_profile* outer_;
 };
 
+}  // namespace
+
 std::string rate_of(const fusion::roofline& least, double nanoseconds) {
   // A product with a vector is better judged by its bytes.
   if (least.operations > least.bytes)
@@ -35,9 +37,25 @@ std::string rate_of(const fusion::roofline& least, double nanoseconds) {
                      least.bytes < 10 * nanoseconds ? 2 : 0);
 }
 
-}  // namespace
-
 kernel_profile* kernel_profile::in_progress() { return current; }
+
+kernel_profile kernel_profile::of(const std::function<void()>& work) {
+  const without_queue at_once;
+  kernel_profile measured;
+  const profile_scope scope(measured);
+  work();
+  return measured;
+}
+
+fusion::roofline kernel_profile::least() const {
+  fusion::roofline all;
+  for (const auto& [key, each] : rows_) {
+    all.bytes += double(each.calls) * each.step.least.bytes;
+    all.operations += double(each.calls) * each.step.least.operations;
+    all.nanoseconds += double(each.calls) * each.step.least.nanoseconds;
+  }
+  return all;
+}
 
 double kernel_profile::row::total() const {
   return std::accumulate(nanoseconds.begin(), nanoseconds.end(), 0.0);
@@ -83,12 +101,7 @@ std::string kernel_profile::text() const {
 
 void profile(void* body, void (*call)(void*), std::ostream* out) {
   captured_work::refuse("a profile", "profile the call of the captured step instead");
-  const without_queue at_once;
-  kernel_profile measured;
-  {
-    const profile_scope scope(measured);
-    call(body);
-  }
+  const kernel_profile measured = kernel_profile::of([&] { call(body); });
   (out != nullptr ? *out : std::cout) << measured.text() << std::flush;
 }
 
