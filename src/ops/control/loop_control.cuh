@@ -3,7 +3,7 @@
 
 #include "ops/codegen/basics.cuh"
 
-// The driver supplies this.
+// NOLINTNEXTLINE(readability-identifier-naming): the driver supplies this
 extern "C" __device__ void cudaGraphSetConditional(unsigned long long condition, unsigned value);
 
 namespace gx::detail::device {
