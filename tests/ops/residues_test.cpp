@@ -109,5 +109,14 @@ TEST(ResiduesPlan, IsChosenWhereItPaysAndHasABoundedWorkspace) {
   EXPECT_LE(plan_for(30000, "sm_90").temporary_bytes(), std::size_t{9} << 29);
 }
 
+TEST(ResiduesPlan, IsNotTriedForAProductWhoseSmallestPanelWouldNotFit) {
+  static const double never_read = 0;
+  const context_scope scope(context::host());
+  const auto tall = wrap(&never_read, index_t{1} << 22, 128);
+  const std::string plan = text_of(explain(tall.t() * tall(all, range(0, 100)), target("sm_90")));
+  EXPECT_NE(plan.find("fp64 tensor cores"), std::string::npos) << plan;
+  EXPECT_EQ(plan.find("measures"), std::string::npos) << plan;
+}
+
 }  // namespace
 }  // namespace gx::testing

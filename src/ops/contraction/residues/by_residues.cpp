@@ -31,7 +31,7 @@ struct real_extents {
   }
 };
 
-// Halves the longer side until the residues fit.
+// Halves the longer side until the residues fit, which they do only if the depth is bounded.
 shape panel_of(const fusion::step& work) {
   constexpr index_t max_bytes = index_t{4} << 30, multiple = 256;
   shape panel = work.extents;
@@ -218,13 +218,12 @@ std::optional<candidate> by_residues(const request& wanted) {
       wanted.is_group || work.extents.rank > 2 || term.reducing || work.mask ||
       term.has_formula() || term.has_triangular())
     return std::nullopt;
-  const real_extents sizes(work, panel_of(work));
-  if (std::min(work.rows(), work.columns()) < min_side || sizes.depth < min_depth ||
-      sizes.depth > max_depth)
+  const index_t depth = real_extents(work, work.extents).depth;
+  if (std::min(work.rows(), work.columns()) < min_side || depth < min_depth || depth > max_depth)
     return std::nullopt;
   return candidate{needed_gain * residues_time(wanted),
                    [&work](emitter& out) { residue_emitter(out, work).multiply(); }, "residues",
-                   std::size_t(sizes.bytes())};
+                   std::size_t(real_extents(work, panel_of(work)).bytes())};
 }
 
 }  // namespace gx::detail::ops
