@@ -2,9 +2,9 @@
 
 #include <gx/core/error.hpp>
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
+#include "jit/call_by_name.hpp"
 #include "jit/toolkit.hpp"
 
 namespace gx::detail::jit {
@@ -15,8 +15,7 @@ int from_cublas(const char* name, Arguments... arguments) {
   static void* const library =
       open_toolkit_library("cuBLAS", {{13, "libcublas.so.13", {"libcublasLt.so.13"}},
                                       {12, "libcublas.so.12", {"libcublasLt.so.12"}}});
-  void* const address = dlsym(library, name);
-  return address == nullptr ? -1 : reinterpret_cast<int (*)(Arguments...)>(address)(arguments...);
+  return call_by_name(library, "cuBLAS", name, arguments...);
 }
 
 void call_cublas(const char* name, auto... arguments) {

@@ -2,12 +2,12 @@
 
 #include <gx/core/error.hpp>
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <map>
 
 #include "core/environment.hpp"
+#include "jit/call_by_name.hpp"
 #include "jit/toolkit.hpp"
 
 namespace gx::detail::jit {
@@ -23,9 +23,7 @@ int status_of(const char* name, Arguments... arguments) {
       open_toolkit_library("cuFFT, which Fourier transforms on a GPU need,",
                            {{13, "libcufft.so.12", {"libnvJitLink.so.13"}},
                             {12, "libcufft.so.11", {"libnvJitLink.so.12"}}});
-  void* const address = dlsym(library, name);
-  if (address == nullptr) throw device_error(fmt::format("this cuFFT lacks {}", name));
-  return reinterpret_cast<int (*)(Arguments...)>(address)(arguments...);
+  return call_by_name(library, "cuFFT", name, arguments...);
 }
 
 void call(const char* name, auto... arguments) {

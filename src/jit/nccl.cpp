@@ -2,12 +2,12 @@
 
 #include <gx/core/error.hpp>
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <cstdlib>
 
 #include "core/environment.hpp"
+#include "jit/call_by_name.hpp"
 #include "jit/toolkit.hpp"
 
 namespace gx::detail::jit {
@@ -18,9 +18,7 @@ constexpr int nccl_bytes = 1;  // ncclUint8
 template <class Result, class... Arguments>
 Result from_nccl(const char* name, Arguments... arguments) {
   static void* const library = open_toolkit_library("NCCL", {{12, "libnccl.so.2"}});
-  void* const address = dlsym(library, name);
-  if (address == nullptr) throw device_error(fmt::format("this NCCL lacks {}", name));
-  return reinterpret_cast<Result (*)(Arguments...)>(address)(arguments...);
+  return call_by_name<Result>(library, "NCCL", name, arguments...);
 }
 
 void call_nccl(const char* name, auto... arguments) {

@@ -22,22 +22,6 @@ access plus(access a, const access& b, index_t factor = 1) {
   return a;
 }
 
-// Without what no store needs.
-step pruned(const step& work) {
-  step kept{.extents = work.extents, .kind = work.kind, .stores = work.stores};
-  std::vector<int> position(work.program.size(), -1);
-  const auto copy = [&](const auto& self, int value) -> int {
-    if (position[value] >= 0) return position[value];
-    instruction item = work.program[value];
-    for (int& operand : item.operands) operand = self(self, operand);
-    return position[value] = item.kind == instruction_kind::load
-                                 ? kept.load(work.loads[item.source])
-                                 : kept.append(item);
-  };
-  for (store& result : kept.stores) result.value = copy(copy, result.value);
-  return kept;
-}
-
 // Does the arithmetic of counters and addresses, as far as it is linear all over the step.
 class folder {
  public:

@@ -84,6 +84,21 @@ int step::convert(int value, dtype type) {
   return program[value].type == type ? value : apply(operation::cast, type, {value});
 }
 
+step pruned(const step& work) {
+  step kept{work.extents, work.kind, work.mask, {}, {}, work.stores, work.reason};
+  std::vector<int> position(work.program.size(), -1);
+  const auto copy = [&](const auto& self, int value) -> int {
+    if (position[value] >= 0) return position[value];
+    instruction item = work.program[value];
+    for (int& operand : item.operands) operand = self(self, operand);
+    return position[value] = item.kind == instruction_kind::load
+                                 ? kept.load(work.loads[item.source])
+                                 : kept.append(item);
+  };
+  for (store& result : kept.stores) result.value = copy(copy, result.value);
+  return kept;
+}
+
 std::vector<int> phases_of(const step& work) {
   std::vector<int> phases;
   for (const instruction& item : work.program) {

@@ -291,6 +291,9 @@ std::vector<buffer_use> uses_of(const step& work);
 // For each instruction, how many rounds of reductions must be complete before it can run.
 std::vector<int> phases_of(const step& work);
 
+// Without the instructions and the loads that no store needs.
+step pruned(const step& work);
+
 // What follows the step's product, with that read from memory.
 step epilogue_of(step work, const access& sums);
 // A step that copies elements.

@@ -25,26 +25,6 @@ std::vector<unsigned> axes_of_values(const step& work) {
   return all;
 }
 
-// Without the instructions and the loads that no store needs.
-step pruned(const step& work) {
-  std::vector<int> renumbered(work.program.size(), -1);
-  for (const store& result : work.stores) renumbered[result.value] = 0;
-  for (std::size_t i = renumbered.size(); i-- > 0;) {
-    if (renumbered[i] < 0) continue;
-    for (const int operand : work.program[i].operands) renumbered[operand] = 0;
-  }
-  step kept{work.extents, work.kind, work.mask, {}, {}, work.stores, work.reason};
-  for (std::size_t i = 0; i < renumbered.size(); ++i) {
-    if (renumbered[i] < 0) continue;
-    instruction item = work.program[i];
-    for (int& operand : item.operands) operand = renumbered[operand];
-    renumbered[i] = item.kind == instruction_kind::load ? kept.load(work.loads[item.source])
-                                                        : kept.append(std::move(item));
-  }
-  for (store& result : kept.stores) result.value = renumbered[result.value];
-  return kept;
-}
-
 // Takes the values that vary along just those axes out of the step, and returns a step that stores
 // them. Its stores are empty if there are none.
 step split_off(step& work, unsigned axes, const shape& extents, buffer_table& memory) {

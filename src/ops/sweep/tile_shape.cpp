@@ -49,11 +49,10 @@ stage_exchange exchange_of(const fusion::sweep_term& term, const fusion::sweep_s
 
 int words_in_window(const fusion::sweep_term& term, const fusion::sweep_stage& stage,
                     const tile_shape& shape) {
-  const stage_window window = window_of(stage, shape);
   std::vector<index_t> oldest(term.fields.size());
   for (const auto& [field, shift] : stage.neighbours())
     oldest[field] = std::min(oldest[field], shift[shape.axis]);
-  const index_t ahead = window.extents[shape.axis] - 1 - window.centre[shape.axis];
+  const index_t ahead = window_of(stage, shape).ahead(shape.axis);
   index_t words = 0;
   for (std::size_t field = 0; field < oldest.size(); ++field)
     words += (ahead - oldest[field]) * words_of(term.fields[field].start.elements.type);

@@ -32,6 +32,7 @@ struct tile_shape {
 struct stage_window {
   grid_point extents{}, centre{};
 
+  index_t ahead(int axis) const { return extents[axis] - 1 - centre[axis]; }
   index_t size() const { return extents[0] * extents[1] * extents[2]; }
 };
 

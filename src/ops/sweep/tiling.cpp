@@ -78,10 +78,8 @@ void sweep_tiling::follow_wrong_values(index_t rounds) {
 // The layers that are in the pipeline.
 index_t sweep_tiling::lag_of(const tile_shape& shape) const {
   index_t lag = 0;
-  for (const fusion::sweep_stage& stage : term_.stages) {
-    const stage_window window = window_of(stage, shape);
-    lag += window.extents[shape.axis] - 1 - window.centre[shape.axis];
-  }
+  for (const fusion::sweep_stage& stage : term_.stages)
+    lag += window_of(stage, shape).ahead(shape.axis);
   return shape.depth * lag;
 }
 

@@ -1,0 +1,20 @@
+// Calling a library that gx was built without the headers of.
+#pragma once
+
+#include <gx/core/error.hpp>
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+namespace gx::detail::jit {
+
+// The arguments must have the types of the function's parameters. `title` is for the error.
+template <class Result = int, class... Arguments>
+Result call_by_name(void* library, std::string_view title, const char* name,
+                    Arguments... arguments) {
+  void* const address = dlsym(library, name);
+  if (address == nullptr) throw device_error(fmt::format("this {} lacks {}", title, name));
+  return reinterpret_cast<Result (*)(Arguments...)>(address)(arguments...);
+}
+
+}  // namespace gx::detail::jit
