@@ -38,7 +38,7 @@ else()
   target_sources(gx_objects PRIVATE jit/without_cuda.cpp)
 endif()
 
-# No thread forks while another holds a lock or initialises a static: see core/fork_guard.cpp.
+# No thread forks while another holds a lock or initialises a static: see core/process/fork_guard.cpp.
 set(guard_against_fork pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock
     __cxa_guard_acquire __cxa_guard_release __cxa_guard_abort)
 list(TRANSFORM guard_against_fork PREPEND LINKER:--wrap=)
@@ -68,7 +68,7 @@ if(GX_BUILD_TESTS)
 endif()
 
 # The drop-in for other programs' BLAS. It exports the BLAS's names and nothing else.
-add_library(gx_blas SHARED core/environment.cpp drop_in/call.cpp drop_in/exports.cpp)
+add_library(gx_blas SHARED core/process/environment.cpp drop_in/call.cpp drop_in/exports.cpp)
 add_library(gx::blas ALIAS gx_blas)
 set_target_properties(gx_blas PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                       EXPORT_NAME blas INSTALL_RPATH $ORIGIN CXX_VISIBILITY_PRESET hidden
@@ -78,7 +78,7 @@ target_link_libraries(gx_blas PRIVATE gx fmt::fmt)
 
 # All that needs MPI. libgx loads it when a distributed context is first asked for.
 if(MPI_CXX_FOUND)
-  add_library(gx_mpi SHARED core/environment.cpp mpi/transport.cpp)
+  add_library(gx_mpi SHARED core/process/environment.cpp mpi/transport.cpp)
   add_library(gx::mpi ALIAS gx_mpi)
   set_target_properties(gx_mpi PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                         EXPORT_NAME mpi INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON CXX_VISIBILITY_PRESET hidden)

@@ -42,6 +42,12 @@ struct machine {
   // For NVRTC.
   std::string compile_target() const;
 
+  machine without_cublaslt() const {
+    machine alone = *this;
+    alone.cublaslt = library_use::never;
+    return alone;
+  }
+
   bool has_async_copy() const { return capability >= 80; }
   // And tf32.
   bool has_bfloat16_tensor_cores() const { return capability >= 80; }

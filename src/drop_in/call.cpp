@@ -12,7 +12,7 @@
 #include <memory>
 
 #include "blas/pointers/pointer_call.hpp"
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming)
 

@@ -18,6 +18,10 @@ void fuse_operands(plan& result, const options& chosen);
 
 // Here comes order_axes, for each step: see plan/axes.hpp.
 
+// Moves costly work on the results of a reduction, such as a reciprocal, from the large step that
+// uses them to the reduction's own. A softmax of doubles on chip gets one exponential for each.
+void finish_reductions_once(plan& result);
+
 // Moves elementwise work on a broadcast into a small step of its own, where that pays. A host's
 // blocks already share such work.
 void store_broadcast_work(plan& result, const options& chosen);

@@ -70,6 +70,8 @@ plan make_plan(const ir::dag& source, const options& chosen) {
   after("fuse_operands", result);
   for (step& work : result.steps) order_axes(work);
   after("order_axes", result);
+  if (chosen.fuse && chosen.target.is_gpu()) finish_reductions_once(result);
+  after("finish_reductions_once", result);
   if (chosen.fuse && chosen.target.is_gpu()) store_broadcast_work(result, chosen);
   after("store_broadcast_work", result);
   if (chosen.fuse) forward_results(result, operations, chosen);

@@ -10,14 +10,14 @@
 #include "fusion/parts/solve_steps.hpp"
 #include "fusion/plan/axes.hpp"
 #include "fusion/plan/demand.hpp"
-#include "host/steps/chain.hpp"
-#include "host/steps/elimination.hpp"
+#include "host/algebra/chain.hpp"
+#include "host/algebra/elimination.hpp"
+#include "host/algebra/product.hpp"
+#include "host/algebra/solve.hpp"
+#include "host/algebra/sparse.hpp"
 #include "host/steps/fourier.hpp"
 #include "host/steps/lines.hpp"
-#include "host/steps/product.hpp"
 #include "host/steps/scatter.hpp"
-#include "host/steps/solve.hpp"
-#include "host/steps/sparse.hpp"
 
 namespace gx::detail::host {
 

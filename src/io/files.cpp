@@ -12,7 +12,7 @@
 #include <fstream>
 #include <set>
 
-#include "core/atomic_file.hpp"
+#include "core/process/atomic_file.hpp"
 #include "io/archives.hpp"
 #include "io/foreign_formats.hpp"
 #include "io/matrix_market/files.hpp"

@@ -10,7 +10,7 @@
 #include <istream>
 #include <numeric>
 
-#include "core/atomic_file.hpp"
+#include "core/process/atomic_file.hpp"
 #include "runtime/distributed/files.hpp"
 
 namespace gx::detail {

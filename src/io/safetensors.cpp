@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/atomic_file.hpp"
+#include "core/process/atomic_file.hpp"
 #include "io/archives.hpp"
 #include "io/npy.hpp"
 #include "io/quoted.hpp"

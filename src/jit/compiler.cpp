@@ -12,8 +12,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/counters.hpp"
-#include "core/environment.hpp"
+#include "core/process/counters.hpp"
+#include "core/process/environment.hpp"
 #include "jit/disk_cache.hpp"
 #include "jit/toolkit.hpp"
 

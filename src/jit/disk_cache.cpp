@@ -10,9 +10,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/atomic_file.hpp"
-#include "core/environment.hpp"
 #include "core/fingerprint.hpp"
+#include "core/process/atomic_file.hpp"
+#include "core/process/environment.hpp"
 
 namespace gx::detail::jit {
 namespace {

@@ -12,8 +12,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "core/counters.hpp"
-#include "core/environment.hpp"
+#include "core/process/counters.hpp"
+#include "core/process/environment.hpp"
 #include "jit/driver.hpp"
 #include "jit/graphs.hpp"
 #include "jit/staging.hpp"

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "jit/driver.hpp"
 
 namespace gx::detail::jit {

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "jit/libraries/call_by_name.hpp"
 #include "linalg/routines.hpp"
 
@@ -32,10 +32,7 @@ int status_of(const std::string& name, const auto&... arguments) {
 }
 
 void check(const std::string& name, int status) {
-  if (status == 0) return;
-  const std::string message = fmt::format("cusolverDn{} failed with status {}", name, status);
-  if (status == allocation_failed) throw out_of_memory(message + ", for want of memory");
-  throw device_error(message);
+  jit::check_status("cusolverDn" + name, status, allocation_failed);
 }
 
 void call(const std::string& name, const auto&... arguments) {

@@ -3,7 +3,7 @@
 #include <limits>
 #include <vector>
 
-#include "core/fork_guard.hpp"
+#include "core/process/fork_guard.hpp"
 #include "linalg/routines.hpp"
 
 // Fortran takes everything by address, so one declaration serves all. Lengths of strings come last.

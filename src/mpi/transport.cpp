@@ -17,7 +17,7 @@
 #include <set>
 #include <vector>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 
 namespace gx::detail {
 namespace {

@@ -29,15 +29,21 @@ cost::estimate time_for_shared_sectors(const fusion::step& piece, const request&
   return {time, cost::bound::memory, time};
 }
 
-std::optional<candidate> in_pieces(const request& wanted) {
+void add_pieces(candidates& found, const request& wanted) {
   const std::vector<fusion::step> pieces = fusion::pieces_of(wanted.work());
-  if (pieces.empty()) return std::nullopt;
-  cost::estimate time;
-  for (const fusion::step& piece : pieces)
-    time += wanted.time_of(piece) + time_for_shared_sectors(piece, wanted);
-  return candidate{time, [pieces](emitter& out) {
+  if (pieces.empty()) return;
+  cost::estimate time, for_sectors;
+  for (const fusion::step& piece : pieces) {
+    time += wanted.time_of(piece);
+    for_sectors += time_for_shared_sectors(piece, wanted);
+  }
+  found.push_back({time + for_sectors, [pieces](emitter& out) {
                      for (const fusion::step& piece : pieces) out.lower(piece, "a piece; ");
-                   }};
+                   }});
+  if (for_sectors.nanoseconds == 0) return;
+  if (const std::optional<fusion::step> all = fusion::pieces_side_by_side(wanted.work()))
+    found.push_back(
+        {wanted.time_of(*all), [all](emitter& out) { out.lower(*all, "pieces side by side; "); }});
 }
 
 }  // namespace
@@ -59,8 +65,7 @@ fusion::access emitter::cleared_counters(index_t count) {
 candidates candidates_for(const request& wanted) {
   candidates found =
       wanted.work().kind.visit([&](const auto& kind) { return offer(kind, wanted); });
-  if (std::optional<candidate> without_gathers = in_pieces(wanted))
-    found.push_back(std::move(*without_gathers));
+  add_pieces(found, wanted);
   std::stable_sort(found.begin(), found.end(),
                    [](const candidate& a, const candidate& b) { return a.time < b.time; });
   return found;

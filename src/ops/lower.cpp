@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/combined/sequence.hpp"
 #include "ops/control/shared_launch.hpp"
 
 namespace gx::detail::ops {
@@ -17,6 +18,11 @@ const fusion::step* largest_product(const fusion::plan& source) {
   return found != source.steps.end() && found->product() ? &*found : nullptr;
 }
 
+bool suits_one_block(const fusion::step& work) {
+  constexpr index_t max_elements = 2048;
+  return is_small(work) && work.extents.size() <= max_elements;
+}
+
 class lowering final : public emitter {
  public:
   lowering(const fusion::plan& source, const cost::machine& device, const algorithm_choice& choice,
@@ -26,6 +32,7 @@ class lowering final : public emitter {
         largest_(largest_product(source)),
         steps_(result.steps) {
     const std::span<const fusion::step> all = source.steps;
+    prefers_one_block = all.size() > 1 && std::ranges::all_of(all, suits_one_block);
     for (std::size_t next = 0; next < all.size();
          next = source.is_group ? all.size() : steps_.size()) {
       // The buffers of several statements may be the same memory, so no kernel may join their

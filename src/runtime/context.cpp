@@ -9,8 +9,8 @@
 #include <charconv>
 #include <map>
 
-#include "core/counters.hpp"
-#include "core/environment.hpp"
+#include "core/process/counters.hpp"
+#include "core/process/environment.hpp"
 #include "runtime/capture/statement_queue.hpp"
 
 namespace gx {

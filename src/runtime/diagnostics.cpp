@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "core/counters.hpp"
-#include "core/environment.hpp"
+#include "core/process/counters.hpp"
+#include "core/process/environment.hpp"
 #include "jit/disk_cache.hpp"
 #include "runtime/context.hpp"
 

@@ -12,8 +12,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/counters.hpp"
 #include "core/fingerprint.hpp"
+#include "core/process/counters.hpp"
 #include "host/steps/fourier.hpp"
 #include "ops/lower.hpp"
 #include "runtime/backends/host_backend.hpp"

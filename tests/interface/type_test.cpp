@@ -159,6 +159,29 @@ std::pair<double, double> mean_and_variance(const std::vector<double>& sample) {
   return {mean, squares / double(sample.size()) - mean * mean};
 }
 
+TEST(Exponential, OfTheGpuIsWithinOneLastPlace) {
+  using detail::math::exp_without_branches;
+  for (int i = -750000; i <= 709000; i += 7) {
+    const double x = 0.001 * i, found = exp_without_branches(x);
+    const long double exact = std::exp(static_cast<long double>(x));
+    ASSERT_LE(std::abs(found - exact), std::nextafter(found, infinity) - found) << x;
+  }
+  EXPECT_TRUE(same(
+      {exp_without_branches(0), exp_without_branches(710), exp_without_branches(1e300),
+       exp_without_branches(infinity), exp_without_branches(-infinity), exp_without_branches(nan)},
+      {1, infinity, infinity, infinity, 0, nan}));
+}
+
+TEST(Powers, OfHalvesKeepTheRulesOfPow) {
+  const std::vector<double> bases{0.3,  4,  1e19,     1e-30,     1e250, 0,
+                                  -0.0, -2, infinity, -infinity, nan};
+  for (const double exponent : {0.5, -0.5, 1.5, -1.5}) {
+    const auto power = [&](index_t i, index_t /*j*/) { return std::pow(bases[i], exponent); };
+    EXPECT_TRUE(near(values(pow(vector<double>(bases), exponent)),
+                     tabulate(std::ssize(bases), 1, power), 5e-16));
+  }
+}
+
 TEST(Random, MatchesThePublishedPhiloxVectors) {
   EXPECT_EQ(std::uint64_t(detail::math::random_bits(0, 0, 0)), 0xe169c58d6627e8d5);
   EXPECT_EQ(std::uint64_t(detail::math::random_bits(-1, -1, -1)), 0x41c83b0e408f276d);

@@ -65,6 +65,30 @@ TEST(Sweeps, OfManyLongRows) {
   }
 }
 
+TEST(Segments, OfShortRowsThatTheNextBatchContinues) {
+  check<float, 3>("running sums", [] {
+    return cumsum(small_integers(3001, 205, 2) + small_integers(205, 1), axis(0));
+  });
+}
+
+TEST(Pieces, OfEqualExtentsGoSideBySide) {
+  check<bfloat16, 2>("side by side", [] {
+    const index_t rows = 1100003;
+    return concat(small_integers<bfloat16>(4, rows).t(), 2 * small_integers<bfloat16>(rows, 4),
+                  -small_integers<bfloat16>(rows + 1, 4)(range(1, end), all), axis(1));
+  });
+  check<float, 3>("side by side", [] {
+    return stack(small_integers(2100, 1701), small_integers(1701, 2100).t(), axis(1));
+  });
+}
+
+// The lines are no multiple of what a team takes in one round.
+TEST(Streaming, CoversLinesEvenly) {
+  check<float, 1>("streaming", [] { return sum(small_integers(50021, 168), axis(1)); });
+  check<index_t, 2>("streaming", [] { return argmax(small_integers(1301, 5, 1303), axis(1)); });
+  check<float, 2>("streaming", [] { return max(small_integers(301, 145, 201), axis(1)); });
+}
+
 TEST(Gathers, FromATransposedArray) {
   check<float, 3>("transposing", [] {
     return take(permute(small_integers(203, 30, 101), 2, 1, 0), small_integers<int>(40) + 3,

@@ -1,5 +1,5 @@
 // Prepared plans: their algorithms, workspaces and tuning.
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "support/support.hpp"
 
 namespace gx::testing {

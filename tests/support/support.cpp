@@ -8,7 +8,7 @@
 
 #include <cmath>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "emulator/backend.hpp"
 #include "runtime/context.hpp"
 

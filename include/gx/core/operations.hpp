@@ -64,10 +64,10 @@
   X(acosh,          1, floating,  any,         50) \
   X(atanh,          1, floating,  any,         40) \
   X(relu,           1, promoted,  not_complex,  1) \
-  X(sigmoid,        1, floating,  not_complex, 20) \
-  X(silu,           1, floating,  not_complex, 22) \
+  X(sigmoid,        1, floating,  not_complex, 15) \
+  X(silu,           1, floating,  not_complex, 16) \
   X(gelu,           1, floating,  not_complex, 13) \
-  X(gelu_tanh,      1, floating,  not_complex, 25)
+  X(gelu_tanh,      1, floating,  not_complex, 19)
 
 // These are spelled as operators, and from `precedes` on are the library's own.
 #define GX_UNNAMED_OPERATIONS(X)                   \

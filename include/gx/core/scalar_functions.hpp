@@ -43,7 +43,7 @@ GX_FUNCTION auto wrapping(T x) {
 #define GX_FROM_LIBRARY(name) \
   template <class T> GX_FUNCTION T name(T x) { return GX_MATH_LIBRARY::name(x); }
 GX_FROM_LIBRARY(sqrt)  GX_FROM_LIBRARY(cbrt)  GX_FROM_LIBRARY(erf)   GX_FROM_LIBRARY(erfc)
-GX_FROM_LIBRARY(exp)   GX_FROM_LIBRARY(exp2)  GX_FROM_LIBRARY(expm1)
+GX_FROM_LIBRARY(exp2)  GX_FROM_LIBRARY(expm1)
 GX_FROM_LIBRARY(log)   GX_FROM_LIBRARY(log2)  GX_FROM_LIBRARY(log10) GX_FROM_LIBRARY(log1p)
 GX_FROM_LIBRARY(sin)   GX_FROM_LIBRARY(cos)   GX_FROM_LIBRARY(tan)
 GX_FROM_LIBRARY(asin)  GX_FROM_LIBRARY(acos)  GX_FROM_LIBRARY(atan)
@@ -121,6 +121,33 @@ GX_FUNCTION T fma(T a, T b, T c) {
   } else {
     return add(mul(a, b), c);
   }
+}
+
+// Within one last place. CUDA's own has a branch, across which the exponentials of a thread's
+// elements can neither overlap nor be shared.
+GX_FUNCTION double exp_without_branches(double x) {
+  constexpr double limit = 750;         // past the range of double either way
+  constexpr double rounder = 0x1.8p52;  // leaves the nearest integer in the low bits
+  if (GX_MATH_LIBRARY::fabs(x) > limit) x = copysign(limit, x);
+  const double rounded = fma(x, 1.4426950408889634, rounder), whole = rounded - rounder;
+  const double rest = fma(whole, -0x1.abc9e3b39803fp-56, fma(whole, -0x1.62e42fefa39efp-1, x));
+  // A Chebyshev fit.
+  double sum = fma(2.510038549551032e-08, rest, 2.7620088445409746e-07);
+  sum = fma(fma(sum, rest, 2.7557268459997064e-06), rest, 2.4801521295954376e-05);
+  sum = fma(fma(sum, rest, 0.00019841269863053618), rest, 0.0013888888917213717);
+  sum = fma(fma(sum, rest, 0.008333333333330062), rest, 0.04166666666662413);
+  sum = fma(fma(sum, rest, 0.16666666666666669), rest, 0.5000000000000001);
+  sum = fma(fma(sum, rest, 1.0), rest, 1.0);
+  // Each half of the exponent fits a double, and only the last product can round.
+  const auto exponent = int32(bit_cast<uint64>(rounded));
+  const auto power = [](int32 of_two) { return bit_cast<double>(uint64(of_two + 1023) << 52); };
+  return sum * power(exponent >> 1) * power(exponent - (exponent >> 1));
+}
+
+template <class T>
+GX_FUNCTION T exp(T x) {
+  if constexpr (GX_CUDA_ARCH > 0 && is_same<T, double>) return exp_without_branches(x);
+  return GX_MATH_LIBRARY::exp(x);
 }
 
 template <class T>
@@ -263,6 +290,10 @@ GX_FUNCTION T pow(T base, T exponent) {
     // The commonest exponents, for which the library's takes dozens of instructions.
     if (exponent == 2) return base * base;
     if (exponent == 3) return base * base * base;
+    if ((abs(exponent) == T(0.5) || abs(exponent) == T(1.5)) && base > T(1e-20) && base < T(1e20)) {
+      const T power = sqrt(base) * (abs(exponent) > 1 ? base : 1);
+      return exponent > 0 ? power : 1 / power;
+    }
     return GX_MATH_LIBRARY::pow(base, exponent);
   } else {
     if (is_negative(exponent) && abs(base) != 1) return 0;
@@ -288,20 +319,35 @@ GX_FUNCTION T relu(T x) {
   return maximum(x, T(0));
 }
 
+// x * sigmoid(u).
+template <class T>
+GX_FUNCTION T times_sigmoid(T x, T u) {
+#if GX_CUDA_ARCH
+  // An exact division has a branch. This divisor lies between 1 and 2, and needs none.
+  if constexpr (is_same<T, float>) {
+    const float decay = exp(-abs(u));
+    float inverse = 1 + decay;
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(inverse));
+    return (u < 0 ? x * decay : x) * inverse;
+  }
+#endif
+  return x / (1 + exp(-u));
+}
+
 template <class T>
 GX_FUNCTION T sigmoid(T x) {
-  return 1 / (1 + exp(-x));
+  return times_sigmoid(T(1), x);
 }
 
 template <class T>
 GX_FUNCTION T silu(T x) {
-  return x / (1 + exp(-x));
+  return times_sigmoid(x, x);
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
 template <class T>
 GX_FUNCTION T gelu_tanh(T x) {
-  return x / (1 + exp(x * fma(x * x, T(-0.07135481627260025), T(-1.5957691216057308))));
+  return times_sigmoid(x, x * fma(x * x, T(0.07135481627260025), T(1.5957691216057308)));
 }
 
 // 2^x to 2 ulp, but 0 where that would be subnormal: one instruction on a GPU.

@@ -160,10 +160,11 @@ std::optional<node_id> graph_builder::chain(const ir::product& multiplying, cons
   if (!graph_.is_in_memory(values))
     values = graph_.store(values, padded_layout(right, ir::max_alignment / size_of(type)),
                           reasons::operand);
-  return chained(graph_,
-                 {broadcast(value_of_[item.operands[0]], left, weighed),
-                  broadcast(values, right, multiplied), weighed, type, *multiplying.allowed},
-                 options_.target);
+  return chained(
+      graph_,
+      {broadcast(value_of_[item.operands[0]], left, weighed), broadcast(values, right, multiplied),
+       weighed, type, *multiplying.allowed, graph_[value_of_[item.operands[1]]].type},
+      options_.target);
 }
 
 node_id graph_builder::best(const ir::best& finding, const ir::node& item, int result) {

@@ -265,7 +265,7 @@ std::optional<node_id> chained(graph& values, const chain_operands& given,
 
   shape whole = given.extents;
   whole[whole.rank - 1] = values[given.right].where.extents[whole.rank - 1];
-  node array{chained_array{found.form, given.allowed},
+  node array{chained_array{found.form, given.allowed, given.widened_from},
              compute_type(given.type),
              {given.right},
              packed_layout(whole)};

@@ -12,6 +12,7 @@ struct chain_operands {
   shape extents;    // of the weights
   dtype type;       // in which both are multiplied
   precision allowed;
+  dtype widened_from;  // the right operand's own type
 };
 
 // The product as a formula of a chained_array, if its weights have that form and it pays.

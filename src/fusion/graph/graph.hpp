@@ -33,7 +33,8 @@ struct sparse_product_array {
 struct chained_array {
   weights_form form;
   precision allowed;
-  GX_OPERATION(chained_array, form, allowed)
+  dtype widened_from;
+  GX_OPERATION(chained_array, form, allowed, widened_from)
 };
 
 // The same for a best_term.

@@ -8,6 +8,7 @@ namespace gx::detail::fusion {
 namespace {
 
 constexpr index_t min_elements = 1 << 12;  // fewer would not repay the planning
+constexpr index_t min_elements_to_spare_loads = 1 << 22;
 constexpr std::size_t max_pieces = 64;
 constexpr std::size_t max_loads = 40;  // gathers may share an address, and loads do not
 
@@ -124,6 +125,46 @@ step box_of(step work, int axis, index_t first, index_t last) {
   return work;
 }
 
+// Of one kind.
+std::ptrdiff_t reads_in(const step& work, bool counts_gathers) {
+  if (!counts_gathers) return std::ranges::count_if(work.loads, &access::touches_memory);
+  return std::ranges::count_if(work.program, [](const instruction& item) {
+    return item.kind == instruction_kind::apply && item.code == operation::fetch;
+  });
+}
+
+bool chooses_by_place(const step& work) {
+  return work.is_indexed() || (work.extents.size() >= min_elements_to_spare_loads &&
+                               std::ranges::any_of(work.loads, [](const access& each) {
+                                 return !each.touches_memory();
+                               }));
+}
+
+std::vector<step> boxes_of(const step& work) {
+  if (work.extents.size() < min_elements || !chooses_by_place(work) || work.mask ||
+      !work.kind.is<map_term, reduce_term, ir::scan>())
+    return {};
+  std::vector<step> pending{work};
+  std::vector<step> pieces;
+  while (!pending.empty()) {
+    if (pieces.size() + pending.size() > max_pieces) return {};
+    step next = folder(pending.back()).result();
+    pending.pop_back();
+    // Folding again meets only the comparisons that are still needed.
+    if (const std::optional<cut> at =
+            next.is_indexed() || !work.is_indexed() ? folder(next).first_cut() : std::nullopt) {
+      pending.push_back(box_of(next, at->axis, at->place, next.extents[at->axis]));
+      pending.push_back(box_of(next, at->axis, 0, at->place));
+    } else if (reads_in(next, work.is_indexed()) == reads_in(work, work.is_indexed()) ||
+               next.loads.size() > std::max(work.loads.size(), max_loads)) {
+      return {};
+    } else {
+      pieces.push_back(std::move(next));
+    }
+  }
+  return pieces;
+}
+
 // With the axes of a finished plan.
 step finished(step work) {
   std::vector<int> order;
@@ -139,36 +180,32 @@ step finished(step work) {
   return work;
 }
 
-std::ptrdiff_t gathers_in(const step& work) {
-  return std::count_if(work.program.begin(), work.program.end(), [](const instruction& item) {
-    return item.kind == instruction_kind::apply && item.code == operation::fetch;
-  });
-}
-
 }  // namespace
 
 std::vector<step> pieces_of(const step& work) {
-  if (work.extents.size() < min_elements || !work.is_indexed() || work.mask ||
-      !work.kind.is<map_term, reduce_term, ir::scan>())
-    return {};
-  std::vector<step> pending{work};
-  std::vector<step> pieces;
-  while (!pending.empty()) {
-    if (pieces.size() + pending.size() > max_pieces) return {};
-    step next = folder(pending.back()).result();
-    pending.pop_back();
-    // Folding again meets only the comparisons that are still needed.
-    if (const std::optional<cut> at = next.is_indexed() ? folder(next).first_cut() : std::nullopt) {
-      pending.push_back(box_of(next, at->axis, at->place, next.extents[at->axis]));
-      pending.push_back(box_of(next, at->axis, 0, at->place));
-    } else if (gathers_in(next) == gathers_in(work) ||
-               next.loads.size() > std::max(work.loads.size(), max_loads)) {
-      return {};
-    } else {
-      pieces.push_back(finished(std::move(next)));
-    }
-  }
+  std::vector<step> pieces = boxes_of(work);
+  for (step& piece : pieces) piece = finished(std::move(piece));
   return pieces;
+}
+
+std::optional<step> pieces_side_by_side(const step& work) {
+  constexpr std::size_t max_together = 8, max_arrays_together = 24;
+  const std::vector<step> pieces = boxes_of(work);
+  if (pieces.size() < 2 || pieces.size() > max_together || !pieces[0].kind.is<map_term>())
+    return std::nullopt;
+  step all{.extents = pieces[0].extents};
+  for (const step& piece : pieces) {
+    if (piece.extents != all.extents || piece.is_indexed()) return std::nullopt;
+    const int first = int(all.program.size());
+    for (instruction item : piece.program) {
+      for (int& operand : item.operands) operand += first;
+      item.kind == instruction_kind::load ? all.load(piece.loads[item.source]) : all.append(item);
+    }
+    for (const store& result : piece.stores)
+      all.stores.push_back({result.to, first + result.value});
+  }
+  return all.loads.size() + all.stores.size() <= max_arrays_together ? std::optional(finished(all))
+                                                                     : std::nullopt;
 }
 
 }  // namespace gx::detail::fusion

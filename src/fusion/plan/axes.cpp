@@ -155,8 +155,7 @@ per_axis dominant_strides(const step& work) {
   };
   std::array<double, max_rank + 1> votes{};
   for_each_access(work, [&](const access& elements) {
-    if (bytes_in(elements) >= double(work.extents.size()))
-      votes[contiguous_axis(elements)] += bytes_in(elements);
+    votes[contiguous_axis(elements)] += bytes_in(elements);
   });
   per_axis best{};
   std::pair most{0.0, 0.0};

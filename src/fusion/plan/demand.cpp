@@ -60,15 +60,21 @@ bool fits(const std::map<std::pair<int, bool>, double>& traffic, const cost::mac
 }  // namespace
 
 int program_cost(const step& work) {
-  int cost = 0;
+  // What follows the reductions is done once for each result, unless elements meet those again.
+  const auto* const term = work.kind.get<reduce_term>();
+  const bool ends_apart = term != nullptr && !term->reducing.is_resident;
+  const std::vector<int> phases = ends_apart ? phases_of(work) : std::vector<int>();
+  int cost = 0, for_a_result = 0;
   for (const instruction& item : work.program) {
-    if (item.kind == instruction_kind::load) ++cost;
+    int& total = ends_apart && phases[&item - work.program.data()] > 0 ? for_a_result : cost;
+    if (item.kind == instruction_kind::load) ++total;
     if (item.kind == instruction_kind::reduce)
-      cost += 3 * properties_of(reduction(item.source)).state_values;
+      total += 3 * properties_of(reduction(item.source)).state_values;
     if (item.kind == instruction_kind::apply)
-      cost += cost::instructions_for(item.code, work.program[item.operands.back()].type);
+      total += cost::instructions_for(item.code, work.program[item.operands.back()].type);
   }
-  return cost;
+  if (for_a_result == 0) return cost;
+  return cost + int(for_a_result * work.kept_count() / std::max<index_t>(work.extents.size(), 1));
 }
 
 double bytes_of(const access& elements, const shape& extents) {

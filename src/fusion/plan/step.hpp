@@ -121,6 +121,7 @@ struct chained_term {
   std::shared_ptr<const step> weights;
   access right;  // over the batches, the keys and the columns. The weights are rounded to its type.
   precision allowed = precision::full;
+  dtype widened_from{};  // The elements of `right` are exactly numbers of this type.
   // Whether the first axis divides the keys. The three stores then receive each slice's sums, the
   // shift of its exponents and the total of its weights.
   bool is_sliced = false;

@@ -242,7 +242,8 @@ class step_maker {
     const auto shared = std::make_shared<const step>(std::move(weights));
     const auto* const chain = array.does.get<chained_array>();
     if (chain == nullptr) return best_term{shared};
-    return chained_term{chain->form, shared, access_for(parts.right), chain->allowed};
+    return chained_term{chain->form, shared, access_for(parts.right), chain->allowed,
+                        chain->widened_from};
   }
 
   const graph& graph_;

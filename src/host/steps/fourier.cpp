@@ -11,7 +11,7 @@
 #include <mutex>
 #include <numbers>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 
 namespace gx::detail::host {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <omp.h>
 
-#include "core/side_by_side.hpp"
+#include "core/process/side_by_side.hpp"
 #include "host/loops/loop_template.hpp"
 
 namespace gx::detail::host {

@@ -17,4 +17,12 @@ Result call_by_name(void* library, std::string_view title, const char* name,
   return reinterpret_cast<Result (*)(Arguments...)>(address)(arguments...);
 }
 
+// NVIDIA's libraries give 0 for success, and each has a status of its own for a lack of memory.
+inline void check_status(std::string_view function, int status, int allocation_failed) {
+  if (status == 0) return;
+  const std::string message = fmt::format("{} failed with status {}", function, status);
+  if (status == allocation_failed) throw out_of_memory(message + ", for want of memory");
+  throw device_error(message);
+}
+
 }  // namespace gx::detail::jit

@@ -6,8 +6,8 @@
 #include <map>
 #include <mutex>
 
-#include "core/counters.hpp"
-#include "core/environment.hpp"
+#include "core/process/counters.hpp"
+#include "core/process/environment.hpp"
 #include "jit/libraries/call_by_name.hpp"
 #include "jit/libraries/library_plan.hpp"
 #include "jit/toolkit.hpp"
@@ -52,12 +52,7 @@ int status_of(const char* name, auto... arguments) {
   return call_by_name(library, "cuBLASLt", name, arguments...);
 }
 
-void check(const char* name, int status) {
-  if (status == 0) return;
-  const std::string message = fmt::format("{} failed with status {}", name, status);
-  if (status == allocation_failed) throw out_of_memory(message + ", for want of memory");
-  throw device_error(message);
-}
+void check(const char* name, int status) { check_status(name, status, allocation_failed); }
 
 void call(const char* name, auto... arguments) { check(name, status_of(name, arguments...)); }
 

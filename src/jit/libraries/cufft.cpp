@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "jit/libraries/call_by_name.hpp"
 #include "jit/libraries/library_plan.hpp"
 #include "jit/toolkit.hpp"
@@ -29,11 +29,7 @@ int status_of(const char* name, Arguments... arguments) {
 }
 
 void call(const char* name, auto... arguments) {
-  const int status = status_of(name, arguments...);
-  if (status == 0) return;
-  const std::string message = fmt::format("{} failed with status {}", name, status);
-  if (status == allocation_failed) throw out_of_memory(message + ", for want of memory");
-  throw device_error(message);
+  check_status(name, status_of(name, arguments...), allocation_failed);
 }
 
 class plan final : public library_plan {

@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "jit/libraries/call_by_name.hpp"
 #include "jit/toolkit.hpp"
 

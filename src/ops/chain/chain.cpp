@@ -18,7 +18,7 @@ struct chain_tile {
   bool uses_wgmma;
   int rows, keys;
   int steps, columns;
-  int score_pieces, weight_pieces;
+  int score_pieces, weight_pieces, value_pieces;
   int kept;  // see best.cuh
   int stages = 2;
   index_t slices = 1;  // of the keys
@@ -29,8 +29,7 @@ struct chain_tile {
   }
   int shared_bytes() const {
     return (rows + stages * keys) * score_pieces * line_bytes(16 * steps) +
-           stages * keys * weight_pieces * line_bytes(columns) +
-           (uses_wgmma ? 16 + 48 * stages : 0);
+           stages * keys * value_pieces * line_bytes(columns) + (uses_wgmma ? 16 + 48 * stages : 0);
   }
   // For the sums, the scores with what is loaded beside them, and the rounded weights.
   int registers(const fusion::step& scores) const {
@@ -61,6 +60,7 @@ std::optional<chain_tile> tile_for(const request& wanted, const chain_operands& 
                   operands.keys ? int(divide_up(operands.keys->length(), 16)) : 0,
                   operands.values ? int(round_up(operands.values->length(), 16)) : 0,
                   operands.keys ? operands.keys->pieces : 1,
+                  operands.weight_pieces,
                   operands.values ? operands.values->pieces : 1,
                   operands.values ? 0 : power_of_two(divide_up(wanted.work().columns(), 4), 16)};
   const int room = wanted.target.shared_bytes_per_block;
@@ -134,15 +134,15 @@ std::string config_for(const fusion::weights_form& form, const chain_operands& o
       R"(  static constexpr int rows = {}, keys = {}, columns = {}, steps = {}, stages = {}, kept = {};
   using score_type = {};
   using weight_type = {};
-  static constexpr int score_pieces = {}, weight_pieces = {};
+  static constexpr int score_pieces = {}, weight_pieces = {}, value_pieces = {};
   static constexpr bool has_exponent = {}, has_factor = {}, is_normalised = {}, has_summand = {};
   static constexpr bool has_masks = {}, takes_turns = {}, is_sliced = {}, has_fours = {};
   using masks = {};
 )",
       tile.rows, tile.keys, tile.columns, tile.steps, tile.stages, tile.kept,
       device_type_name(score), device_type_name(weight), tile.score_pieces, tile.weight_pieces,
-      form.has_exponent, form.has_factor, form.is_normalised, form.has_summand, has_masks,
-      tile.rows > 128, tile.slices > 1, pack == 4, has_masks ? "tile_masks" : "void");
+      tile.value_pieces, form.has_exponent, form.has_factor, form.is_normalised, form.has_summand,
+      has_masks, tile.rows > 128, tile.slices > 1, pack == 4, has_masks ? "tile_masks" : "void");
   if (!tile.uses_wgmma) return config;
   config +=
       wgmma_function("multiply_scores", {.left = score, .right = score, .columns = tile.keys});
@@ -189,7 +189,7 @@ cost::estimate kernel_time(const request& wanted, const chain_tile& tile) {
   constexpr double to_weigh = 6, for_a_piece = 2, for_a_tile = 100;  // instructions of a thread
   const fusion::step& work = wanted.work();
   const fusion::step& scores = *work.scores();
-  const auto pairs = [](int pieces) { return pieces * (pieces + 1) / 2; };
+  const auto pairs = [](int left, int right) { return right * (2 * left - right + 1) / 2; };
   const double weights =
       tile.rows * double(divide_up(scores.columns(), tile.keys * tile.slices) * tile.keys);
   cost::demand asked = wanted.demand();
@@ -199,8 +199,8 @@ cost::estimate kernel_time(const request& wanted, const chain_tile& tile) {
   asked.instructions =
       weights * (program_cost(scores) + to_weigh + for_a_piece * (tile.weight_pieces - 1) +
                  2 * for_a_tile / tile.keys);
-  asked.multiply_adds = weights * (16 * tile.steps * pairs(tile.score_pieces) +
-                                   tile.columns * pairs(tile.weight_pieces));
+  asked.multiply_adds = weights * (16 * tile.steps * pairs(tile.score_pieces, tile.score_pieces) +
+                                   tile.columns * pairs(tile.weight_pieces, tile.value_pieces));
   asked.multiply_add_rate =
       tile.uses_wgmma ? wanted.target.rate.wgmma : 0.7 * wanted.target.rate.mma;
   // Warps hide each other's exponentials as blocks would.

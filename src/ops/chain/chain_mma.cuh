@@ -57,7 +57,7 @@ struct chain_mma : Tiles<Config, Weights, Fused> {
   };
   using query_tile = staged<Config::rows, 2 * Config::steps, Config::score_pieces>;
   using keyed_tile = staged<keys, 2 * Config::steps, Config::score_pieces>;
-  using value_tile = staged<keys, Config::columns / 8, Config::weight_pieces>;
+  using value_tile = staged<keys, Config::columns / 8, Config::value_pieces>;
   static constexpr int stage_bytes = keyed_tile::bytes + value_tile::bytes;
   static constexpr int shared_bytes = query_tile::bytes + 2 * stage_bytes;
 
@@ -69,10 +69,10 @@ struct chain_mma : Tiles<Config, Weights, Fused> {
   }
 
   // Adds 16 columns. `left` and `right` have the fragments of each piece.
-  template <class T, int Pieces, class Left>
+  template <class T, int LeftPieces, int Pieces, class Left>
   static GX_INLINE void multiply(float* sums, Left left,
                                  const array<array<uint32, 4>, Pieces>& right) {
-    base::template for_each_pair<Pieces>([&](int i, int j) {
+    base::template for_each_pair<LeftPieces, Pieces>([&](int i, int j) {
       multiply_words<T, T>(sums, left(i), right[j].items);
       multiply_words<T, T>(sums + 4, left(i), right[j].items + 2);
     });
@@ -94,7 +94,7 @@ struct chain_mma : Tiles<Config, Weights, Fused> {
         for (int i = 0; i < count; ++i)
           load_squares<false>(right[i].items, keys_in(stage).at(i, key + lane / 16 * 8 + lane % 8,
                                                                 2 * step + lane / 8 % 2));
-        multiply<typename Config::score_type>(
+        multiply<typename Config::score_type, count>(
             &found[key / 2], [&](int i) { return left[i].items; }, right);
       }
     }
@@ -108,12 +108,12 @@ struct chain_mma : Tiles<Config, Weights, Fused> {
       array<float, 8> fresh{};
       GX_UNROLL
       for (int key = 0; key < keys; key += 16) {
-        array<array<uint32, 4>, base::pieces> right;
+        array<array<uint32, 4>, Config::value_pieces> right;
         GX_UNROLL
-        for (int i = 0; i < base::pieces; ++i)
+        for (int i = 0; i < Config::value_pieces; ++i)
           load_squares<true>(right[i].items,
                              values_in(stage).at(i, key + lane % 16, column / 8 + lane / 16));
-        multiply<typename Config::weight_type>(
+        multiply<typename Config::weight_type, base::pieces>(
             base::promotes ? fresh.items : &whole[column / 2],
             [&](int i) { return &left[i][key / 4]; }, right);
       }

@@ -8,6 +8,11 @@ namespace {
 
 constexpr index_t chunk = 8;  // elements
 
+// Of bfloat16, that hold every number of the type.
+int pieces_in(dtype type) {
+  return type == dtype::bfloat16 || size_of(type) == 1 ? 1 : size_of(type) == 2 ? 2 : 3;
+}
+
 chain_operand operand_of(fusion::access elements, shape extents, precision allowed,
                          std::array<index_t, 2> matrix, std::array<index_t, 2> strides) {
   for (int axis = 0; axis < extents.rank - 2; ++axis) {
@@ -24,7 +29,7 @@ chain_operand operand_of(fusion::access elements, shape extents, precision allow
 }  // namespace
 
 std::vector<fusion::step> chain_operand::make_readable(fusion::buffer_table& memory) {
-  if (pieces == 1 && length() % chunk == 0 && stack().is_addressable(memory)) return {};
+  if (!is_float() && length() % chunk == 0 && stack().is_addressable(memory)) return {};
   const dtype type = multiplied_type();
   fusion::step copying{.extents = extents};
   int rest = copying.load(elements);
@@ -55,6 +60,9 @@ chain_operands::chain_operands(const fusion::step& work) {
   if (const auto* const term = work.kind.get<fusion::chained_term>()) {
     values = operand_of(term->right, work.extents, term->allowed, {count, work.columns()},
                         {term->right.strides[rows], term->right.strides[columns]});
+    weight_pieces = values->pieces;
+    // The further pieces of a narrower number would be zeros.
+    values->pieces = std::min(weight_pieces, pieces_in(term->widened_from));
   }
   const fusion::product_term* const scores = work.scores()->product();
   if (scores == nullptr) return;

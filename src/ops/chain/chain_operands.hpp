@@ -14,7 +14,8 @@ struct chain_operand {
 
   index_t lines() const { return extents[extents.rank - 2]; }
   index_t length() const { return extents[extents.rank - 1]; }
-  dtype multiplied_type() const { return pieces > 1 ? dtype::bfloat16 : elements.type; }
+  bool is_float() const { return size_of(elements.type) > 2; }
+  dtype multiplied_type() const { return is_float() ? dtype::bfloat16 : elements.type; }
   matrix_stack stack() const { return {elements, extents, extents.rank - 1, pieces, piece_stride}; }
 
   // Returns the steps that copy it to a new temporary, if it needs that, and then lies there.
@@ -23,6 +24,7 @@ struct chain_operand {
 
 struct chain_operands {
   std::optional<chain_operand> queries, keys, values;
+  int weight_pieces = 1;
 
   explicit chain_operands(const fusion::step& work);
   std::vector<fusion::step> make_readable(fusion::buffer_table& memory);

@@ -63,7 +63,7 @@ struct chain_wgmma : Tiles<Config, Weights, Fused> {
   };
   using query_tile = staged<Config::rows, 16 * Config::steps, Config::score_pieces>;
   using keyed_tile = staged<keys, 16 * Config::steps, Config::score_pieces>;
-  using value_tile = staged<keys, Config::columns, Config::weight_pieces>;
+  using value_tile = staged<keys, Config::columns, Config::value_pieces>;
 
   static constexpr int keys_offset = query_tile::bytes;
   static constexpr int values_offset = keys_offset + Config::stages * keyed_tile::bytes;
@@ -170,7 +170,7 @@ struct chain_wgmma : Tiles<Config, Weights, Fused> {
       const uint64 right = value_tile::descriptor(stages.values.data());
       bool add = !base::promotes;
       begin_multiplies();
-      base::template for_each_pair<base::pieces>([&](int i, int j) {
+      base::template for_each_pair<base::pieces, Config::value_pieces>([&](int i, int j) {
         GX_UNROLL
         for (int step = 0; step < keys / 16; ++step, add = true)
           Config::multiply_values((base::promotes ? fresh : whole).items, &packed[i][4 * step],

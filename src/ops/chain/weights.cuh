@@ -11,7 +11,7 @@
 //   rows, keys, columns            of a tile; multiples of 16. No columns without a second product.
 //   steps                          of 16 along the scores' depth; 0 if there is no first product
 //   score_type, weight_type        that the two products multiply
-//   score_pieces, weight_pieces
+//   score_pieces, weight_pieces, value_pieces
 //   has_exponent, has_factor, is_normalised, has_summand, is_sliced
 //   has_fours                      whether the packs of `Weights` are four wide, and not two
 //   masks                          has facts(arguments, position, rows, keys), if `has_masks`
@@ -50,12 +50,14 @@ struct chained_tiles {
   }
 
   // Calls function(i, j) for the pairs of pieces that matter, the smallest first.
-  template <int Pieces, class Function>
+  template <int Left, int Right = Left, class Function>
   static GX_INLINE void for_each_pair(Function function) {
     GX_UNROLL
-    for (int order = Pieces - 1; order >= 0; --order) {
+    for (int order = Left - 1; order >= 0; --order) {
       GX_UNROLL
-      for (int i = 0; i <= order; ++i) function(i, order - i);
+      for (int i = 0; i <= order; ++i) {
+        if (order - i < Right) function(i, order - i);
+      }
     }
   }
 

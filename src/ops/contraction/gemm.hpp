@@ -115,6 +115,9 @@ struct gemm_problem {
   bool all_members(const std::function<bool(const fusion::step&)>& holds) const;
   // Whether every member's results have an even number of packs in a row.
   int store_width(int wanted) const;
+  // Whether the stores of a loop on tensor cores would fill only parts of sectors. See
+  // line_stores.cuh.
+  bool trades_sums() const;
 };
 
 // Every algorithm that can run the problem.

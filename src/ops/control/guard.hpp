@@ -11,9 +11,8 @@ struct guard {
 };
 
 // No library's call can be guarded.
-inline cost::machine under_a_guard(cost::machine target) {
-  target.cublaslt = cost::library_use::never;
-  return target;
+inline cost::machine under_a_guard(const cost::machine& target) {
+  return target.without_cublaslt();
 }
 
 command guarded(command inner, const guard& condition);

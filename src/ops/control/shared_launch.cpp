@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "fusion/plan/sequence.hpp"
+#include "fusion/combined/sequence.hpp"
 #include "ops/codegen/functor.hpp"
 
 namespace gx::detail::ops {
@@ -58,6 +58,7 @@ class launch_group {
     };
     return can_share(members[0].own) && can_share(next.own) &&
            next.own.shape.threads == members[0].own.shape.threads &&
+           source_bytes_ + next.own.kernel.definitions.size() <= max_source_bytes &&
            bytes_ + bytes_of(next) <= argument_block::max_bytes &&
            (!(has_barriers_ || next.waits) ||
             std::max(widest_, next.own.shape.blocks) <= std::uint32_t(target_.max_cluster_size()));
@@ -68,6 +69,7 @@ class launch_group {
     has_barriers_ |= next.waits;
     widest_ = std::max(widest_, next.own.shape.blocks);
     bytes_ += bytes_of(next);
+    source_bytes_ += next.own.kernel.definitions.size();
     members.push_back(std::move(next));
   }
 
@@ -109,6 +111,8 @@ class launch_group {
 
  private:
   static constexpr std::size_t end_of_a_tuple = 8;
+  // Separate kernels compile side by side, and in less time together than one long one.
+  static constexpr std::size_t max_source_bytes = 64 << 10;
 
   static std::size_t bytes_of(const launch_member& member) {
     return 16 + member.own.arguments.bytes();
@@ -129,6 +133,7 @@ class launch_group {
   bool has_barriers_ = false;
   std::uint32_t widest_ = 0;
   std::size_t bytes_ = end_of_a_tuple;
+  std::size_t source_bytes_ = 0;
 };
 
 }  // namespace

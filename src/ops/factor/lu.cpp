@@ -4,6 +4,7 @@
 #include "fusion/plan/axes.hpp"
 #include "ops/codegen/functor.hpp"
 #include "ops/factor/panels.hpp"
+#include "ops/solve/substitution.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -35,10 +36,11 @@ class lu_emitter {
   fusion::access moves_of(index_t first) const { return {moves_, dtype::int32, 2 * first}; }
 
   command panel(index_t first) const {
-    constexpr int threads = 512, max_blocks = 8, shared_bytes = 26 << 10;
+    constexpr int threads = 512, shared_bytes = 26 << 10;
     constexpr int held_bytes = (128 << 10) / threads;  // half of a thread's registers
     const index_t rows = order_ - first;
-    const auto blocks = int(std::min<index_t>(divide_up(rows, threads), max_blocks));
+    const auto blocks =
+        int(std::min<index_t>(divide_up(rows, threads), out_.target.max_cluster_size()));
     const int own_rows = power_of_two(divide_up(rows, blocks * threads), held_bytes);
     const int strip = std::min(held_bytes / own_rows / size_of(matrix_.type), 16);
     command result{.shape = {std::uint32_t(blocks), threads, shared_bytes, blocks},
@@ -79,10 +81,9 @@ class lu_emitter {
     const int columns = end - begin + left > panel_width ? 4 : 1;
     const index_t blocks =
         divide_up(end - begin, warps * columns) + divide_up(left, warps * columns);
-    const auto triangle = int(panel_width * (panel_width + 3) / 2);
-    command result{
-        .shape = {checked_block_count(blocks), 32 * warps, triangle * size_of(matrix_.type)},
-        .summary = "interchanges rows, and solves for those of U"};
+    command result{.shape = {checked_block_count(blocks), 32 * warps,
+                             triangle_elements(panel_width) * size_of(matrix_.type)},
+                   .summary = "interchanges rows, and solves for those of U"};
     result.arguments.add_operand(matrix_.from(first, first), 2);
     result.arguments.add_operand(matrix_.from(first, begin), 2, use::write);
     for (const index_t each : {width_of(first), end - begin, panel_width})
@@ -90,15 +91,12 @@ class lu_emitter {
     result.arguments.add_operand(moves_of(first), 0);
     result.arguments.add_operand(matrix_.from(first, 0), 0, use::write);
     result.arguments.add(left);
-    generate_kernel(result, {"lu_rows",
-                             {"ops/factor/lu_rows.cuh"},
-                             fmt::format(R"(  using element = {};
-  static constexpr int order = {}, team = 32, columns = {}, threads = {}, unrolled = 8;
-  static constexpr bool depth_is_inner = false, is_conjugated = false, has_unit_diagonal = true;
-)",
-                                         device_type_name(matrix_.type), panel_width, columns,
-                                         result.shape.threads),
-                             "lu_rows_kernel<config>"});
+    generate_kernel(result,
+                    {"lu_rows",
+                     {"ops/factor/lu_rows.cuh"},
+                     triangle_config({matrix_, {.diagonal = unit_diagonal}},
+                                     {panel_width, 32, columns, warps}, result.shape.threads),
+                     "lu_rows_kernel<config>"});
     return result;
   }
 

@@ -45,6 +45,15 @@ bool is_bound_by_instructions(const fusion::step& work, int width) {
          2 * width * program_cost(work) <= max_instructions;
 }
 
+// The widest operand sets the width of a pack, even if it is a small one that stays in the cache.
+bool asks_for_little(const fusion::step& work, int width) {
+  double bytes = 0;
+  for (const fusion::access& load : work.loads)
+    bytes += load.touches_memory() ? bytes_of(load, work.extents) : 0;
+  const double for_a_thread = width * bytes / double(work.extents.size());
+  return for_a_thread >= 2 && for_a_thread < 12 && !work.is_indexed() && work.columns() >= 1 << 8;
+}
+
 bool gathers_within_rows(const fusion::step& work) {
   return std::any_of(work.loads.begin(), work.loads.end(), [&](const fusion::access& load) {
     return load.is_address && load.strides[work.column_axis()] == 0 &&
@@ -87,7 +96,8 @@ command spread_command(const fusion::buffer_table& memory, fusion::step work) {
   return result;
 }
 
-command plain_command(const fusion::buffer_table& memory, const fusion::step& work) {
+command plain_command(const emitter& out, const fusion::step& work) {
+  const fusion::buffer_table& memory = out.memory;
   constexpr index_t min_elements_to_specialise = 1 << 18;
   const bool is_large = work.extents.size() >= min_elements_to_specialise && !work.mask;
   int width = widest_pack(work);
@@ -108,7 +118,7 @@ command plain_command(const fusion::buffer_table& memory, const fusion::step& wo
     // many bytes in flight.
     runs = std::min(width, 8);
     widths = {};
-  } else if (is_bound_by_instructions(work, width)) {
+  } else if (is_bound_by_instructions(work, width) || (is_large && asks_for_little(work, width))) {
     runs = 2;
   }
   const int room = std::clamp(most_elements_per_thread(work) / (runs * widths.columns), 1, 4);
@@ -120,6 +130,8 @@ command plain_command(const fusion::buffer_table& memory, const fusion::step& wo
     (work.rows() >= 16 && !widths.skewed_by && !keeps_to_its_row ? rows : runs) *=
         keeps_to_its_row ? std::min(room, 2) : room;
   }
+  if (out.prefers_one_block && work.extents.size() > index_t{256} * rows * runs * widths.columns)
+    (work.rows() > 1 ? rows : runs) *= room;
   return linear_command(memory, work, rows, runs, widths);
 }
 
@@ -168,7 +180,7 @@ command linear_command(const fusion::buffer_table& memory, const fusion::step& w
 candidates offer(const fusion::map_term& /*kind*/, const request& wanted) {
   const fusion::step& work = wanted.work();
   const candidate plain{time_for(linear_demand(wanted), wanted.target),
-                        [&work](emitter& out) { out.add(plain_command(out.memory, work)); }};
+                        [&work](emitter& out) { out.add(plain_command(out, work)); }};
   candidates found;
   for (const auto& each : {short_rows(wanted), shifted_windows(wanted), std::optional(plain),
                            transposing_map(wanted), dealt_map(wanted)}) {

@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view header = "ops/reduce/reduction.cuh";
 constexpr int cache_line_bytes = 128;
 constexpr int narrow_packs = 8;  // side by side in a narrow block
-constexpr index_t min_narrow_results = 1024;
+constexpr index_t min_narrow_results = 1024, min_narrow_length = 256;
 constexpr int max_narrow_state_bytes = 16;
 
 // The bytes in one pack of the widest input that moves in packs, or 0 if none does.
@@ -78,6 +78,15 @@ int most_packs_per_thread(const fusion::step& work, int width, int limit) {
                                                 width == 1 ? for_single_elements : limit))));
 }
 
+// A thread works even on the loads that it leaves out. This is the number of loads, up to `most`,
+// with which a team's rounds cover a line most evenly. Only a large step repays a kernel for that.
+int even_unroll(const fusion::step& work, index_t length, int team, int most) {
+  constexpr index_t min_elements = 1 << 23;
+  const index_t each = divide_up<index_t>(length, team);
+  const auto even = int(divide_up(each, divide_up<index_t>(each, most)));
+  return work.extents.size() >= min_elements && 8 * even <= 7 * most ? even : most;
+}
+
 streaming_shape along_rows(const fusion::buffer_table& memory, const fusion::step& work,
                            const cost::machine& target) {
   constexpr index_t min_elements_to_specialise = 1 << 20;
@@ -110,6 +119,10 @@ streaming_shape along_rows(const fusion::buffer_table& memory, const fusion::ste
          chosen.team > 8 && chosen.patches * chosen.unroll * width < index_t{128} * chosen.team &&
          chosen.results * chosen.team >= 2 * enough_threads)
     chosen.team /= 2;
+  if (work.kept_count() == work.batches() * work.rows()) {
+    chosen.unroll = even_unroll(work, packs, chosen.team, chosen.unroll);
+    chosen.patches = divide_up(packs, chosen.unroll);
+  }
   // Several short rows keep as many loads in flight as a long one.
   if (chosen.patches <= chosen.team && !chosen.widths.skewed_by &&
       !work.is_reduced(work.row_axis()) && work.rows() >= 16 && width == 1) {
@@ -125,7 +138,9 @@ streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::s
   streaming_shape chosen{.widths = {1, width}, .results = work.kept_count() / width};
   // Blocks that are one line of the cache wide can fill the GPU without sharing their results. They
   // need twice the threads to keep enough loads in flight, which leaves registers for small states.
+  const index_t length = work.extents.size() / work.kept_count();
   chosen.is_narrow = width > 1 && chosen.results >= min_narrow_results &&
+                     length >= min_narrow_length &&
                      pack_bytes(memory, work, width) * narrow_packs == cache_line_bytes &&
                      state_bytes(work) <= max_narrow_state_bytes;
   chosen.threads = chosen.is_narrow ? 2 * block_threads : block_threads;
@@ -141,9 +156,12 @@ streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::s
   const bool is_roomy = roomy_team(chosen.results, most_members, target) == most_members;
   const int most = most_packs_per_thread(work, width, chosen.is_narrow ? 8 : 4);
   chosen.unroll = is_roomy ? most : power_of_two(work.rows(), most);
-  chosen.patches =
-      work.extents.size() / work.kept_count() / work.rows() * divide_up(work.rows(), chosen.unroll);
-  chosen.team = is_roomy ? most_members : power_of_two(divide_up(chosen.patches, 4), most_members);
+  const auto patches = [&] { return length / work.rows() * divide_up(work.rows(), chosen.unroll); };
+  chosen.team = is_roomy ? most_members : power_of_two(divide_up(patches(), 4), most_members);
+  // Results that fill the GPU twice over gain nothing from a team.
+  if (chosen.results >= index_t{4096} * target.multiprocessors && !has_short_rows) chosen.team = 1;
+  if (length == work.rows()) chosen.unroll = even_unroll(work, length, chosen.team, chosen.unroll);
+  chosen.patches = patches();
   return chosen;
 }
 

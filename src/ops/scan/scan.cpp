@@ -132,6 +132,14 @@ candidate scan_candidate(const request& wanted, const scan_shape& chosen) {
   return {time, [chosen](emitter& out) { emit_scan(out, chosen); }};
 }
 
+// Going down, the teams that follow a row's last one take the next batch, which may continue it.
+index_t neighbouring_packs(const scan_shape& chosen) {
+  const fusion::step& work = chosen.work;
+  const int batch = work.row_axis() - 1;
+  const bool continues = batch >= 0 && work.stores[0].to.strides[batch] == work.columns();
+  return chosen.widths.packs_in(work) * (continues ? work.extents[batch] : 1);
+}
+
 // Teams need no barrier, and there are enough of them to fill the GPU a few times.
 std::optional<scan_shape> in_segments(scan_shape chosen, int team, const cost::machine& target) {
   constexpr index_t min_elements = 1 << 22, min_tiles = 4;
@@ -155,8 +163,8 @@ candidates offer(const ir::scan& /*kind*/, const request& wanted) {
   scan_shape chosen = shape_of(wanted.memory, wanted.work());
   const int pack_bytes = chosen.widths.columns * size_of(chosen.work.stores[0].to.type);
   if (chosen.goes_down)
-    chosen.spacing = power_of_two(chosen.widths.packs_in(chosen.work),
-                                  std::min(cache_line_bytes / pack_bytes, 32));
+    chosen.spacing =
+        power_of_two(neighbouring_packs(chosen), std::min(cache_line_bytes / pack_bytes, 32));
   // First the team that needs no barrier, and then a whole block. Four read whole sectors of what
   // crosses.
   const int least = !chosen.goes_down && crossing_axis(chosen.work)   ? 4

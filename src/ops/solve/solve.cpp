@@ -4,11 +4,10 @@
 #include "fusion/parts/solve_steps.hpp"
 #include "ops/codegen/functor.hpp"
 #include "ops/families.hpp"
+#include "ops/solve/substitution.hpp"
 
 namespace gx::detail::ops {
 namespace {
-
-int triangle_elements(int order) { return order * (order + 1) / 2 + order; }
 
 argument_block solve_arguments(const fusion::step& work) {
   const fusion::step turned = fusion::as_lower_solve(work);
@@ -20,25 +19,12 @@ argument_block solve_arguments(const fusion::step& work) {
   return arguments;
 }
 
-// How a block shares out the unknowns. See solve/substitution.cuh.
-struct solver_shape {
-  int order, team, columns, teams;
-};
-
 void generate_solver(command& result, const fusion::step& work, const solver_shape& chosen,
                      std::string_view kernel) {
   const fusion::solve_term& term = *work.solve();
-  const std::string config = fmt::format(
-      R"(  using element = {};
-  static constexpr int order = {}, team = {}, columns = {}, teams = {};
-  static constexpr int threads = {}, unrolled = {};
-  static constexpr bool depth_is_inner = {}, is_conjugated = {}, has_unit_diagonal = {};
-)",
-      device_type_name(term.matrix.type), chosen.order, chosen.team, chosen.columns, chosen.teams,
-      result.shape.threads, chosen.team == 32 ? 8 : 2, term.matrix.has_contiguous_rows(),
-      term.is_conjugated, term.form.diagonal == unit_diagonal);
   generate_kernel(result, {kernel, headers_for(term.matrix.type, "ops/solve/triangular_solve.cuh"),
-                           config, fmt::format("{}_kernel<config>", kernel)});
+                           triangle_config(term, chosen, result.shape.threads),
+                           fmt::format("{}_kernel<config>", kernel)});
 }
 
 // The most rows that one block solves. Larger blocks need fewer launches, but leave less of the

@@ -46,6 +46,7 @@ class executable {
   bool keeps_tables = false;               // among its temporaries, from one run to the next
   std::int64_t estimated_nanoseconds = 0;  // on a GPU
   std::vector<step_outline> outline;
+  std::optional<fusion::plan> source;  // for explain, if no one DAG stands behind it
 };
 
 struct backend_options {

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "core/side_by_side.hpp"
+#include "core/process/side_by_side.hpp"
 #include "jit/libraries/library_plan.hpp"
 #include "jit/libraries/profiler.hpp"
 #include "ops/control/loop_control.hpp"
@@ -161,9 +161,7 @@ class gpu_backend final : public backend {
   ops::gpu_plan lower(const fusion::plan& source, const ops::algorithm_choice& choice) override {
     ops::gpu_plan lowered = ops::lower(source, target_, choice);
     if (add_library_workspaces(lowered)) return lowered;
-    cost::machine on_its_own = target_;
-    on_its_own.cublaslt = cost::library_use::never;
-    lowered = ops::lower(source, on_its_own, choice);
+    lowered = ops::lower(source, target_.without_cublaslt(), choice);
     add_library_workspaces(lowered);
     return lowered;
   }

@@ -13,7 +13,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/counters.hpp"
+#include "core/process/counters.hpp"
 #include "host/step_runner.hpp"
 
 namespace gx::detail {

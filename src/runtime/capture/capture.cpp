@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/counters.hpp"
+#include "core/process/counters.hpp"
 #include "runtime/capture/statement_queue.hpp"
 #include "runtime/execution/profile.hpp"
 
@@ -51,10 +51,6 @@ void captured_work::add_together(backend& device, std::span<const saved_statemen
     as_a_round_ = repeated_round::of_all(statements, lives);
 }
 
-void captured_work::describe(const executable& program, const fusion::plan& planned) {
-  sources_.try_emplace(&program, planned);
-}
-
 void captured_work::describe(const executable& program, const ir::dag& dag,
                              const plan_arguments& arguments) {
   sources_.try_emplace(&program, dag);
@@ -80,9 +76,8 @@ std::shared_ptr<storage> captured_work::arena_for(const placement& where, std::s
   return arena_;
 }
 
-std::vector<std::pair<const executable*, const captured_work::source*>> captured_work::sources()
-    const {
-  std::vector<std::pair<const executable*, const source*>> all;
+std::vector<std::pair<const executable*, const ir::dag*>> captured_work::sources() const {
+  std::vector<std::pair<const executable*, const ir::dag*>> all;
   for (const assignment& item : assignments_) {
     const auto found = sources_.find(item.program.get());
     all.emplace_back(item.program.get(), found == sources_.end() ? nullptr : &found->second);
@@ -121,7 +116,7 @@ void captured_work::rewind_generators() {
   }
 }
 
-void captured_work::record(void* body, void (*call)(void*)) {
+void captured_work::record(void* body, void (*call)(void*), bool makes_graph) {
   refuse("a capture within a capture", "call the inner step here instead");
   {
     const without_queue after_earlier_work;
@@ -137,13 +132,14 @@ void captured_work::record(void* body, void (*call)(void*)) {
   }
   if (assignments_.empty()) return;
   for (const auto& [memory, writes] : writes_to_) holds_.add(memory);
-  graph_ = only_launches() ? device_->make_graph(launches()) : launches();
+  graph_ = makes_graph && only_launches() ? device_->make_graph(launches()) : launches();
 }
 
-void captured_work::record(const std::function<void()>& body) {
+void captured_work::record(const std::function<void()>& body, bool makes_graph) {
   const capture_pause own_capture;
-  record(const_cast<std::function<void()>*>(&body),
-         [](void* erased) { (*static_cast<std::function<void()>*>(erased))(); });
+  record(
+      const_cast<std::function<void()>*>(&body),
+      [](void* erased) { (*static_cast<std::function<void()>*>(erased))(); }, makes_graph);
 }
 
 stream_work captured_work::launches() const {
@@ -200,7 +196,7 @@ std::unique_ptr<captured_work> captured_work::repeated(index_t count) const {
   work->arena_ = arena_;
   work->arena_bytes_ = arena_bytes_;
   try {
-    work->record(body);
+    work->record(body, true);
   } catch (const out_of_memory&) {
     return nullptr;
   }
@@ -243,14 +239,15 @@ std::shared_ptr<captured_work> captured_work::loop_until(const window& done) {
   const std::lock_guard lock(loop_mutex_);
   if (loop_flag_.data() == done.data()) return loop_;
   auto loop = std::make_shared<captured_work>();
-  loop->record([&] {
+  const auto round = [&] {
     replay();
     for (const generator& each : loop->generators_) {
       window counter = each.on_device;
       counter.where = {.offset = 1};
       write(counter, terms::term(counter) + index_t(each.stream->draws - each.start.draws));
     }
-  });
+  };
+  loop->record(round, false);
   loop->rounds_left_ = allocate_beside(done, dtype::int64, {});
   loop->use(done.owner, false);
   loop->use(loop->rounds_left_.owner, true);
@@ -305,7 +302,7 @@ void note_rebinding(const window& elements) noexcept {
 
 captured_step capture(void* body, void (*call)(void*)) {
   auto work = std::make_shared<captured_work>();
-  work->record(body, call);
+  work->record(body, call, true);
   return captured_step(std::move(work));
 }
 

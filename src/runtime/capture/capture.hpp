@@ -19,8 +19,6 @@ namespace gx::detail {
 // Assignments that are planned, compiled and have their memory, but have not run.
 class captured_work {
  public:
-  using source = choice<ir::dag, fusion::plan>;
-
   // That of this thread, if it is inside gx::capture.
   static captured_work* in_progress();
   // Throws inside gx::capture. `what` and `remedy` complete the message.
@@ -33,13 +31,11 @@ class captured_work {
                     const storage_lives& lives);
   // Of the assignment that was added last. A chosen algorithm or a grouped product has no source.
   void describe(const executable& program, const ir::dag& dag, const plan_arguments& arguments);
-  void describe(const executable& program, const fusion::plan& planned);
-  bool has_described(const executable& program) const { return sources_.contains(&program); }
   // What that assignment stands for, so that step(n) can plan it again.
   void keep_statements(std::span<const saved_statement> statements);
   // The assignments run one after the other, so their temporaries share memory.
   std::shared_ptr<storage> arena_for(const placement& where, std::size_t bytes);
-  std::vector<std::pair<const executable*, const source*>> sources() const;
+  std::vector<std::pair<const executable*, const ir::dag*>> sources() const;
   const backend* device() const { return device_; }
   void use(const std::shared_ptr<storage>& memory, bool writes);
   void keep(const fault_cell_pointer& cell) { fault_cells_.insert(cell); }
@@ -56,7 +52,7 @@ class captured_work {
   // The seed and the number of a generator's next draw: inside a capture, those of each replay.
   static std::pair<terms::term, terms::term> next_draw(const random_stream& stream);
 
-  void record(void* body, void (*call)(void*));
+  void record(void* body, void (*call)(void*), bool makes_graph);
   void replay();
   void replay(index_t count);
   index_t replay_until(const window& done, index_t limit);
@@ -78,7 +74,7 @@ class captured_work {
   void rewind_generators();
   // Returns how many replays are left to do.
   index_t sweep(index_t count) const;
-  void record(const std::function<void()>& body);
+  void record(const std::function<void()>& body, bool makes_graph);
   stream_work launches() const;
   bool only_launches() const;
   // These two are null if that is not possible.
@@ -88,7 +84,7 @@ class captured_work {
   backend* device_ = nullptr;
   std::vector<generator> generators_;
   std::vector<assignment> assignments_;
-  std::map<const executable*, source> sources_;
+  std::map<const executable*, ir::dag> sources_;
   std::map<std::shared_ptr<storage>, bool> writes_to_;
   std::int64_t estimated_nanoseconds_ = 0;
   hold_list holds_;

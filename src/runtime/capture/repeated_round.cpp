@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "runtime/capture/memo.hpp"
 #include "runtime/execution/programs.hpp"
 

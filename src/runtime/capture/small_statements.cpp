@@ -1,6 +1,6 @@
 #include "runtime/capture/small_statements.hpp"
 
-#include "fusion/plan/sequence.hpp"
+#include "fusion/combined/sequence.hpp"
 #include "runtime/capture/capture.hpp"
 #include "runtime/execution/programs.hpp"
 #include "runtime/memory/overlap.hpp"

@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/environment.hpp"
-#include "core/side_by_side.hpp"
-#include "fusion/plan/sequence.hpp"
+#include "core/process/environment.hpp"
+#include "core/process/side_by_side.hpp"
+#include "fusion/combined/sequence.hpp"
 #include "fusion/rules/product_fusion.hpp"
 #include "runtime/capture/memo.hpp"
 #include "runtime/capture/repeated_round.hpp"

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "core/counters.hpp"
+#include "core/process/counters.hpp"
 #include "distribution/plan.hpp"
 #include "runtime/memory/storage.hpp"
 #include "runtime/recording/term.hpp"

@@ -5,7 +5,7 @@
 
 #include <numeric>
 
-#include "core/atomic_file.hpp"
+#include "core/process/atomic_file.hpp"
 #include "runtime/capture/capture.hpp"
 #include "runtime/capture/statement_queue.hpp"
 #include "runtime/distributed/split_storage.hpp"

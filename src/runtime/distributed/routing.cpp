@@ -2,7 +2,7 @@
 // ranks tell each other how many there are, so each slice travels once.
 #include <numeric>
 
-#include "core/counters.hpp"
+#include "core/process/counters.hpp"
 #include "runtime/distributed/exchange.hpp"
 #include "runtime/distributed/shared_statement.hpp"
 #include "runtime/recording/term.hpp"

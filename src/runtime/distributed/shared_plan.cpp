@@ -4,7 +4,7 @@
 #include <boost/container_hash/hash.hpp>
 #include <map>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "distribution/homes.hpp"
 #include "runtime/distributed/sparse_share.hpp"
 

@@ -9,7 +9,7 @@
 #include <boost/container_hash/hash.hpp>
 #include <map>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "runtime/capture/capture.hpp"
 
 namespace gx::detail {

@@ -12,8 +12,8 @@
 #include <filesystem>
 #include <map>
 
-#include "core/environment.hpp"
-#include "host/steps/system_blas.hpp"
+#include "core/process/environment.hpp"
+#include "host/algebra/system_blas.hpp"
 #include "runtime/distributed/rank_group.hpp"
 
 namespace gx::detail {

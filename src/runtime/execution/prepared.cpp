@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/side_by_side.hpp"
+#include "core/process/side_by_side.hpp"
 #include "runtime/capture/capture.hpp"
 #include "runtime/capture/statement_queue.hpp"
 #include "runtime/distributed/shared_statement.hpp"

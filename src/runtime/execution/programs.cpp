@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 #include "host/step_runner.hpp"
 #include "jit/disk_cache.hpp"
 #include "runtime/capture/capture.hpp"
@@ -36,10 +36,13 @@ std::string tuning_key(const backend& device, const plan_cache::key& key) {
 
 std::shared_ptr<const executable> prepare_and_keep(backend& device, fusion::plan planned,
                                                    const plan_cache::key& key,
-                                                   const ops::algorithm_choice& choice) {
+                                                   const ops::algorithm_choice& choice,
+                                                   bool keeps_plan = false) {
   if (is_logged(log_topic::plan))
     log_line(make_report(planned, device.name(), device.machine(), choice).text());
-  std::shared_ptr<const executable> prepared = device.prepare(std::move(planned), choice);
+  std::optional<fusion::plan> source = keeps_plan ? std::optional(planned) : std::nullopt;
+  const std::shared_ptr<executable> prepared = device.prepare(std::move(planned), choice);
+  prepared->source = std::move(source);
   device.plans().insert(key, prepared);
   return prepared;
 }
@@ -130,16 +133,13 @@ void run_dag(backend& device, const ir::dag& source, const plan_cache::key& key,
 
 bool run_planned(backend& device, const plan_cache::key& key, const plan_arguments& arguments,
                  const std::function<std::optional<fusion::plan>()>& make) {
-  captured_work* const capture = captured_work::in_progress();
   std::shared_ptr<const executable> program = device.plans().find(key);
-  std::optional<fusion::plan> planned;
-  if (!program || (capture != nullptr && !capture->has_described(*program))) {
-    planned = make();
+  if (!program) {
+    std::optional<fusion::plan> planned = make();
     if (!planned) return false;
-    if (!program) program = prepare_and_keep(device, *planned, key, {});
+    program = prepare_and_keep(device, std::move(*planned), key, {}, true);
   }
   execute(device, program, arguments);
-  if (planned && capture != nullptr) capture->describe(*program, *planned);
   return true;
 }
 

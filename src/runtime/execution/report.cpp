@@ -129,9 +129,10 @@ plan_report explain(const captured_step& step, const target* architecture) {
   for (const auto& [program, source] : work->sources()) {
     if (const auto* const shared = dynamic_cast<const shared_statement*>(program)) {
       add_reports(reports, *shared, work->device(), architecture);
-    } else if (source != nullptr) {
-      reports.push_back(std::make_shared<report_state>(source->visit(
-          [&](const auto& each) { return report_for(each, work->device(), architecture); })));
+    } else if (source != nullptr || program->source) {
+      reports.push_back(std::make_shared<report_state>(
+          source != nullptr ? report_for(*source, work->device(), architecture)
+                            : report_for(*program->source, work->device(), architecture)));
     } else {
       throw argument_error(fmt::format(
           "explain: statement {} is a prepared plan or a grouped product, which it cannot "

@@ -6,8 +6,8 @@
 #include <map>
 #include <utility>
 
-#include "core/counters.hpp"
-#include "core/environment.hpp"
+#include "core/process/counters.hpp"
+#include "core/process/environment.hpp"
 #include "runtime/capture/capture.hpp"
 #include "runtime/capture/statement_queue.hpp"
 

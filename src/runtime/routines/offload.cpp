@@ -5,8 +5,8 @@
 
 #include <utility>
 
-#include "core/fork_guard.hpp"
-#include "host/steps/system_blas.hpp"
+#include "core/process/fork_guard.hpp"
+#include "host/algebra/system_blas.hpp"
 
 namespace gx::detail {
 namespace {

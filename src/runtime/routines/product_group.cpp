@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "fusion/plan/product_group.hpp"
+#include "fusion/combined/product_group.hpp"
 #include "runtime/execution/execution.hpp"
 #include "runtime/memory/overlap.hpp"
 #include "runtime/recording/term.hpp"

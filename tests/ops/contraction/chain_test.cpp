@@ -140,6 +140,25 @@ TEST(Chains, WithBiasesCapsAndFiniteMasks) {
   });
 }
 
+template <class T>
+void check_float_weights(const sizes& n, std::string_view pieces) {
+  const tensor<T, 3> q = drawn<T>(1, n.heads, n.queries, n.depth) / std::sqrt(n.depth),
+                     k = drawn<T>(2, n.heads, n.keys, n.depth),
+                     v = drawn<T>(3, n.heads, n.keys, n.columns);
+  const tensor<float, 3> mask = drawn<float>(4, 1, 1, n.keys);
+  const batch<float> formula = softmax(q * k.t() + mask, axis(-1)) * v;
+  EXPECT_NE(explain(formula, target("sm_90")).source().find(pieces), std::string::npos);
+  const tensor<double, 3> weights =
+      softmax(eval(cast<double>(q) * cast<double>(k).t()) + mask, axis(-1));
+  EXPECT_TRUE(within(values(formula), values(weights * cast<double>(v)),
+                     values(4e-6 * (weights * abs(cast<double>(v))))));
+}
+
+TEST(Chains, OfFloatWeightsSplitNarrowValuesNoFurtherThanNeeded) {
+  check_float_weights<bfloat16>({2, 70, 131, 24, 16}, "weight_pieces = 3, value_pieces = 1");
+  check_float_weights<float16>({1, 130, 70, 16, 10}, "weight_pieces = 3, value_pieces = 2");
+}
+
 TEST(Chains, WithASoftmaxByHand) {
   const sizes n{2, 100, 150, 32, 24};
   const tensor<float, 3> kept = drawn<float>(4, 1, n.queries, n.keys) > -1;

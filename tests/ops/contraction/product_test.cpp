@@ -77,6 +77,19 @@ TEST(Product, OfThinOperandsAccumulatesInPlace) {
   check_accumulation<std::int8_t, std::int32_t>(29, 16, 400);
 }
 
+// The lanes trade their sums before they store them.
+TEST(Product, WithRowsThatStartAnywhereInASector) {
+  check_accumulation<bfloat16, bfloat16>(301, 443, 16);
+  check_accumulation<bfloat16, bfloat16>(301, 442, 16);
+  check_accumulation<double, double>(299, 445, 5);
+}
+
+TEST(Product, OfManyRowsThatStartAnywhereInASector) {
+  check_accumulation<float16, float>(1101, 923, 40);
+  check_accumulation<float, float>(1101, 922, 40);
+  check_accumulation<std::int8_t, std::int8_t>(1101, 923, 40);
+}
+
 // Only at this size does a persistent kernel store one tile while it multiplies the next.
 TEST(Product, OfManyTilesAccumulatesInPlace) {
   if (!has_real_gpu()) GTEST_SKIP() << "needs a GPU";

@@ -1,11 +1,13 @@
 // The product kernel in which every thread both fetches and multiplies. The pipeline owns the
 // loads, the barriers and the epilogue, and a main loop supplies the arithmetic.
 //
-// Config: tile_rows, tile_columns, tile_depth, stages, min_blocks, and the formats left and right.
-// Loop:   threads, steps (for each tile), left_tile, right_tile, load_fragments(), multiply(), and
+// Config: tile_rows, tile_columns, tile_depth, stages, min_blocks, trades_sums (see
+// line_stores.cuh), and the formats left and right. Loop:   threads, steps (for each tile),
+// left_tile, right_tile, load_fragments(), multiply(), and
 //         for each of `patches` patches, patch_at() and sums_at().
 #pragma once
 
+#include "ops/contraction/line_stores.cuh"
 #include "ops/contraction/operand_loader.cuh"
 #include "ops/device/tile_schedule.cuh"
 
@@ -117,7 +119,18 @@ struct pipelined_gemm {
     constexpr int unrolled = Fused::is_light ? Loop::patches : 1;
     GX_UNROLL_BY(unrolled)
     for (int number = 0; number < Loop::patches; ++number) {
-      run_patch(all.fused, loop.patch_at(tile, number), loop.sums_at(number));
+      const auto where = loop.patch_at(tile, number);
+      if constexpr (Config::trades_sums) {
+        const auto results = with_indices<Fused::input_count>([&](auto... input) {
+          return evaluate<4 * Loop::runs>(all.fused, load<input.value>(all.fused, where)...,
+                                          loop.sums_at(number));
+        });
+        for_each_index<Fused::output_count>([&](auto output) {
+          store_sums<output.value, true>(all.fused, where, get<output.value>(results));
+        });
+      } else {
+        run_patch(all.fused, where, loop.sums_at(number));
+      }
     }
   }
 };

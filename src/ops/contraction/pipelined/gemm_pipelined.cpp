@@ -247,9 +247,11 @@ command pipelined_command(const gemm_job& job) {
       R"(  using accumulator = {};
   static constexpr int tile_rows = {}, tile_columns = {}, tile_depth = {};
   static constexpr int warps_down = {}, warps_across = {}, stages = {}, min_blocks = {};
+  static constexpr bool trades_sums = {};
 )",
       device_type_name(ir::accumulator_type(job.product().type())), tile.rows, tile.columns,
-      tile.depth, tile.warps_down, tile.warps_across, tile.stages, pairs_up ? 2 : tile.blocks);
+      tile.depth, tile.warps_down, tile.warps_across, tile.stages, pairs_up ? 2 : tile.blocks,
+      job.algorithm.loop != main_loop::simt && job.trades_sums());
   const std::string loop = chosen.instantiation;
   chosen.instantiation = fmt::format("pipelined_gemm<config, {}, fused>", loop);
   if (work.reducing()) {

@@ -7,6 +7,7 @@
 // Anything else is loaded and stored directly.
 #pragma once
 
+#include "ops/contraction/line_stores.cuh"
 #include "ops/contraction/pipelined/epilogue_reduction.cuh"
 #include "ops/contraction/sm90/ring.cuh"
 #include "ops/contraction/sm90/tile_walk.cuh"
@@ -249,11 +250,12 @@ class epilogue {
   static GX_INLINE void store_directly(const fused_arguments<Fused>& arguments,
                                        const slab_patch& where, const array<T, 32>& values,
                                        int slab) {
-    if (!is_half(slab)) return store<Output>(arguments, where, values);
+    if (!is_half(slab)) return store_sums<Output, Config::trades_sums>(arguments, where, values);
     array<T, 16> half;
     GX_UNROLL
     for (int i = 0; i < 16; ++i) half[i] = values[i / 8 * 16 + i % 8];
-    store<Output>(arguments, patch<Fused, 2, 4, 2>{where.first, 8, 8}, half);
+    store_sums<Output, Config::trades_sums>(arguments, patch<Fused, 2, 4, 2>{where.first, 8, 8},
+                                            half);
   }
 
   // TMA stores whole pieces, so half a slab of 2-byte elements goes with the half before it.

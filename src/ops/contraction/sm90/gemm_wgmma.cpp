@@ -283,7 +283,7 @@ command wgmma_command(const gemm_job& job) {
   static constexpr int input_boxes = {};
   using first_boxes = {};
   using box_columns = {};
-  static constexpr bool stages_output = {}, streams = {};
+  static constexpr bool stages_output = {}, streams = {}, trades_sums = {};
   static constexpr int held_slabs = {};
 
 {})",
@@ -293,7 +293,8 @@ command wgmma_command(const gemm_job& job) {
       lines_in_a_box(job, side::right), pieces, instruction_columns,
       pieces > 1 ? 2 * split_scale_exponent : 0, promotes, summation.partial,
       routes.box_loads.size(), constants(routes.first_boxes), constants(routes.box_columns),
-      routes.stages_output, !routes.box_loads.empty(), routes.held_slabs,
+      routes.stages_output, !routes.box_loads.empty(), !routes.stages_output && job.trades_sums(),
+      routes.held_slabs,
       wgmma_function("multiply",
                      {left.elements.type, right.elements.type, instruction_columns,
                       summation.partial, !left.depth_is_inner(), !right.depth_is_inner()}));

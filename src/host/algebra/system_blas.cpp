@@ -1,8 +1,8 @@
-#include "host/steps/system_blas.hpp"
+#include "host/algebra/system_blas.hpp"
 
 #include <dlfcn.h>
 
-#include "core/fork_guard.hpp"
+#include "core/process/fork_guard.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" gx::detail::host::gemm_function sgemm_, dgemm_, cgemm_, zgemm_;

@@ -1,4 +1,4 @@
-#include "fusion/plan/product_group.hpp"
+#include "fusion/combined/product_group.hpp"
 
 #include <algorithm>
 

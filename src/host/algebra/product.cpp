@@ -1,13 +1,13 @@
 // What the BLAS can read and write where it lies goes to it whole. Anything else passes through
 // panels of bounded size, converted to the type of the sum.
-#include "host/steps/product.hpp"
+#include "host/algebra/product.hpp"
 
 #include <algorithm>
 #include <limits>
 
-#include "core/fork_guard.hpp"
+#include "core/process/fork_guard.hpp"
+#include "host/algebra/system_blas.hpp"
 #include "host/loops/loop_template.hpp"
-#include "host/steps/system_blas.hpp"
 
 namespace gx::detail::host {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/environment.hpp"
+#include "core/process/environment.hpp"
 
 #include <gx/core/error.hpp>
 

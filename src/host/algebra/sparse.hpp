@@ -1,7 +1,7 @@
 // Sparse products on the CPU.
 #pragma once
 
-#include "host/steps/product.hpp"
+#include "host/algebra/product.hpp"
 
 namespace gx::detail::host {
 

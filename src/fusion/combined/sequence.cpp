@@ -1,4 +1,4 @@
-#include "fusion/plan/sequence.hpp"
+#include "fusion/combined/sequence.hpp"
 
 namespace gx::detail::fusion {
 

@@ -1,4 +1,4 @@
-#include "host/steps/solve.hpp"
+#include "host/algebra/solve.hpp"
 
 #include <algorithm>
 

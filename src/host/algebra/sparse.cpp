@@ -1,4 +1,4 @@
-#include "host/steps/sparse.hpp"
+#include "host/algebra/sparse.hpp"
 
 #include <algorithm>
 #include <complex>

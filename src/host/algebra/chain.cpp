@@ -1,4 +1,4 @@
-#include "host/steps/chain.hpp"
+#include "host/algebra/chain.hpp"
 
 #include <gx/core/scalar_functions.hpp>
 

@@ -1,4 +1,4 @@
-#include "host/steps/elimination.hpp"
+#include "host/algebra/elimination.hpp"
 
 #include <omp.h>
 
