@@ -19,6 +19,9 @@ struct fourier_shape {
   int rank = 0;
   std::array<index_t, max_fourier_rank> lengths{};
   index_t batches = 0;
+  // Whether the batches are the innermost axis of both arrays. Only on a GPU, and along one axis of
+  // complex numbers.
+  bool is_interleaved = false;
 
   bool is_real() const { return kind >= fourier_kind::from_real; }
   index_t last_length() const { return lengths[rank - 1]; }

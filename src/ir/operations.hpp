@@ -64,7 +64,8 @@ struct reshape {
 // source that broadcasts to them along its other axes.
 struct take {
   int axis;
-  GX_OPERATION(take, axis)
+  bool is_in_range = false;  // by construction, so that no index needs a check
+  GX_OPERATION(take, axis, is_in_range)
 };
 
 // Of a source, and a shift that is less than its extent and not negative.

@@ -184,7 +184,23 @@ class cuda_gpu final : public gpu {
     }
   }
 
+  // The pool's two calls take about as long as a launch, so the default stream keeps one block.
+  void* allocate_briefly(std::size_t bytes, stream& queue) override {
+    constexpr std::size_t kept_bytes = 1 << 20;
+    if (bytes > kept_bytes || !uses_pool_ || &queue != default_stream_.get() ||
+        is_lent_.exchange(true))
+      return allocate(bytes, queue);
+    try {
+      if (kept_block_ == nullptr) kept_block_ = allocate(kept_bytes, queue);
+    } catch (const error&) {
+      is_lent_ = false;
+      throw;
+    }
+    return kept_block_;
+  }
+
   void release_now(void* memory, stream& queue) noexcept override {
+    if (memory == kept_block_) return is_lent_.store(false);
     try {
       const current_context scope(context_);
       GX_DRIVER(cuMemFreeAsync, address_of(memory), handle_of(queue));
@@ -435,6 +451,8 @@ class cuda_gpu final : public gpu {
   CUmemoryPool pool_ = nullptr;
   CUstream release_stream_ = nullptr;
   std::shared_ptr<stream> default_stream_;
+  std::atomic<void*> kept_block_ = nullptr;
+  std::atomic<bool> is_lent_ = false;
   std::mutex second_stream_mutex_;
   std::shared_ptr<stream> second_stream_;
   staging staging_;

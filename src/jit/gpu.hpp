@@ -95,6 +95,8 @@ class gpu {
   virtual void* allocate(std::size_t bytes, stream& queue) = 0;
   // Takes effect once the streams that used the memory are done with it.
   virtual void release(void* memory, std::span<const std::shared_ptr<stream>> users) noexcept = 0;
+  // For the temporaries of one assignment, which go back by release_now.
+  virtual void* allocate_briefly(std::size_t bytes, stream& queue) = 0;
   // For memory that only this stream has used, while the stream is known to be there.
   virtual void release_now(void* memory, stream& queue) noexcept = 0;
   // Host memory that kernels reach at the same address. It is never released.

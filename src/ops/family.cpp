@@ -1,6 +1,7 @@
 #include "ops/family.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "fusion/parts/pieces.hpp"
 #include "fusion/plan/demand.hpp"
@@ -16,15 +17,19 @@ cost::estimate time_for_shared_sectors(const fusion::step& piece, const request&
   constexpr index_t sector_bytes = 32;
   const fusion::access& written = piece.stores[0].to;
   const index_t size = size_of(written.type);
-  const index_t step = std::abs(written.strides[piece.column_axis()]);
-  const index_t run = step == 1 ? piece.columns() : 1;
-  const index_t pitch = step == 1 ? written.strides[piece.row_axis()] : step;
+  // The piece writes runs of so many elements, which start so far apart.
+  index_t run = 1, pitch = 0;
+  per_axis strides = written.strides;
+  for (index_t* next = nullptr; (next = std::ranges::find(strides, run)) != strides.end();
+       *next = 0)
+    run *= piece.extents[int(next - strides.begin())];
+  for (const index_t stride : strides) pitch = std::gcd(pitch, stride);
   const bool has_whole_sectors = (run | pitch | written.offset) * size % sector_bytes == 0;
   if (piece.stores[0].is_reduced || has_whole_sectors ||
       2 * whole.work().extents.size() * size <= whole.target.cache_bytes)
     return {};
   const index_t rows =
-      piece.extents.size() / std::max(run, sector_bytes / size / std::max<index_t>(pitch, 1));
+      piece.extents.size() / std::max(run, sector_bytes / size / std::max(pitch, run));
   const double time = double(rows) * bytes_for_a_row / whole.target.rate.memory_bytes;
   return {time, cost::bound::memory, time};
 }
@@ -40,7 +45,7 @@ void add_pieces(candidates& found, const request& wanted) {
   found.push_back({time + for_sectors, [pieces](emitter& out) {
                      for (const fusion::step& piece : pieces) out.lower(piece, "a piece; ");
                    }});
-  if (for_sectors.nanoseconds == 0) return;
+  if (4 * for_sectors < time) return;  // Each piece could be aligned, and all together cannot.
   if (const std::optional<fusion::step> all = fusion::pieces_side_by_side(wanted.work()))
     found.push_back(
         {wanted.time_of(*all), [all](emitter& out) { out.lower(*all, "pieces side by side; "); }});

@@ -46,8 +46,8 @@ class emitter {
 
   fusion::buffer_table& memory;
   cost::machine target;  // as far as it is open to the next command
-  // The threads of one block wait for each other far sooner than the blocks of a cluster do.
-  bool prefers_one_block = false;
+  // If not 0, a command with no more blocks than this can share a launch with those around it.
+  int preferred_blocks = 0;
 };
 
 // It may refer to the request's steps.

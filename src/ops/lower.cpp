@@ -18,9 +18,14 @@ const fusion::step* largest_product(const fusion::plan& source) {
   return found != source.steps.end() && found->product() ? &*found : nullptr;
 }
 
-bool suits_one_block(const fusion::step& work) {
-  constexpr index_t max_elements = 2048;
-  return is_small(work) && work.extents.size() <= max_elements;
+// The threads of one block wait for each other far sooner than the blocks of a cluster do.
+int blocks_to_share(const fusion::plan& source, const cost::machine& target) {
+  constexpr index_t max_for_one_block = 2048;
+  if (source.steps.size() < 2 || !is_small(source)) return 0;
+  const auto fits = [](const fusion::step& work) {
+    return work.extents.size() <= max_for_one_block;
+  };
+  return std::ranges::all_of(source.steps, fits) ? 1 : target.max_cluster_size();
 }
 
 class lowering final : public emitter {
@@ -32,7 +37,7 @@ class lowering final : public emitter {
         largest_(largest_product(source)),
         steps_(result.steps) {
     const std::span<const fusion::step> all = source.steps;
-    prefers_one_block = all.size() > 1 && std::ranges::all_of(all, suits_one_block);
+    preferred_blocks = blocks_to_share(source, target);
     for (std::size_t next = 0; next < all.size();
          next = source.is_group ? all.size() : steps_.size()) {
       // The buffers of several statements may be the same memory, so no kernel may join their

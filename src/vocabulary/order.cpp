@@ -12,7 +12,7 @@ using namespace terms;
 // A bisection that takes the same steps for every value, so that it is one elementwise formula.
 term terms::rank_among(const term& sorted, const term& values, matrix_side side) {
   const auto is_passed = [&](const term& place) {
-    const term found = terms::take(sorted, place);
+    const term found = take_in_range(sorted, place);
     return side == left ? of(operation::precedes, found, values)
                         : of(operation::logical_not, of(operation::precedes, values, found));
   };

@@ -49,7 +49,18 @@ emulated_kernel build(const ops::kernel_source& kernel) {
 }
 
 void stand_in_for_library(const fourier_shape& sizes, std::span<void* const> arrays) {
-  host::run_fourier(sizes, arrays[0], arrays[1]);
+  if (!sizes.is_interleaved) return host::run_fourier(sizes, arrays[0], arrays[1]);
+  const index_t size = sizes.is_double ? 16 : 8, length = sizes.last_length();
+  std::vector<char> line(size * length), transformed(line.size());
+  for (index_t batch = 0; batch < sizes.batches; ++batch) {
+    const auto element = [&](int array, index_t i) {
+      return static_cast<char*>(arrays[array]) + (i * sizes.batches + batch) * size;
+    };
+    for (index_t i = 0; i < length; ++i) std::copy_n(element(0, i), size, &line[i * size]);
+    host::run_fourier({sizes.kind, sizes.is_double, 1, sizes.lengths, 1}, line.data(),
+                      transformed.data());
+    for (index_t i = 0; i < length; ++i) std::copy_n(&transformed[i * size], size, element(1, i));
+  }
 }
 
 void stand_in_for_library(const gemm_shape& sizes, std::span<void* const> arrays) {

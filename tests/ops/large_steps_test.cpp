@@ -77,8 +77,12 @@ TEST(Pieces, OfEqualExtentsGoSideBySide) {
     return concat(small_integers<bfloat16>(4, rows).t(), 2 * small_integers<bfloat16>(rows, 4),
                   -small_integers<bfloat16>(rows + 1, 4)(range(1, end), all), axis(1));
   });
-  check<float, 3>("side by side", [] {
-    return stack(small_integers(2100, 1701), small_integers(1701, 2100).t(), axis(1));
+}
+
+TEST(Pieces, SpareTheLoadsThatAChoiceByPlaceRulesOut) {
+  check<float, 3>("a piece", [] {
+    return stack(small_integers(2100, 1704), small_integers(1704, 2100).t(),
+                 small_integers(2100, 1704), axis(1));
   });
 }
 
@@ -93,6 +97,10 @@ TEST(Gathers, FromATransposedArray) {
   check<float, 3>("transposing", [] {
     return take(permute(small_integers(203, 30, 101), 2, 1, 0), small_integers<int>(40) + 3,
                 axis(1));
+  });
+  check<bfloat16, 4>("elements a block", [] {
+    const auto source = permute(small_integers<bfloat16>(7, 130, 101, 7), 0, 3, 1, 2);
+    return take(source, small_integers<int>(9) + 3, axis(0));
   });
 }
 

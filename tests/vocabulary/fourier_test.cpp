@@ -42,6 +42,16 @@ TEST(Fourier, OfViewsThatAreMisalignedOrOverlap) {
   EXPECT_TRUE(holds(imag(z), {0, 2, 0, -2}));
 }
 
+TEST(Fourier, OfViewsAlongTheirFirstAxisCopiesNothing) {
+  tensor<wide, 3> a = rng(1).normal<double>({12, 5, 8}) * wide(1, 2);
+  EXPECT_EQ(explain(fft::fft(a, axis(0)), target("sm_90")).steps(), 1);
+  const tensor<wide, 3> lines = permute(a, 1, 2, 0), expected = permute(fft::fft(lines), 2, 0, 1);
+  EXPECT_TRUE(allclose(fft::fft(a, axis(0)), expected, 1e-13, 1e-13));
+  EXPECT_TRUE(allclose(fft::ifft(expected * 2, axis(0)), a * 2, 1e-13, 1e-13));
+  a = fft::fft(a, axis(0));
+  EXPECT_TRUE(allclose(a, expected, 1e-13, 1e-13));
+}
+
 TEST(Fourier, FusesTheWorkBetweenTransforms) {
   const matrix<std::complex<float>> x(16, 64), h(16, 64);
   EXPECT_EQ(explain(fft::fft2(x)).steps(), 1);

@@ -194,7 +194,7 @@ struct exponentials_reducer {
     if constexpr (is_same<T, float>) {
       return quick_exp2(distance * -1.44269504F);
     } else {
-      return exp(-distance);
+      return GX_MATH_LIBRARY::exp(-distance);  // which takes a little less arithmetic than gx's
     }
   }
 };

@@ -6,6 +6,24 @@
 #include "fusion/graph/short_reductions.hpp"
 
 namespace gx::detail::fusion {
+namespace {
+
+// The packed layout in which the last axis is the outermost, if the value reads an array that lies
+// so.
+std::optional<layout> interleaved_lines(const graph& values, node_id value, const shape& extents) {
+  constexpr index_t min_lines = 32;
+  const int last = extents.rank - 1;
+  const index_t lines = extents.size() / extents[last];
+  layout where = packed_layout(extents);
+  for (int axis = 0; axis < last; ++axis) where.strides[axis] /= extents[last];
+  where.strides[last] = lines;
+  const bool is_read = std::ranges::any_of(values.values_under({value}), [&](node_id id) {
+    return values.is_in_memory(id) && values[id].where.strides == normalized(where).strides;
+  });
+  return lines >= min_lines && is_read ? std::optional(where) : std::nullopt;
+}
+
+}  // namespace
 
 graph_builder::graph_builder(const ir::dag& source, const options& chosen, bool may_chain)
     : dag_(source),
@@ -159,11 +177,17 @@ node_id graph_builder::lower(const ir::fourier& transforming, const ir::node& it
   const auto [kind, rank] = transforming;
   const dtype type =
       kind == fourier_kind::from_real ? real_type(item.type) : promote(item.type, dtype::complex64);
-  const node array{fourier_array{kind, rank, item.extents[item.extents.rank - 1]},
-                   item.type,
-                   {graph_.convert(value_of_[item.operands[0]], type)},
-                   packed_layout(dag_[item.operands[0]].extents)};
-  return graph_.read(graph_.add(array), packed_layout(item.extents));
+  const node_id source = graph_.convert(value_of_[item.operands[0]], type);
+  const std::optional<layout> interleaved =
+      options_.target.is_gpu() && rank == 1 && kind < fourier_kind::from_real
+          ? interleaved_lines(graph_, source, item.extents)
+          : std::nullopt;
+  const node array{
+      fourier_array{kind, rank, item.extents[item.extents.rank - 1], interleaved.has_value()},
+      item.type,
+      {source},
+      interleaved.value_or(packed_layout(dag_[item.operands[0]].extents))};
+  return graph_.read(graph_.add(array), interleaved.value_or(packed_layout(item.extents)));
 }
 
 node_id graph_builder::reduce(reduction kind, node_id value, const shape& domain, axis_set axes,

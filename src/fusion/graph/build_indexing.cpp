@@ -24,7 +24,10 @@ node_id graph_builder::lower(const ir::take& taking, const ir::node& item) {
           ? is_worth_packing(graph_, wanted())
           : !is_worth_gathering_in_parts(graph_, wanted(), options_.target))
     cut(source, reasons::taken);
-  return fitting(item, [&] { return gathered(graph_, wanted(), value_of_[item.operands[2]]); });
+  return fitting(item, [&] {
+    return gathered(graph_, wanted(),
+                    taking.is_in_range ? std::nullopt : std::optional(value_of_[item.operands[2]]));
+  });
 }
 
 void graph_builder::prepare_to_move(int operand, int axis) {

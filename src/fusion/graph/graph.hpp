@@ -82,8 +82,9 @@ struct eliminated_array {
 struct fourier_array {
   fourier_kind kind;
   int rank;
-  index_t length;  // of the result's last axis
-  GX_OPERATION(fourier_array, kind, rank, length)
+  index_t length;       // of the result's last axis
+  bool is_interleaved;  // see fourier_shape
+  GX_OPERATION(fourier_array, kind, rank, length, is_interleaved)
 };
 
 // ---- Values. ir::scalar and ir::call are values too.

@@ -153,15 +153,21 @@ per_axis dominant_strides(const step& work) {
     return std::find(elements.strides.begin(), elements.strides.end(), 1) -
            elements.strides.begin();
   };
-  std::array<double, max_rank + 1> votes{};
+  // Of equally large operands, the one wins whose contiguous axis most bytes share. If that leaves
+  // it open, threads that go along a reduced axis suffer less from the operands that cross.
+  std::array<double, max_rank + 1> major_votes{}, votes{};
   for_each_access(work, [&](const access& elements) {
-    votes[contiguous_axis(elements)] += bytes_in(elements);
+    const double bytes = bytes_in(elements);
+    votes[contiguous_axis(elements)] += bytes;
+    if (2 * bytes >= double(work.extents.size())) major_votes[contiguous_axis(elements)] += bytes;
   });
   per_axis best{};
-  std::pair most{0.0, 0.0};
+  std::tuple most{0.0, 0.0, false, 0.0};
   for_each_access(work, [&](const access& elements) {
-    const std::pair own{bytes_in(elements), votes[contiguous_axis(elements)]};
-    if (own.first > 0 && own > most) best = elements.strides;
+    const auto axis = int(contiguous_axis(elements));
+    const std::tuple own{bytes_in(elements), major_votes[axis],
+                         axis < max_rank && work.is_reduced(axis), votes[axis]};
+    if (bytes_in(elements) > 0 && own > most) best = elements.strides;
     most = std::max(most, own);
   });
   return best;

@@ -51,6 +51,23 @@ std::map<std::pair<int, bool>, double> traffic_of(const step& work, const buffer
   return traffic;
 }
 
+// Of large operands that a map broadcasts a few times along an outer axis. They count twice,
+// because the cache has let go of some by then.
+double bytes_read_again(const step& work) {
+  constexpr double min_count = 1 << 20, max_repeats = 8;
+  const auto size = double(work.extents.size());
+  double bytes = 0;
+  for (const access& load : work.loads) {
+    if (!load.touches_memory() || size < min_count || load.strides[work.column_axis()] == 0)
+      continue;
+    const bool is_broadcast =
+        std::count(load.strides.begin(), load.strides.begin() + work.extents.rank, 0) > 0;
+    const double count = is_broadcast ? count_of(load, work.extents) : size;
+    if (max_repeats * count >= size) bytes += 2 * (size - count) * size_of(load.type);
+  }
+  return bytes;
+}
+
 bool fits(const std::map<std::pair<int, bool>, double>& traffic, const cost::machine& target) {
   double total = 0;
   for (const auto& [array, bytes] : traffic) total += bytes;
@@ -102,6 +119,7 @@ cost::demand demand_of(const step& work, const buffer_table& memory, const cost:
         !writes && (earlier.contains({number, false}) || earlier.contains({number, true}));
     (is_cached ? asked.cached_bytes : asked.memory_bytes) += bytes;
   }
+  if (work.kind.is<map_term>()) asked.cached_bytes += bytes_read_again(work);
   for (const instruction& item : work.program) {
     if (item.kind != instruction_kind::apply || item.code != operation::fetch) continue;
     asked.memory_bytes += elements * size_of(item.type);

@@ -183,9 +183,10 @@ class step_maker {
 
   void add_fourier(node_id array, std::string_view reason) {
     const node& item = graph_[array];
-    const auto [kind, rank, length] = *item.does.get<fourier_array>();
+    const auto [kind, rank, length, is_interleaved] = *item.does.get<fourier_array>();
     const shape& given = item.where.extents;
-    fourier_shape sizes{kind, real_type(item.type) == dtype::float64, rank, {}, given.size()};
+    fourier_shape sizes{
+        kind, real_type(item.type) == dtype::float64, rank, {}, given.size(), is_interleaved};
     for (int axis = 0; axis < rank; ++axis)
       sizes.batches /= sizes.lengths[axis] = given[given.rank - rank + axis];
     if (kind == fourier_kind::to_real) sizes.lengths[rank - 1] = length;

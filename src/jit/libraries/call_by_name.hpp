@@ -8,13 +8,22 @@
 
 namespace gx::detail::jit {
 
-// The arguments must have the types of the function's parameters. `title` is for the error.
-template <class Result = int, class... Arguments>
-Result call_by_name(void* library, std::string_view title, const char* name,
-                    Arguments... arguments) {
+// `title` is for the error.
+inline void* function_named(void* library, std::string_view title, const char* name) {
   void* const address = dlsym(library, name);
   if (address == nullptr) throw device_error(fmt::format("this {} lacks {}", title, name));
+  return address;
+}
+
+// The arguments must have the types of the function's parameters.
+template <class Result = int, class... Arguments>
+Result call_at(void* address, Arguments... arguments) {
   return reinterpret_cast<Result (*)(Arguments...)>(address)(arguments...);
+}
+
+template <class Result = int>
+Result call_by_name(void* library, std::string_view title, const char* name, auto... arguments) {
+  return call_at<Result>(function_named(library, title, name), arguments...);
 }
 
 // NVIDIA's libraries give 0 for success, and each has a status of its own for a lack of memory.

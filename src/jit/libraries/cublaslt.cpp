@@ -46,11 +46,13 @@ int code_of(dtype type) {
   }
 }
 
-int status_of(const char* name, auto... arguments) {
+void* function(const char* name) {
   static void* const library = open_toolkit_library(
       "cuBLASLt", {{13, "libcublasLt.so.13", {}}, {12, "libcublasLt.so.12", {}}});
-  return call_by_name(library, "cuBLASLt", name, arguments...);
+  return function_named(library, "cuBLASLt", name);
 }
+
+int status_of(const char* name, auto... arguments) { return call_at(function(name), arguments...); }
 
 void check(const char* name, int status) { check_status(name, status, allocation_failed); }
 
@@ -124,11 +126,14 @@ class product_plan final : public library_plan {
 
   void run(std::span<void* const> arrays, stream& queue) override {
     static constexpr std::array<double, 2> zero{};
+    static void* const multiply = lt::function("cublasLtMatmul");
     device_.run_foreign(queue, [&] {
-      lt::call("cublasLtMatmul", handle_, operation_.get(), one(), arrays[1], layouts_[0].get(),
-               arrays[0], layouts_[1].get(), zero.data(), arrays[2], layouts_[2].get(), arrays[2],
-               layouts_[2].get(), chosen_.algorithm.data(), arrays[3], chosen_.workspace_bytes,
-               queue.handle);
+      const int status =
+          call_at(multiply, handle_, operation_.get(), one(), arrays[1], layouts_[0].get(),
+                  arrays[0], layouts_[1].get(), zero.data(), arrays[2], layouts_[2].get(),
+                  arrays[2], layouts_[2].get(), chosen_.algorithm.data(), arrays[3],
+                  chosen_.workspace_bytes, queue.handle);
+      lt::check("cublasLtMatmul", status);
     });
     if (queue.latest_work != nullptr) counters.launches.add();
   }

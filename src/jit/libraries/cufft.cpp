@@ -47,9 +47,11 @@ class plan final : public library_plan {
       try {
         call("cufftSetAutoAllocation", handle_, 0);
         // Without embeddings, the arrays are packed and the strides are not read.
-        call("cufftMakePlanMany64", handle_, sizes.rank, lengths.data(), nullptr, 1LL, 1LL, nullptr,
-             1LL, 1LL, transform_types[sizes.is_double][int(sizes.kind)],
-             static_cast<long long>(sizes.batches), &workspace_bytes_);
+        long long* const embedding = sizes.is_interleaved ? lengths.data() : nullptr;
+        const auto batches = static_cast<long long>(sizes.batches);
+        call("cufftMakePlanMany64", handle_, sizes.rank, lengths.data(), embedding, batches, 1LL,
+             embedding, batches, 1LL, transform_types[sizes.is_double][int(sizes.kind)], batches,
+             &workspace_bytes_);
       } catch (const error&) {
         status_of("cufftDestroy", handle_);
         throw;

@@ -112,6 +112,24 @@ void multiply_group(emitter& out, std::span<const fusion::step> members,
   out.add(std::move(multiplying));
 }
 
+// For a small product of 16-bit floats, launching the copies that tensor cores need takes longer
+// than all the work.
+std::optional<candidate> without_copies(const request& wanted) {
+  constexpr index_t max_terms = 1 << 22;
+  const fusion::step& work = wanted.work();
+  const fusion::product_term& term = *work.product();
+  const gemm_problem problem{wanted.memory, {&work, 1}, wanted.target};
+  if (wanted.is_group || term.reducing || work.mask || term.has_formula() || term.left.triangle ||
+      term.right.triangle || size_of(term.type()) != 2 || !is_floating(term.type()) ||
+      work.extents.rank == max_rank || work.extents.size() > max_terms / term.depth ||
+      !(tensor_loop_copy(problem, side::left) || tensor_loop_copy(problem, side::right)))
+    return std::nullopt;
+  const fusion::step summing = as_reduction(work);
+  return candidate{wanted.time_of(summing),
+                   [summing](emitter& out) { out.lower(summing, "as a reduction; "); },
+                   "reduction"};
+}
+
 }  // namespace
 
 candidates offer(const fusion::product_term& kind, const request& wanted) {
@@ -140,6 +158,7 @@ candidates offer(const fusion::product_term& kind, const request& wanted) {
   candidates found = twin_products(wanted);
   if (const std::optional<candidate> on_integers = by_residues(wanted))
     found.push_back(*on_integers);
+  if (const std::optional<candidate> summing = without_copies(wanted)) found.push_back(*summing);
   for (const gemm_algorithm& algorithm : gemm_algorithms(
            {has_structure ? larger : wanted.memory,
             wanted.is_group ? wanted.steps : std::span(&plain, 1), target, wanted.is_group})) {

@@ -86,8 +86,14 @@ struct workload {
       staged_bytes += line_bytes * tile.depth;
       cached_bytes += line_bytes * depth;
       for (const side which : both_sides) bytes += bytes_of(operand_of(work, which));
+      // Without packs, the SIMT loop writes each sector once for each of a thread's neighbours.
+      const int pack = algorithm.loop == main_loop::simt
+                           ? 16 / size_of(ir::accumulator_type(work.product()->type()))
+                           : 1;
+      const int writes = work.columns() % pack == 0 ? 1 : pack;
       for (const fusion::store& result : work.stores)
-        bytes += result.is_reduced ? 0 : double(work.extents.size()) * size_of(result.to.type);
+        bytes +=
+            result.is_reduced ? 0 : double(writes * work.extents.size()) * size_of(result.to.type);
     }
   }
 };

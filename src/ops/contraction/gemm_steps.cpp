@@ -31,33 +31,49 @@ fusion::access packed_access(int buffer, dtype type, const shape& extents) {
   return {buffer, type, 0, fusion::normalized(packed_layout(extents)).strides};
 }
 
-// Puts a load in the place of the product, or with `sums`, the sum of that load.
-void replace_product(fusion::step& work, const fusion::access& source, bool sums) {
-  const auto renumber = [](int& value) { ++value; };
+// The step's program, after `first`, whose last value takes the place of the product.
+void replace_product(fusion::step& work, const fusion::step& first) {
+  const int count = int(first.program.size());
+  const auto renumber = [&](int& value) { value += count; };
   for (fusion::instruction& item : work.program) {
     std::for_each(item.operands.begin(), item.operands.end(), renumber);
-    if (item.kind != instruction_kind::product) continue;
-    item =
-        sums
-            ? fusion::instruction{instruction_kind::reduce, item.type, {}, int(reduction::sum), {0}}
-            : fusion::instruction{instruction_kind::apply, item.type, operation::cast, 0, {0}};
+    if (item.kind == instruction_kind::product)
+      item = {instruction_kind::apply, item.type, operation::cast, 0, {count - 1}};
   }
   for (fusion::store& result : work.stores) renumber(result.value);
-  work.program.insert(work.program.begin(),
-                      {instruction_kind::load, source.type, {}, int(work.loads.size())});
-  work.loads.push_back(source);
+  work.program.insert(work.program.begin(), first.program.begin(), first.program.end());
+  for (fusion::instruction& item : std::span(work.program).first(count)) {
+    if (item.kind == instruction_kind::load) item.source += int(work.loads.size());
+  }
+  work.loads.insert(work.loads.end(), first.loads.begin(), first.loads.end());
   work.drop_product();
 }
 
-// Of a step without reductions.
-fusion::step sum_slices(fusion::step work, dtype type, index_t slices, int buffer) {
-  add_slice_axis(work, slices);
-  replace_product(work, packed_access(buffer, type, work.extents), true);
+fusion::step loading(const fusion::access& source) {
+  fusion::step only;
+  only.load(source);
+  return only;
+}
+
+// Of a step without reductions: the last value of `terms`, summed along its first axis, stands for
+// its product.
+fusion::step sum_along_first_axis(fusion::step work, fusion::step terms) {
+  terms.append({instruction_kind::reduce,
+                terms.program.back().type,
+                {},
+                int(reduction::sum),
+                {int(terms.program.size()) - 1}});
+  replace_product(work, terms);
   for (fusion::store& result : work.stores) result.is_reduced = true;
   work.kind = fusion::reduce_term{
       {{fusion::counter_buffer, dtype::int64, 0, fusion::kept_layout(work.extents, 1).strides}}};
   fusion::order_axes(work);
   return work;
+}
+
+fusion::step sum_slices(fusion::step work, dtype type, index_t slices, int buffer) {
+  add_slice_axis(work, slices);
+  return sum_along_first_axis(work, loading(packed_access(buffer, type, work.extents)));
 }
 
 }  // namespace
@@ -164,9 +180,21 @@ std::vector<fusion::step> summing_steps(fusion::buffer_table& memory, fusion::st
   const fusion::step bare{.extents = work.extents,
                           .program = {{instruction_kind::product, type}},
                           .stores = {{sums, 0}}};
-  replace_product(work, sums, false);
+  replace_product(work, loading(sums));
   fusion::order_axes(work);
   return {sum_slices(bare, type, slices, buffer), std::move(work)};
+}
+
+fusion::step as_reduction(fusion::step work) {
+  const dtype type = ir::accumulator_type(work.product()->type());
+  add_slice_axis(work, work.product()->depth);
+  fusion::step terms;
+  const auto factor = [&](fusion::factor each) {
+    each.elements.strides[0] = each.depth_stride;
+    return terms.convert(terms.load(each.elements), type);
+  };
+  terms.apply(operation::mul, type, {factor(work.product()->left), factor(work.product()->right)});
+  return sum_along_first_axis(work, terms);
 }
 
 }  // namespace gx::detail::ops

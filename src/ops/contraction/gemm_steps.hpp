@@ -33,4 +33,8 @@ fusion::step storing_slices(const fusion::step& work, index_t slices, int buffer
 std::vector<fusion::step> summing_steps(fusion::buffer_table& memory, fusion::step work,
                                         index_t slices, int buffer);
 
+// The product as a sum of broadcasts, which reads its operands as they lie. Neither may be a
+// formula or conjugated, and the step has no mask and reduces nothing.
+fusion::step as_reduction(fusion::step work);
+
 }  // namespace gx::detail::ops

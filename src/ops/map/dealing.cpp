@@ -32,6 +32,7 @@ struct dealing_shape {
   bool reads_layers_first = false;
   bool writes_layers_first = false;
   std::uint64_t dealt = 0;
+  bool deals_results = false;
   int bytes = 0;  // of the widest element that is dealt
   int tile_rows = 0;
   int tile_columns = 0;
@@ -58,11 +59,35 @@ std::vector<int> tile_axes(const fusion::step& work, const fusion::access& load)
   return {read[0], written[0]};
 }
 
+// What the step's only large operand would look like as a load, if it is gathered along one axis
+// and is contiguous along another. The slices that are picked count as far apart.
+std::optional<fusion::access> gathered_operand(const fusion::step& work) {
+  const auto is_large = [&](const fusion::access& load) {
+    return load.touches_memory() &&
+           8 * bytes_of(load, work.extents) > double(work.extents.size()) * size_of(load.type);
+  };
+  if (std::ranges::any_of(work.loads, is_large) || work.stores.size() > 1) return std::nullopt;
+  for (const fusion::instruction& item : work.program) {
+    if (item.kind != fusion::instruction_kind::apply || item.code != operation::fetch) continue;
+    const fusion::instruction& address = work.program[item.operands[0]];
+    if (address.kind != fusion::instruction_kind::load) continue;
+    fusion::access elements{work.loads[address.source].buffer, item.type, 0,
+                            work.loads[address.source].strides};
+    for (index_t& stride : std::span(elements.strides).first(work.extents.rank))
+      stride = stride == 0 ? work.extents.size() : stride / size_of(item.type);
+    if (std::ranges::count(elements.strides, 1) == 1) return elements;
+  }
+  return std::nullopt;
+}
+
 std::optional<dealing_shape> arranged(const fusion::step& work) {
-  const auto first =
-      std::find_if(work.loads.begin(), work.loads.end(),
-                   [&](const fusion::access& load) { return !tile_axes(work, load).empty(); });
-  if (first == work.loads.end()) return std::nullopt;
+  const std::optional<fusion::access> gathered =
+      work.is_indexed() ? gathered_operand(work) : std::nullopt;
+  const std::span<const fusion::access> read =
+      gathered ? std::span(&*gathered, 1) : std::span(work.loads);
+  const auto first = std::ranges::find_if(
+      read, [&](const fusion::access& load) { return !tile_axes(work, load).empty(); });
+  if (first == read.end()) return std::nullopt;
   const std::vector<int> inner = tile_axes(work, *first);
   dealing_shape chosen{work};
   if (inner.size() == 3) {
@@ -70,7 +95,9 @@ std::optional<dealing_shape> arranged(const fusion::step& work) {
     chosen.reads_layers_first = axes_of(work, *first)[0] == inner[0];
     chosen.writes_layers_first = axes_of(work, work.stores[0].to)[0] == inner[0];
   }
-  for (std::size_t i = 0; i < work.loads.size(); ++i) {
+  chosen.deals_results = gathered.has_value();
+  if (gathered) chosen.bytes = size_of(work.stores[0].to.type);
+  for (std::size_t i = 0; i < work.loads.size() && !gathered; ++i) {
     if (tile_axes(work, work.loads[i]) != inner) continue;
     chosen.dealt |= std::uint64_t{1} << i;
     chosen.bytes = std::max(chosen.bytes, size_of(work.loads[i].type));
@@ -121,10 +148,11 @@ command dealing_command(const fusion::buffer_table& memory, const dealing_shape&
                    "threads_in_layer = {};\n"
                    "  static constexpr int pitch = {}, shared_bytes = {};\n  static constexpr "
                    "uint64 dealt = {:#b};\n"
-                   "  static constexpr bool reads_layers_first = {}, writes_layers_first = {};\n",
+                   "  static constexpr bool reads_layers_first = {}, writes_layers_first = {}, "
+                   "deals_results = {};\n",
                    chosen.tile_rows, chosen.tile_columns, chosen.layers, chosen.threads_in_layer,
                    pitch, result.shape.shared_bytes, chosen.dealt, chosen.reads_layers_first,
-                   chosen.writes_layers_first),
+                   chosen.writes_layers_first, chosen.deals_results),
        "dealing_kernel<config, fused>"});
   return result;
 }

@@ -3,7 +3,8 @@
 // axis, that axis is the last of the batches, and a tile has all of its `layers`.
 //
 // Config: tile_rows, tile_columns, layers, threads_in_layer, pitch, shared_bytes, dealt (a bit for
-// each input), and reads_layers_first and writes_layers_first.
+// each input), reads_layers_first, writes_layers_first, and deals_results, with which a gather is
+// computed as the tile is read, and only its results are dealt.
 #pragma once
 
 #include "ops/device/fused.cuh"
@@ -75,15 +76,17 @@ struct dealing_kernel {
 
     auto inputs = with_indices<Fused::input_count>([&](auto... input) {
       return tuple_of(
-          load<input.value>(fused, seat<(Config::dealt >> input.value & 1) != 0>().in(tile))...);
+          load<input.value>(fused, seat < Config::deals_results ||
+                                       (Config::dealt >> input.value & 1) != 0 > ().in(tile))...);
     });
     for_each_index<Fused::input_count>([&](auto input) {
       if constexpr ((Config::dealt >> input.value & 1) != 0) deal(get<input.value>(inputs));
     });
-    const auto results = with_indices<Fused::input_count>([&](auto... input) {
+    auto results = with_indices<Fused::input_count>([&](auto... input) {
       return evaluate<seat<false>::share::size>(fused, get<input.value>(inputs)...);
     });
     for_each_index<Fused::output_count>([&](auto output) {
+      if constexpr (Config::deals_results) deal(get<output.value>(results));
       store<output.value>(fused, seat<false>().in(tile), get<output.value>(results));
     });
   }

@@ -130,8 +130,11 @@ command plain_command(const emitter& out, const fusion::step& work) {
     (work.rows() >= 16 && !widths.skewed_by && !keeps_to_its_row ? rows : runs) *=
         keeps_to_its_row ? std::min(room, 2) : room;
   }
-  if (out.prefers_one_block && work.extents.size() > index_t{256} * rows * runs * widths.columns)
-    (work.rows() > 1 ? rows : runs) *= room;
+  const auto fits_with = [&](int factor) {
+    return work.extents.size() <=
+           index_t{256} * out.preferred_blocks * factor * rows * runs * widths.columns;
+  };
+  if (!fits_with(1) && fits_with(room)) (work.rows() > 1 ? rows : runs) *= room;
   return linear_command(memory, work, rows, runs, widths);
 }
 
@@ -141,8 +144,8 @@ bool is_transposed(const fusion::step& work, const fusion::access& load) {
   return work.crosses_along(load, work.row_axis());
 }
 
-cost::demand demand_of_tiles(const request& wanted, index_t tiles, int threads) {
-  constexpr double threads_on_a_multiprocessor = 2048;
+cost::demand demand_of_tiles(const request& wanted, index_t tiles, int threads,
+                             double threads_on_a_multiprocessor) {
   cost::demand asked = wanted.demand();
   asked.bytes_in_flight *= std::min(
       1.0, threads_on_a_multiprocessor * wanted.target.multiprocessors / (double(tiles) * threads));

@@ -150,8 +150,11 @@ streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::s
   const bool has_short_rows =
       work.columns() * fusion::max_alignment < index_t{cache_line_bytes} * widest_pack(work) &&
       std::abs(dominant_strides(work)[work.row_axis()]) <= 2 * work.columns();
-  const int across =
-      power_of_two(has_short_rows ? packs : chosen.results, chosen.is_narrow ? narrow_packs : 32);
+  // A small step waits for each round of its loads, and larger teams need fewer.
+  const bool has_few_results = work.extents.size() < (1 << 20) && length > 128 &&
+                               chosen.results < index_t{32} * target.multiprocessors;
+  const int across = power_of_two(has_short_rows ? packs : chosen.results,
+                                  chosen.is_narrow || has_few_results ? narrow_packs : 32);
   const int most_members = chosen.threads / across;
   const bool is_roomy = roomy_team(chosen.results, most_members, target) == most_members;
   const int most = most_packs_per_thread(work, width, chosen.is_narrow ? 8 : 4);
@@ -199,6 +202,11 @@ bool loads_ahead(const fusion::step& work, const streaming_shape& chosen) {
 
 command streaming_command(const fusion::buffer_table& memory, const fusion::step& work,
                           const streaming_shape& chosen, const partial_states& partials) {
+  // With 0 the compiler saves registers as it sees fit, but it would then hold back a second
+  // input's loads, or those ahead.
+  const int min_blocks =
+      int(std::ranges::count_if(work.loads, &fusion::access::touches_memory) > 1 ||
+          loads_ahead(work, chosen));
   const bool is_spaced = !work.is_reduced(work.column_axis()) && chosen.team < chosen.threads;
   command result{
       .shape = {checked_block_count(chosen.blocks() * std::max<index_t>(partials.per_result, 1)),
@@ -211,11 +219,12 @@ command streaming_command(const fusion::buffer_table& memory, const fusion::step
       result, memory, work,
       {"reduce",
        {header},
-       fmt::format("  static constexpr int threads = {}, team = {}, width = {}, unroll "
-                   "= {}, lines = {}, state_bytes = {};\n"
-                   "  static constexpr bool is_split = {}, loads_ahead = {};\n",
-                   chosen.threads, chosen.team, chosen.widths.columns, chosen.unroll, chosen.lines,
-                   state_bytes(work), partials.per_result > 0, loads_ahead(work, chosen)),
+       fmt::format(
+           "  static constexpr int threads = {}, min_blocks = {}, team = {}, width = {}, unroll "
+           "= {}, lines = {}, state_bytes = {};\n"
+           "  static constexpr bool is_split = {}, loads_ahead = {};\n",
+           chosen.threads, min_blocks, chosen.team, chosen.widths.columns, chosen.unroll,
+           chosen.lines, state_bytes(work), partials.per_result > 0, loads_ahead(work, chosen)),
        "streaming_reduction<config, fused>",
        chosen.widths,
        {},

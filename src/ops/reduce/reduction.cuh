@@ -10,14 +10,14 @@ namespace gx::detail::device {
 // neighbouring packs of a row: they are one team if the columns are reduced, and if the columns are
 // kept, each works for the results of its pack.
 //
-// Config: threads, team, width, unroll (loads in flight for each input and line), lines (rows for
-// each team, if the columns are reduced), is_split, state_bytes, and loads_ahead, with which a
-// thread asks for its next patch before it works on this one.
+// Config: threads, min_blocks, team, width, unroll (loads in flight for each input and line), lines
+// (rows for each team, if the columns are reduced), is_split, state_bytes, and loads_ahead, with
+// which a thread asks for its next patch before it works on this one.
 template <class Config, class Fused>
 struct streaming_reduction {
   using index = typename Fused::index;
   static constexpr int threads = Config::threads;
-  static constexpr int min_blocks = 1;
+  static constexpr int min_blocks = Config::min_blocks;
   static constexpr bool along_row = reduces_columns<Fused>;
   static constexpr int teams = threads / Config::team;
   static constexpr int spacing = along_row ? 1 : teams;

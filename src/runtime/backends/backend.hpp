@@ -85,6 +85,10 @@ class backend {
   virtual void order(stream& later, stream& earlier) = 0;
   virtual void synchronize(stream& queue) = 0;
   virtual void* allocate(std::size_t bytes, stream& queue) = 0;
+  // For the temporaries of one assignment, which go back by release_now.
+  virtual void* allocate_briefly(std::size_t bytes, stream& queue) {
+    return allocate(bytes, queue);
+  }
   virtual void release(void* memory, std::span<const stream_pointer> users) noexcept = 0;
   virtual void release_now(void* memory, stream& queue) noexcept = 0;
   virtual bool can_reach(const void* pointer) = 0;

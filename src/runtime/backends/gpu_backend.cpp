@@ -190,6 +190,9 @@ class gpu_backend final : public backend {
   void* allocate(std::size_t bytes, stream& queue) override {
     return device_.allocate(bytes, queue);
   }
+  void* allocate_briefly(std::size_t bytes, stream& queue) override {
+    return device_.allocate_briefly(bytes, queue);
+  }
   void release(void* memory, std::span<const stream_pointer> users) noexcept override {
     device_.release(memory, users);
   }

@@ -38,7 +38,8 @@ storage::storage(const placement& where)
 storage::storage(const placement& where, std::size_t bytes, bool is_transient) : storage(where) {
   is_transient_ = is_transient;
   if (bytes == 0) return;
-  memory_ = static_cast<std::byte*>(device_.allocate(bytes, *where.queue));
+  memory_ = static_cast<std::byte*>(is_transient ? device_.allocate_briefly(bytes, *where.queue)
+                                                 : device_.allocate(bytes, *where.queue));
   bytes_ = bytes;
   // What the caller's graph allocates, it must also release.
   if (is_transient || where.queue->was_captured) releasing_stream_ = where.queue;

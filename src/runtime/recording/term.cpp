@@ -169,6 +169,11 @@ term take(const term& source, const term& indices, int axis) {
                  {source, indices, fault_address});
 }
 
+term take_in_range(const term& source, const term& indices) {
+  return made_of(source.type(), {ir::take{0, true}, {}, indices.extents()},
+                 {source, indices, term(index_t{0})});
+}
+
 term scatter(const term& slices, const term& indices, int axis, const shape& extents,
              ir::scatter_rule rule, bad_index bad) {
   return made_of(

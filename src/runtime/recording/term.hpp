@@ -108,6 +108,8 @@ inline term flattened(const term& source) { return reshape(source, {1, {source.s
 term concat(const term& a, const term& b, int axis);
 // See ir::take. A single index removes the axis.
 term take(const term& source, const term& indices, int axis = 0);
+// From a vector, by an array of indices that are known to be good.
+term take_in_range(const term& source, const term& indices);
 
 enum class bad_index : std::uint8_t { is_reported, is_passed_over };
 

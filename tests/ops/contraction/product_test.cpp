@@ -77,6 +77,13 @@ TEST(Product, OfThinOperandsAccumulatesInPlace) {
   check_accumulation<std::int8_t, std::int32_t>(29, 16, 400);
 }
 
+TEST(Product, OfSmallUnalignedOperandsNeedsNoCopies) {
+  const matrix<bfloat16> a(7, 107), b(107, 5);
+  EXPECT_EQ(explain(relu(a * b), target("sm_90")).temporary_bytes(), 0U);
+  check_accumulation<bfloat16, float>(7, 5, 107);
+  check_accumulation<float16, float16>(33, 150, 61);
+}
+
 // The lanes trade their sums before they store them.
 TEST(Product, WithRowsThatStartAnywhereInASector) {
   check_accumulation<bfloat16, bfloat16>(301, 443, 16);

@@ -64,7 +64,7 @@ struct line_scaling {
 // along the depth.
 template <class Config>
 struct byte_operand {
-  static constexpr int threads = 256, min_blocks = 1, shared_bytes = 0;
+  static constexpr int threads = 256, min_blocks = 3, shared_bytes = 0;
   static constexpr int width = 8;
 
   struct arguments {
