@@ -165,6 +165,10 @@ class compiling_backend final : public stand_in_backend {
             {next.kernel.name, ops::assemble({&next.kernel, 1}), target_.compile_target()});
       }
     }
+    // Only lowering places the temporaries of several statements that share a plan.
+    std::vector<std::vector<fusion::buffer_use>> uses(source.steps.size());
+    std::ranges::transform(source.steps, uses.begin(), fusion::uses_of);
+    place_temporaries(source.memory, uses);
     return host_backend::prepare(std::move(source), choice);
   }
 };
