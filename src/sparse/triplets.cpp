@@ -11,17 +11,6 @@
 namespace gx::detail {
 namespace {
 
-// Calls `visitor` with a zero of the type.
-template <class Visitor>
-auto visit_value_type(dtype type, Visitor visitor) {
-  switch (type) {
-    case dtype::float32: return visitor(0.0F);
-    case dtype::float64: return visitor(0.0);
-    case dtype::complex64: return visitor(std::complex<float>());
-    default: return visitor(std::complex<double>());
-  }
-}
-
 window converted(const window& source, dtype type) {
   return source.type == type ? source : evaluate(formula_of(source), type);
 }
@@ -38,8 +27,7 @@ struct numbered_column {
   index_t column;  // of blocks
   index_t number;  // among the triplets
 
-  // Duplicates stay in the order given, which is the order in which they are added.
-  auto operator<=>(const numbered_column&) const = default;
+  bool operator<(const numbered_column& other) const { return column < other.column; }
 };
 
 // Leaves where each row of blocks starts in `starts`.
@@ -109,40 +97,43 @@ triplets triplets_of(const window& dense, dtype type) {
   return list;
 }
 
-sparse_matrix compress(const sparse_format& format, const shape& extents,
-                       std::span<const index_t> rows, std::span<const index_t> columns,
-                       const void* values, const window& model) {
+placed_triplets::placed_triplets(const sparse_format& format, const shape& extents,
+                                 std::span<const index_t> rows, std::span<const index_t> columns) {
   check_sparse_extents(format, extents[0], extents[1]);
   const index_t block = format.block;
-  std::vector<index_t> offsets(extents[0] / block + 1);
-  std::vector<numbered_column> sorted = sort_triplets(format, extents, rows, columns, offsets);
-  // From here on, `column` is the entry that a triplet adds to.
-  std::vector<index_t> indices;
+  offsets.resize(extents[0] / block + 1);
+  const std::vector<numbered_column> sorted =
+      sort_triplets(format, extents, rows, columns, offsets);
   indices.reserve(sorted.size() / (block * block));
+  places.resize(sorted.size());
   for (std::size_t row = 0, i = 0; row + 1 < offsets.size(); ++row) {
     offsets[row] = std::ssize(indices);
     for (; index_t(i) < offsets[row + 1]; ++i) {
       if (std::ssize(indices) == offsets[row] || indices.back() != sorted[i].column)
         indices.push_back(sorted[i].column);
-      sorted[i].column = std::ssize(indices) - 1;
+      places[sorted[i].number] = std::ssize(indices) - 1;
     }
   }
   offsets.back() = std::ssize(indices);
-  const host_pattern pattern{extents[0], extents[1], block, offsets, indices};
-  const shape stored = make_shape(format.name, std::array{std::ssize(indices), block, block});
-  check_pattern(format, pattern, std::size_t(stored.size()));
+  values = make_shape(format.name, std::array{std::ssize(indices), block, block}).size();
+  check_index_fits(format, std::ssize(indices), "entries");
+  for (std::size_t i = 0; block > 1 && i < places.size(); ++i)
+    places[i] = (places[i] * block + rows[i] % block) * block + columns[i] % block;
+}
 
-  return visit_value_type(format.value_type, [&]<class T>(T /*zero*/) -> sparse_matrix {
-    const window sums = host_zeros(format.value_type, {1, {stored.size()}});
-    for (const auto& [entry, number] : sorted) {
-      const index_t within =
-          block == 1 ? 0 : rows[number] % block * block + columns[number] % block;
-      static_cast<T*>(sums.data())[entry * block * block + within] +=
-          static_cast<const T*>(values)[number];
-    }
-    const auto made = std::make_shared<sparse_pattern>(pattern, format.index_type, model);
-    return {made, made->uploaded_values(format.value_type, sums.data())};
+sparse_matrix compress(const sparse_format& format, const shape& extents,
+                       std::span<const index_t> rows, std::span<const index_t> columns,
+                       const void* values, const window& model) {
+  const placed_triplets placed(format, extents, rows, columns);
+  const window sums = host_zeros(format.value_type, {1, {placed.values}});
+  visit_value_type(format.value_type, [&]<class T>(T /*zero*/) {
+    for (std::size_t i = 0; i < placed.places.size(); ++i)
+      static_cast<T*>(sums.data())[placed.places[i]] += static_cast<const T*>(values)[i];
   });
+  const auto made = std::make_shared<sparse_pattern>(
+      host_pattern{extents[0], extents[1], format.block, placed.offsets, placed.indices},
+      format.index_type, model);
+  return {made, made->uploaded_values(format.value_type, sums.data())};
 }
 
 window expand(dtype type, const shape& extents, const triplets& source, const window& model) {

@@ -49,6 +49,25 @@ TEST(SparseAlgebra, TakesBlocksDuplicatesAndOtherTypes) {
   EXPECT_TRUE(holds(imag((turned + blocks).to_dense()), values(a)));
 }
 
+TEST(SparseAlgebra, SortsAndAddsUpRowsInAnyOrder) {
+  if (runs_kernels() && !has_real_gpu()) GTEST_SKIP() << "too slow to emulate";
+  constexpr index_t n = 300, each = 250;
+  rng random(5);
+  const vector<int> offsets = int{each} * arange<int>(n + 1);
+  const vector<int> i = random.integers<int>({n * each}, 0, n), j = flip(i, axis(0));
+  vector<double> v = cast<double>(random.integers<int>({n * each}, 1, 9));
+  const auto s = csr_matrix<double>::wrap(n, n, offsets, i, v),
+             t = csr_matrix<double>::wrap(n, n, offsets, j, v);
+  const matrix<double> a = s.to_dense(), b = t.to_dense();
+  csr_matrix<double> difference;
+  fuse([&] { difference = s - 2 * t.t(); });
+  EXPECT_TRUE(is_the_matrix(difference, a - 2 * b.t()));
+  EXPECT_EQ(difference.nnz(), count_nonzero(a + b.t()).item());
+  const csr_matrix<double> product = s * t;
+  EXPECT_TRUE(is_the_matrix(product, a * b));
+  EXPECT_TRUE(holds(product.columns(), values(mod(arange<int>(n * n), n))));
+}
+
 TEST(SparseAlgebra, ScalesWithoutANewPattern) {
   const matrix<double> a = mostly_zeros(1, 7, 9);
   const vector<double> v = arange<double>(7), w = arange<double>(1, 10);

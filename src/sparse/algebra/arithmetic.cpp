@@ -1,4 +1,5 @@
-// Scalings keep the pattern. Sums and products list their terms, and assemble those.
+// Scalings keep the pattern. Sums and products list their terms, and assemble those, or on the
+// host merge rows.
 #include <gx/core/error.hpp>
 #include <gx/vocabulary/selection.hpp>
 
@@ -8,6 +9,7 @@
 
 #include "runtime/capture/capture.hpp"
 #include "sparse/algebra/assembly.hpp"
+#include "sparse/algebra/merged_rows.hpp"
 
 namespace gx::detail {
 namespace {
@@ -27,6 +29,11 @@ sparse_matrix with_values(const sparse_matrix& source, const term& values, dtype
   return {source.pattern, stored};
 }
 
+bool merges_rows(const sparse_format& format, const sparse_matrix& a, const sparse_matrix& b) {
+  return format.block == 1 && a.pattern && b.pattern && is_on_one_host(a.pattern->offsets) &&
+         is_on_one_host(b.pattern->offsets);
+}
+
 sparse_matrix added(const sparse_format& format, const sparse_matrix& a, const sparse_matrix& b,
                     bool subtracts) {
   if (a.extents() != b.extents()) {
@@ -35,6 +42,8 @@ sparse_matrix added(const sparse_format& format, const sparse_matrix& a, const s
         subtracts ? "subtract" : "add", to_string(a.extents()), to_string(b.extents())));
   }
   const context_scope scope(context_of(a));
+  if (a.pattern != b.pattern && merges_rows(format, a, b))
+    return merged_sum(format, a, b, subtracts);
   const element_list first = element_list_of(a), second = element_list_of(b);
   const term others = subtracts ? of(operation::negate, second.values) : second.values;
   if (a.pattern == b.pattern)
@@ -108,6 +117,7 @@ sparse_matrix sparse_matrix::product(const sparse_format& format, const sparse_m
   const shape extents = product_shape(a.extents(), b.extents());
   check_sparse_extents(format, extents[0], extents[1]);
   const context_scope scope(context_of(a));
+  if (merges_rows(format, a, b)) return merged_product(format, a, b);
   const auto by_rows = [&](const sparse_matrix& source) {
     return source.in_format({format.name, source.values.type,
                              source.pattern ? source.pattern->offsets.type : format.index_type});

@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include "runtime/capture/capture.hpp"
+#include "runtime/capture/statement_queue.hpp"
 #include "runtime/distributed/sparse_share.hpp"
+#include "sparse/triplets.hpp"
 
 namespace gx::detail {
 namespace {
@@ -30,12 +32,15 @@ term added_up(const term& values, const window& places, const shape& extents, dt
                  bad_index::is_passed_over);
 }
 
-void check_triplets(const sparse_format& format, const shape& extents, const element_list& list) {
+void check_lengths(const sparse_format& format, const element_list& list) {
   if (list.rows.size() != list.values.size() || list.columns.size() != list.values.size()) {
     throw shape_error(
         fmt::format("{}: there are {} rows, {} columns and {} values; a triplet has one of each",
                     format.name, list.rows.size(), list.columns.size(), list.values.size()));
   }
+}
+
+void check_inside(const sparse_format& format, const shape& extents, const element_list& list) {
   const index_t count = list.values.size();
   if (count == 0) return;
   const term is_outside = minimum(list.rows, list.columns) < index_t{0} ||
@@ -49,7 +54,36 @@ void check_triplets(const sparse_format& format, const shape& extents, const ele
                   read_integer(list.columns.at(0, first)), to_string(extents)));
 }
 
+// One thread's counting sort is faster than a general one.
+sparse_matrix assembled_on_host(const sparse_format& format, const shape& extents,
+                                const element_list& list) {
+  refuse_new_pattern_in_capture();
+  const without_queue at_once;
+  const auto [rows, columns] = evaluate_both(list.rows, list.columns);
+  const auto elements = [](const window& packed) {
+    return std::span(static_cast<const index_t*>(packed.data()), packed.where.extents[0]);
+  };
+  const placed_triplets placed(format, extents, elements(rows), elements(columns));
+  const auto pattern = std::make_shared<sparse_pattern>(
+      host_pattern{extents[0], extents[1], format.block, placed.offsets, placed.indices},
+      format.index_type, rows);
+  pattern->triplet_places =
+      upload_elements(rows, dtype::int64, rows.where.extents, placed.places.data());
+  return {pattern, evaluate(added_up(list.values, pattern->triplet_places, {1, {placed.values}},
+                                     format.value_type))};
+}
+
 }  // namespace
+
+bool is_on_one_host(const window& elements) {
+  const placement where = placement_beside(elements);
+  return where.group == nullptr && !where.device->machine().is_gpu();
+}
+
+void refuse_new_pattern_in_capture() {
+  captured_work::refuse("finding a sparse pattern",
+                        "make the matrix first, and give it new values inside");
+}
 
 term runs_of_items(const term& offsets, index_t count) {
   return counts_up_to(offsets.slice(0, 1, offsets.size()), count);
@@ -73,8 +107,7 @@ element_list element_list_of(const sparse_matrix& source) {
 }
 
 summed_blocks summed(const sparse_format& format, const shape& extents, const element_list& list) {
-  captured_work::refuse("finding a sparse pattern",
-                        "make the matrix first, and give it new values inside");
+  refuse_new_pattern_in_capture();
   const index_t count = list.values.size(), side = format.block;
   if (index_t blocks = 0; __builtin_mul_overflow(extents[0] / side, extents[1] / side, &blocks)) {
     throw shape_error(
@@ -131,11 +164,14 @@ sparse_matrix sparse_matrix::from_device_triplets(const sparse_format& format, i
                                                   const blas_argument& values) {
   check_sparse_extents(format, rows, columns);
   const auto stored = [](const blas_argument& indices) {
-    return cast(dtype::int64, indices.formula ? term(evaluate(term(indices))) : term(indices));
+    return indices.formula ? evaluate(term(indices)) : indices.elements;
   };
+  const window i = stored(row_indices), j = stored(column_indices);
   const shape extents{2, {rows, columns}};
-  const element_list list{stored(row_indices), stored(column_indices), values};
-  check_triplets(format, extents, list);
+  const element_list list{cast(dtype::int64, i), cast(dtype::int64, j), values};
+  check_lengths(format, list);
+  if (is_on_one_host(i) && is_on_one_host(j)) return assembled_on_host(format, extents, list);
+  check_inside(format, extents, list);
   return matrix_of(format, extents, summed(format, extents, list));
 }
 

@@ -11,6 +11,11 @@ struct element_list {
   terms::term rows, columns, values;
 };
 
+// Whether it lies in the memory of a host that works alone, without ranks.
+bool is_on_one_host(const window& elements);
+
+void refuse_new_pattern_in_capture();
+
 // In the order of the values.
 element_list element_list_of(const sparse_matrix& source);
 // For each of `count` items, the run that it is in. The offsets have one more element than runs.
