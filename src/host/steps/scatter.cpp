@@ -6,7 +6,7 @@
 
 #include <omp.h>
 
-#include "core/process/side_by_side.hpp"
+#include "core/process/team.hpp"
 #include "host/loops/loop_template.hpp"
 
 namespace gx::detail::host {
@@ -82,7 +82,7 @@ template <class T>
 void add_privately(index_t length, std::size_t threads, const interpreter& program,
                    const bindings& bound) {
   std::vector<std::vector<T>> bins(threads, std::vector<T>(length + 1));
-  run_side_by_side(threads, [&](std::size_t thread) {
+  run_in_team(threads, threads, [&](std::size_t thread) {
     T* const own = &bins[thread][1];  // A term that is dropped goes before the first.
     const auto add = [own](const region& block, const T* terms, const int64* distances) {
       for (index_t i = 0, count = block.size(); i < count; ++i)
@@ -104,7 +104,7 @@ void add_by_buckets(index_t length, std::size_t threads, const interpreter& prog
   using bucket = std::vector<std::pair<std::uint32_t, T>>;
   const index_t count = divide_up(length, width);
   std::vector<std::vector<bucket>> dealt(threads, std::vector<bucket>(count));
-  run_side_by_side(threads, [&](std::size_t thread) {
+  run_in_team(threads, threads, [&](std::size_t thread) {
     for (bucket& each : dealt[thread])
       each.reserve(program.step().extents.size() / threads / count * 9 / 8);
     const auto deal = [own = dealt[thread].data()](const region& block, const T* terms,
@@ -116,7 +116,7 @@ void add_by_buckets(index_t length, std::size_t threads, const interpreter& prog
     };
     for_each_block<T>(program, bound, deal, thread, threads);
   });
-  run_side_by_side(threads, [&](std::size_t thread) {
+  run_in_team(threads, threads, [&](std::size_t thread) {
     std::vector<math::binned_sum<T>> sums(width);
     std::vector<std::uint8_t> is_named(width);
     std::vector<std::uint32_t> named(width + 1);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/process/side_by_side.hpp"
+#include "core/process/team.hpp"
 #include "runtime/capture/statement_queue.hpp"
 #include "sparse/algebra/assembly.hpp"
 #include "sparse/triplets.hpp"
@@ -23,15 +23,19 @@ struct row_term {
 template <class T>
 class row_merger {
  public:
-  void add(index_t column, T value) {
-    if (count_ == terms_.size()) terms_.resize(2 * count_ + 1);
-    if (count_ > 0 && column <= terms_[count_ - 1].column) run_ends_.push_back(count_);
-    terms_[count_++] = {column, value};
+  void add(const auto* columns, const T* values, std::size_t length, auto term_of) {
+    if (count_ + length > terms_.size()) terms_.resize(2 * (count_ + length));
+    row_term<T>* const first = terms_.data() + count_;
+    for (std::size_t i = 0; i < length; ++i) {
+      if (i > 0 && columns[i] <= columns[i - 1]) run_ends_.push_back(count_ + i);
+      first[i] = {columns[i], term_of(values[i])};
+    }
+    count_ += length;
+    run_ends_.push_back(count_);
   }
 
   // The sum for each column, in order. The next term starts another row.
   std::span<const row_term<T>> finish() {
-    run_ends_.push_back(count_);
     merged_.resize(terms_.size());
     while (run_ends_.size() > 1) merge_pairs_of_runs();
     run_ends_.clear();
@@ -85,16 +89,20 @@ class stored_rows {
     }
   }
 
-  void for_each_entry(index_t row, const auto& function) const {
+  // Calls function(columns, values, length).
+  void visit(index_t row, const auto& function) const {
     const auto walk = [&]<class Index>(const Index* offsets) {
       const auto* const columns = static_cast<const Index*>(matrix_.pattern->indices.data());
       const auto* const values = static_cast<const T*>(matrix_.values.data());
-      for (Index entry = offsets[row], end = offsets[row + 1]; entry < end; ++entry)
-        function(columns[entry], values[entry]);
+      function(columns + offsets[row], values + offsets[row], offsets[row + 1] - offsets[row]);
     };
     const window& offsets = matrix_.pattern->offsets;
     if (offsets.type == dtype::int64) return walk(static_cast<const index_t*>(offsets.data()));
     walk(static_cast<const std::int32_t*>(offsets.data()));
+  }
+
+  void add_to(row_merger<T>& merger, index_t row, auto term_of) const {
+    visit(row, [&](auto... entries) { merger.add(entries..., term_of); });
   }
 
  private:
@@ -112,7 +120,7 @@ sparse_matrix matrix_of_rows(const sparse_format& format, const shape& extents,
   const index_t band_rows = extents[0] / (bands_for_a_thread * threads) + 1;
   std::vector<std::vector<row_term<T>>> bands(divide_up(extents[0], band_rows));
   std::vector<index_t> offsets(extents[0] + 1);
-  const auto merge_band = [&](index_t band) {
+  run_in_team(threads, bands.size(), [&](index_t band) {
     row_merger<T> merger;
     std::vector<row_term<T>> sums;
     for (index_t row = band * band_rows; row < std::min(extents[0], (band + 1) * band_rows);
@@ -123,14 +131,13 @@ sparse_matrix matrix_of_rows(const sparse_format& format, const shape& extents,
       offsets[row + 1] = std::ssize(of_row);
     }
     bands[band] = std::move(sums);
-  };
-  run_side_by_side(bands.size(), merge_band, threads);
+  });
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   check_index_fits(format, offsets.back(), "entries");
 
   const window columns = allocate_beside(model, format.index_type, {1, {offsets.back()}});
   const window values = allocate_beside(model, format.value_type, {1, {offsets.back()}});
-  const auto store_band = [&](index_t band) {
+  run_in_team(threads, bands.size(), [&](index_t band) {
     const auto store = [&]<class Field>(Field* array, auto member) {
       std::ranges::transform(bands[band], array + offsets[band * band_rows],
                              [&](const row_term<T>& each) { return Field(each.*member); });
@@ -139,8 +146,7 @@ sparse_matrix matrix_of_rows(const sparse_format& format, const shape& extents,
     if (format.index_type == dtype::int64)
       return store(static_cast<index_t*>(columns.data()), &row_term<T>::column);
     store(static_cast<std::int32_t*>(columns.data()), &row_term<T>::column);
-  };
-  run_side_by_side(bands.size(), store_band, threads);
+  });
   return {std::make_shared<sparse_pattern>(host_pattern{extents[0], extents[1], 1, offsets, {}},
                                            format.index_type, model, std::span<const index_t>(),
                                            nullptr, &columns),
@@ -156,9 +162,8 @@ sparse_matrix merged_sum(const sparse_format& format, const sparse_matrix& a,
   return visit_value_type(format.value_type, [&]<class T>(T /*zero*/) {
     const stored_rows<T> first(a), second(b);
     const auto list_terms = [&](index_t row, row_merger<T>& merger) {
-      first.for_each_entry(row, [&](index_t column, T value) { merger.add(column, value); });
-      second.for_each_entry(
-          row, [&](index_t column, T value) { merger.add(column, subtracts ? -value : value); });
+      first.add_to(merger, row, std::identity());
+      second.add_to(merger, row, [&](T value) { return subtracts ? -value : value; });
     };
     return matrix_of_rows<T>(format, a.extents(), a, list_terms);
   });
@@ -171,9 +176,9 @@ sparse_matrix merged_product(const sparse_format& format, const sparse_matrix& a
   return visit_value_type(format.value_type, [&]<class T>(T /*zero*/) {
     const stored_rows<T> left(a), right(b);
     const auto list_terms = [&](index_t row, row_merger<T>& merger) {
-      left.for_each_entry(row, [&](index_t inner, T factor) {
-        right.for_each_entry(inner,
-                             [&](index_t column, T value) { merger.add(column, factor * value); });
+      left.visit(row, [&](const auto* inner, const T* factors, index_t length) {
+        for (index_t i = 0; i < length; ++i)
+          right.add_to(merger, inner[i], [factor = factors[i]](T value) { return factor * value; });
       });
     };
     return matrix_of_rows<T>(format, product_shape(a.extents(), b.extents()), a, list_terms);
