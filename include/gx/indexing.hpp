@@ -76,6 +76,17 @@ auto roll(const E& source, index_t shift, axis along) {
                            detail::access::shape_of(source), source);
 }
 
+/// By one shift for each axis.
+template <expression E, std::size_t Count>
+expr<typename E::value_type, E::rank> roll(const E& source,
+                                           const detail::any_extent (&shifts)[Count],
+                                           const axes<Count>& along) {
+  expr<typename E::value_type, E::rank> rolled = source;
+  for (std::size_t i = 0; i < Count; ++i)
+    rolled = roll(rolled, detail::values_of(shifts)[i], axis(along.indices[i]));
+  return rolled;
+}
+
 template <expression E>
 auto roll(const E& source, index_t shift) {
   return roll(source, shift, axis(0));

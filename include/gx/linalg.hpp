@@ -156,6 +156,13 @@ tensor<detail::linalg::element_for<A>, A::rank> cholesky(const A& a) {
   return as_tensor{detail::linalg::cholesky(type_for<A>, detail::blas_argument(a))};
 }
 
+/// With `gx::upper`, the adjoint of that factor, from the matrix's upper triangle.
+template <detail::linalg::dense_matrices A>
+tensor<detail::linalg::element_for<A>, A::rank> cholesky(const A& a, triangle_part part) {
+  if (part == lower) return cholesky(a);
+  return transpose(cholesky(transpose(a)));
+}
+
 /// Of any matrix, even a singular one.
 template <detail::linalg::dense_matrices A>
 lu_result<detail::linalg::element_for<A>, A::rank> lu(const A& a) {

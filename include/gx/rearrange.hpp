@@ -102,6 +102,15 @@ auto expand_dims(E&& source, axis inserted) {
   return detail::mapped<detail::rank_of<E> + 1>(std::forward<E>(source), map);
 }
 
+/// The axes are those of the result.
+template <expression E, std::size_t Count>
+auto expand_dims(E&& source, const axes<Count>& inserted) {
+  constexpr int rank = detail::rank_of<E> + int(Count);
+  const auto map = detail::expand_all_map(
+      detail::access::shape_of(source), detail::to_axis_set("expand_dims", inserted.indices, rank));
+  return detail::mapped<rank>(std::forward<E>(source), map);
+}
+
 template <expression E>
 auto as_row(E&& source) {
   static_assert(detail::rank_of<E> == 1, "as_row takes a vector");

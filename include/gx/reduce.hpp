@@ -284,11 +284,25 @@ GX_DEFINE(all_of)
 GX_DEFINE(mean)
 GX_DEFINE(variance)
 GX_DEFINE(stddev)
-GX_DEFINE(norm)
 GX_DEFINE(logsumexp)
 GX_DEFINE(softmax)
 GX_DEFINE(log_softmax)
+GX_DEFINE(median)
+GX_DEFINE(sort)
+GX_DEFINE(argsort)
+GX_DEFINE(cumsum)
+GX_DEFINE(cumprod)
+GX_DEFINE(flip)
+GX_DEFINE(expand_dims)
 #undef GX_DEFINE
+
+template <expression E>
+auto norm(const E& source, detail::bare_axis /*number*/) {
+  static_assert(detail::never<E>,
+                "name the axis, as in norm(A, gx::axis(0)), or for an order write vector_norm or "
+                "matrix_norm");
+  return norm(source);
+}
 
 /// Conjugates `x`.
 template <expression X, expression Y>

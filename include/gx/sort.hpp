@@ -1,7 +1,8 @@
 // Sorting along an axis.
 #pragma once
 
-#include <gx/expr.hpp>
+#include <gx/blas/parameters.hpp>
+#include <gx/sources.hpp>
 
 namespace gx {
 
@@ -13,6 +14,10 @@ namespace detail {
 
 value_id record_sort(recording& out, int axis, bool descends, bool finds_indices,
                      const shape& extents, value_id keys);
+
+namespace vocabulary {
+composed sort(const blas_argument& source, int axis, sort_order order, bool finds_indices);
+}  // namespace vocabulary
 
 namespace isolated {
 
@@ -31,17 +36,21 @@ struct sort_tag : typed<T, Rank> {
 
 template <bool FindsIndices, expression E>
 auto sorted(const E& source, axis along, sort_order order) {
-  static_assert(!is_complex(element_dtype<E>()),
-                "complex numbers have no order: sort real(e) or abs(e)");
   using tag = sort_tag<std::conditional_t<FindsIndices, index_t, value_t<E>>, E::rank>;
   const int number = axis_number(FindsIndices ? "argsort" : "sort", along.index, E::rank);
-  return make_node(tag{{}, number, order == descending, FindsIndices}, access::shape_of(source),
-                   source);
+  if constexpr (is_complex(element_dtype<E>())) {
+    return vocabulary::sort(blas_argument(source), number, order, FindsIndices)
+        .template as<typename tag::type, E::rank>();
+  } else {
+    return make_node(tag{{}, number, order == descending, FindsIndices}, access::shape_of(source),
+                     source);
+  }
 }
 
 }  // namespace detail
 
-/// Stable, and with NaN last in either order. Without an axis, along the last.
+/// Stable, and with NaN last in either order. Without an axis, along the last. Complex numbers go
+/// by their real parts, and then their imaginary ones.
 template <expression E>
 auto sort(const E& source, axis along, sort_order order = ascending) {
   return detail::sorted<false>(source, along, order);

@@ -112,6 +112,13 @@ expr<T, 2> eye(index_t rows, index_t cols) {
   return cast<T>(detail::on_diagonal("eye", rows, cols));
 }
 
+/// With its ones so many columns to the right of the diagonal.
+template <class T>
+expr<T, 2> eye(index_t rows, index_t cols, index_t offset) {
+  return cast<T>(as_row(detail::indices("eye", cols)) - as_col(detail::indices("eye", rows)) ==
+                 offset);
+}
+
 template <class T>
 expr<T, 2> eye(index_t size) {
   return eye<T>(size, size);
@@ -145,6 +152,12 @@ auto arange(A first, B stop, C step = 1) {
       .template as<result, 1>();
 }
 
+/// Without a type, as `arange(0, stop)`.
+template <int = 0>
+auto arange(detail::real_number auto stop) {
+  return arange(0, stop);
+}
+
 /// Evenly spaced, with both ends exact.
 template <class T>
 expr<T, 1> linspace(double first, double last, index_t count) {
@@ -168,15 +181,14 @@ class rng {
 
   /// In [low, high).
   template <class T, std::size_t Rank>
-  expr<T, Rank> uniform(const detail::any_extent (&extents)[Rank], double low = 0,
-                        double high = 1) {
+  expr<T, Rank> uniform(const std::array<index_t, Rank>& extents, double low = 0, double high = 1) {
     static_assert(kind_of(detail::dtype_of<T>) == detail::number_kind::real,
                   "uniform draws real numbers: see integers, and add a complex's parts");
     return draw<T>("uniform", detail::uniform_source, extents, low, high);
   }
 
   template <class T, std::size_t Rank>
-  expr<T, Rank> normal(const detail::any_extent (&extents)[Rank], double mean = 0,
+  expr<T, Rank> normal(const std::array<index_t, Rank>& extents, double mean = 0,
                        double stddev = 1) {
     static_assert(is_floating(detail::dtype_of<T>), "normal draws real or complex numbers");
     return draw<T>("normal", detail::normal_source, extents, mean, stddev);
@@ -184,9 +196,26 @@ class rng {
 
   /// In [low, high).
   template <class T, std::size_t Rank>
-  expr<T, Rank> integers(const detail::any_extent (&extents)[Rank], std::int64_t low,
+  expr<T, Rank> integers(const std::array<index_t, Rank>& extents, std::int64_t low,
                          std::int64_t high) {
     return draw<T>("integers", detail::integer_source, extents, low, high);
+  }
+
+  /// The same, for extents in braces.
+  template <class T, std::size_t Rank>
+  expr<T, Rank> uniform(const detail::any_extent (&extents)[Rank], double low = 0,
+                        double high = 1) {
+    return uniform<T>(detail::values_of(extents), low, high);
+  }
+  template <class T, std::size_t Rank>
+  expr<T, Rank> normal(const detail::any_extent (&extents)[Rank], double mean = 0,
+                       double stddev = 1) {
+    return normal<T>(detail::values_of(extents), mean, stddev);
+  }
+  template <class T, std::size_t Rank>
+  expr<T, Rank> integers(const detail::any_extent (&extents)[Rank], std::int64_t low,
+                         std::int64_t high) {
+    return integers<T>(detail::values_of(extents), low, high);
   }
 
   /// The numbers from 0 to count - 1, in a random order.
@@ -198,9 +227,9 @@ class rng {
 
  private:
   template <class T, std::size_t Rank>
-  expr<T, Rank> draw(std::string_view name, auto source, const detail::any_extent (&extents)[Rank],
+  expr<T, Rank> draw(std::string_view name, auto source, const std::array<index_t, Rank>& extents,
                      auto... parameters) {
-    const auto lengths = detail::make_shape(name, detail::values_of(extents));
+    const auto lengths = detail::make_shape(name, extents);
     auto recorded = source(state_, detail::dtype_of<T>, lengths, parameters...);
     ++state_->draws;
     return detail::access::make<expr<T, Rank>>(std::move(recorded), lengths);

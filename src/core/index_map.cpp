@@ -36,8 +36,9 @@ void follow_range(index_map& map, const shape& source, int axis, const subscript
   if (std::min(begin, end) < 0 || std::max(begin, end) > extent || starts_past_the_last) {
     throw argument_error(fmt::format(
         "slice: the range [{}, {}) does not fit axis {} of {}; stay within [0, {}), and count "
-        "from the end with gx::end - 1",
-        begin, end, axis, to_string(source), extent));
+        "from the end with gx::end - 1{}",
+        begin, end, axis, to_string(source), extent,
+        backwards ? "; to go backwards as far as 0, write flip" : ""));
   }
   const index_t distance = backwards ? begin - end : end - begin;
   const index_t count = distance <= 0 ? 0 : std::abs((distance - 1) / range.step) + 1;
@@ -158,10 +159,13 @@ index_map sliding_map(const shape& source, index_t axis, index_t length) {
 }
 
 index_map expand_map(const shape& source, index_t axis) {
-  axis = axis_number("expand_dims", axis, source.rank + 1);
+  return expand_all_map(source, 1U << axis_number("expand_dims", axis, source.rank + 1));
+}
+
+index_map expand_all_map(const shape& source, axis_set inserted) {
   index_map map;
   for (int kept = 0; kept <= source.rank; ++kept) {
-    if (kept == axis) map.extents.append(1);
+    while (contains(inserted, map.extents.rank)) map.extents.append(1);
     if (kept < source.rank) follow(map, kept, source[kept]);
   }
   return map;

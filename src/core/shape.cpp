@@ -108,6 +108,10 @@ shape reshaped_shape(const shape& from, std::span<const index_t> extents) {
   per_axis known{};
   std::copy(extents.begin(), extents.end(), known.begin());
   auto* const unknown = std::find(known.begin(), known.end(), -1);
+  if (std::ranges::count(extents, -1) > 1) {
+    throw shape_error(fmt::format("reshape: cannot read {} as {}; only one extent may be -1",
+                                  to_string(from), fmt::join(extents, "x")));
+  }
   if (unknown != known.end()) *unknown = 1;
   shape result = make_shape("reshape", std::span(known.data(), extents.size()));
   if (unknown != known.end() && result.size() != 0) {

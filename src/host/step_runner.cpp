@@ -163,10 +163,19 @@ bool is_broadcast(const fusion::step& work, int value) {
 // Each row of a block costs a call or a loop of its own, so the long axis should be the columns.
 fusion::step with_long_columns(fusion::step work) {
   constexpr index_t min_rows = 256, max_columns = 12;
-  if (!work.kind.is<fusion::map_term, fusion::reduce_term>() || work.mask ||
-      work.columns() > max_columns || work.rows() < min_rows)
+  if (!work.kind.is<fusion::map_term, fusion::reduce_term>() || work.mask) return work;
+  // Windows of several axes leave both of the last two short, and reduced.
+  constexpr index_t max_window = 1024, min_line = 32;
+  int longer = work.row_axis();
+  if (work.reducing() && work.is_reduced(work.column_axis()) &&
+      work.rows() * work.columns() <= max_window) {
+    while (longer > 0 && work.is_reduced(longer)) --longer;
+  }
+  if (longer == work.row_axis() ? work.columns() > max_columns || work.rows() < min_rows
+                                : work.is_reduced(longer) ||
+                                      work.extents[longer] < std::max(min_line, 2 * work.columns()))
     return work;
-  swap_axes(work, work.row_axis(), work.column_axis());
+  for (; longer < work.column_axis(); ++longer) swap_axes(work, longer, longer + 1);
   if (work.reducing()) renumber_results(work);
   return work;
 }

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "linalg/factorisations.hpp"
+#include "linalg/small_batches.hpp"
 
 namespace gx::detail::linalg {
 namespace {
@@ -67,6 +68,22 @@ windows one_by_one(const term& given, dtype type, auto routine) {
     }
   }
   return gathered;
+}
+
+// As one_by_one, unless together(matrices) suits.
+windows decomposed(const term& given, dtype type, auto together, auto routine) {
+  if (given.rank() == 2) return routine(given);
+  const window stored = evaluate(with_one_batch_axis(given), type);
+  if (!small_batch::suits(stored))
+    return one_by_one(reshape(stored, given.extents()), type, routine);
+  windows parts = together(stored);
+  for (window& part : parts) {
+    const shape own = part.where.extents;
+    if (own.rank == 0) continue;
+    const shape inner = own.rank == 2 ? shape{1, {own[1]}} : matrix_of(part);
+    part = evaluate(reshape(part, followed_by(batch_of(given), inner)));
+  }
+  return parts;
 }
 
 // One warp works on each matrix, so a few large ones are faster in the library.
@@ -219,13 +236,16 @@ windows lu(dtype type, argument given) {
 }
 
 windows qr(dtype type, argument given, factor_size size) {
-  return one_by_one(given, type, [&](const term& a) { return single::qr(type, a, size); });
+  return decomposed(
+      given, type, [&](const window& all) { return small_batch::qr(all, size); },
+      [&](const term& a) { return single::qr(type, a, size); });
 }
 
 windows eigh(dtype type, argument given, triangle_part part, bool wants_vectors) {
   check_square("eigh", given.elements.where.extents);
-  return one_by_one(given, type,
-                    [&](const term& a) { return single::eigh(type, a, part, wants_vectors); });
+  return decomposed(
+      given, type, [&](const window& all) { return small_batch::eigh(all, part, wants_vectors); },
+      [&](const term& a) { return single::eigh(type, a, part, wants_vectors); });
 }
 
 windows eig(dtype type, argument given, bool wants_vectors) {
@@ -241,7 +261,9 @@ windows eig(dtype type, argument given, bool wants_vectors) {
 }
 
 windows svd(dtype type, argument given, std::optional<factor_size> size) {
-  return one_by_one(given, type, [&](const term& a) { return single::svd(type, a, size); });
+  return decomposed(
+      given, type, [&](const window& all) { return small_batch::svd(all, size); },
+      [&](const term& a) { return single::svd(type, a, size); });
 }
 
 }  // namespace gx::detail::linalg

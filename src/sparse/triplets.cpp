@@ -67,6 +67,9 @@ triplets triplets_of(const sparse_matrix& source, dtype type) {
   triplets list;
   visit_value_type(type, [&]<class T>(T /*zero*/) {
     const std::vector<T> values = download<T>(converted(source.values, dtype_of<T>));
+    list.rows.reserve(values.size());
+    list.columns.reserve(values.size());
+    list.values.reserve(values.size() * sizeof(T));
     auto next = values.begin();
     for (index_t row = 0; row + 1 < std::ssize(offsets); ++row) {
       for (index_t entry = offsets[row]; entry < offsets[row + 1]; ++entry) {

@@ -14,6 +14,21 @@ term joined(std::span<const term> parts, int axis) {
   return concat(joined(parts.first(half), axis), joined(parts.subspan(half), axis), axis);
 }
 
+// For so many parts that planning one formula of them would take longer than copying each.
+term written_one_by_one(std::span<const term> parts, int axis) {
+  const context_scope scope(context_of(evaluate(parts[0])));
+  shape extents = parts[0].extents();
+  for (const term& part : parts.subspan(1)) extents = joined_shape(extents, part.extents(), axis);
+  const window whole = allocate(parts[0].type(), extents, row_major);
+  window place = whole;
+  for (const term& part : parts) {
+    place.where.extents = part.extents();
+    write(place, part);
+    place.where.offset += part.extent(axis) * place.where.strides[axis];
+  }
+  return whole;
+}
+
 // Copies of the whole of an axis, or of each of its elements.
 term copied(std::string_view name, const term& source, int axis, index_t count, bool of_each) {
   if (count < 0)
@@ -53,7 +68,9 @@ composed join(dtype type, const std::vector<blas_argument>& given_parts, index_t
     if (!adds_an_axis) joined_shape(first, part.extents(), axis);
     parts.push_back(cast(type, adds_an_axis ? part.expanded(axis) : part));
   }
-  return finished(joined(parts, axis));
+  constexpr std::size_t max_lazy_parts = 1024;
+  return finished(parts.size() > max_lazy_parts ? written_one_by_one(parts, axis)
+                                                : joined(parts, axis));
 }
 
 composed tile(operand source, std::span<const index_t> counts) {

@@ -9,12 +9,25 @@ namespace gx::detail {
 
 using namespace terms;
 
+namespace {
+
+// In the order of terms::sort.
+term precedes(const term& a, const term& b) {
+  if (!is_complex(a.type()) && !is_complex(b.type())) return of(operation::precedes, a, b);
+  const term by_parts =
+      where(precedes(real(a), real(b)) || precedes(real(b), real(a)), precedes(real(a), real(b)),
+            precedes(of(operation::imag, a), of(operation::imag, b)));
+  return where(isnan(a) == isnan(b), by_parts, isnan(b));
+}
+
+}  // namespace
+
 // A bisection that takes the same steps for every value, so that it is one elementwise formula.
 term terms::rank_among(const term& sorted, const term& values, matrix_side side) {
   const auto is_passed = [&](const term& place) {
     const term found = take_in_range(sorted, place);
-    return side == left ? of(operation::precedes, found, values)
-                        : of(operation::logical_not, of(operation::precedes, values, found));
+    return side == left ? precedes(found, values)
+                        : of(operation::logical_not, precedes(values, found));
   };
   if (values.rank() == 0) return rank_among(sorted, values.expanded(0), side).at(0, 0);
   // A search in every sixteenth element comes first. The planner packs those, so they stay cached.
@@ -81,7 +94,7 @@ sorted_terms best_of(const term& lines, index_t count, bool descends) {
   const auto chunk =
       index_t(std::bit_floor(std::size_t(std::sqrt(length / std::max<index_t>(count, 1)))));
   if (chunk < min_chunk || count == 0 || lines.size() == 0 || lines.rank() == max_rank) {
-    const auto [values, indices] = sort(lines, last, descends);
+    const auto [values, indices] = terms::sort(lines, last, descends);
     return {values.slice(last, 0, count), indices.slice(last, 0, count)};
   }
   const index_t covered = length / chunk * chunk;
@@ -105,11 +118,16 @@ sorted_terms best_of(const term& lines, index_t count, bool descends) {
   term origins = reshape(mul(chosen, chunk).expanded(last + 1) + arange(chunk), extents);
   extents[last] = length - covered;
   origins = concat(origins, (arange(length - covered) + covered).broadcast(extents), last);
-  const auto [values, places] = sort(terms::take(lines, origins, last), last, descends);
+  const auto [values, places] = terms::sort(terms::take(lines, origins, last), last, descends);
   return {values.slice(last, 0, count), terms::take(origins, places.slice(last, 0, count), last)};
 }
 
 }  // namespace
+
+composed sort(operand source, int axis, sort_order order, bool finds_indices) {
+  const auto [values, indices] = terms::sort(source, axis, order == descending);
+  return finished(finds_indices ? indices : values);
+}
 
 std::array<composed, 2> topk(operand given_source, index_t count, index_t along, sort_order order) {
   const term source = given_source;
@@ -176,7 +194,7 @@ composed interp(dtype type, operand given_x, operand given_known_x, operand give
   }
   const dtype computed = compute_type(type);
   const term x = cast(real_type(computed), term(given_x));
-  const term above = rank_among(known_x, given_x, right);
+  const term above = rank_among(cast(x.type(), known_x), x, right);
   const term first = maximum(above - 1, 0), second = minimum(above, count - 1);
   const auto point = [&](const term& place) {
     return std::pair(cast(x.type(), terms::take(known_x, place)),

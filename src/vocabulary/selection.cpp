@@ -83,7 +83,7 @@ unique_parts unique(operand given_source, bool wants_inverse, bool wants_counts)
   const term keys = flattened(rounded(source));
   window sorted, order;
   if (wants_inverse) {
-    const auto [values, indices] = sort(keys, 0);
+    const auto [values, indices] = terms::sort(keys, 0);
     std::tie(sorted, order) = std::tuple_cat(evaluate_both(values, indices));
   } else {
     sorted = evaluate(sorted_values(keys, 0));

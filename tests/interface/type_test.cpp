@@ -172,6 +172,21 @@ TEST(Exponential, OfTheGpuIsWithinOneLastPlace) {
       {1, infinity, infinity, infinity, 0, nan}));
 }
 
+TEST(Functions, OfFloatsOnTheHostAreWithinOneLastPlace) {
+  const context_scope scope(context::host());
+  // Of every exponent, and beside the zeros of the sine and the cosine.
+  const vector<float> x = cast<float>(concat(exp2(linspace<double>(-149, 127.9, 100'000)),
+                                             -1.5707963267948966 * arange<double>(1, 700'000, 7)));
+  const std::vector<double> given = values(x);
+  const auto check = [&](const auto& found, double (*exact)(double)) {
+    const auto at = [&](index_t i, index_t /*j*/) { return exact(given[i]); };
+    return near(values(found), tabulate(x.size(), 1, at), 0x1p-23);
+  };
+  EXPECT_TRUE(check(sin(x), std::sin));
+  EXPECT_TRUE(check(cos(x), std::cos));
+  EXPECT_TRUE(check(log(x), std::log));
+}
+
 TEST(Powers, OfHalvesKeepTheRulesOfPow) {
   const std::vector<double> bases{0.3,  4,  1e19,     1e-30,     1e250, 0,
                                   -0.0, -2, infinity, -infinity, nan};

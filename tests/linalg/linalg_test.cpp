@@ -119,6 +119,33 @@ TYPED_TEST(Linalg, QrAndSvdOfAnyShape) {
   }
 }
 
+TYPED_TEST(Linalg, BatchesOfSmallMatricesAreAsEachAlone) {
+  using T = TypeParam;
+  const auto is_last = [](const auto& batch, const auto& alone) {
+    return batch(1, 2).shape() == alone.shape() &&
+           allclose(abs(batch(1, 2)), abs(alone), 0, 1e-3).item();
+  };
+  for (const auto& [m, n] : {std::array<index_t, 2>{3, 5}, {5, 3}, {4, 4}}) {
+    const tensor<T, 4> all = rng(m).normal<T>({2, 3, m, n});
+    const auto [u, s, vh] = svd(all, reduced);
+    EXPECT_TRUE(allclose(mul(u, expand_dims(s, axis(-2))) * vh, all, 0, 1e-4));
+    EXPECT_TRUE(is_last(svdvals(all), svdvals(all(1, 2))));
+    const auto whole = svd(all, complete);
+    EXPECT_TRUE(allclose(whole.u * adjoint(whole.u), eye<float>(m), 0, 1e-4));
+    for (const factor_size size : {reduced, complete}) {
+      const auto [q, r] = qr(all, size);
+      EXPECT_TRUE(allclose(q * r, all, 0, 1e-4));
+      EXPECT_TRUE(is_last(r, qr(all(1, 2), size).r));
+    }
+    const tensor<T, 4> square = all * adjoint(all) + eye<float>(m);
+    for (const triangle_part part : {lower, upper}) {
+      const auto [w, v] = eigh(part == lower ? eval(tril(square)) : eval(triu(square)), part);
+      EXPECT_TRUE(allclose(square * v, mul(v, expand_dims(w, axis(-2))), 0, 1e-3));
+    }
+    EXPECT_TRUE(allclose(cholesky(triu(square), upper), adjoint(cholesky(square)), 0, 1e-4));
+  }
+}
+
 TYPED_TEST(Linalg, LeastSquaresMeetTheNormalEquations) {
   for (const auto& [m, n] : this->shapes) {
     if (m == 37) continue;  // too ill-conditioned for an absolute bound

@@ -81,6 +81,12 @@ void mistakes([[maybe_unused]] gx::matrix<float>& a, [[maybe_unused]] gx::vector
 #ifdef SPARSE_SOLVE  // no sparse solve
   solve(gx::csr_matrix<float>(a), x);
 #endif
+#ifdef SPARSE_AND_DENSE  // for a sparse identity
+  a - gx::csr_matrix<float>(a);
+#endif
+#ifdef ORDER_OF_NORM  // vector_norm
+  x = x / norm(x, 1);
+#endif
 #ifdef CHAINED_COMPARISON  // write a < x && x < b
   x = 0 < x < 2;
 #endif

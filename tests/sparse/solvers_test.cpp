@@ -1,4 +1,6 @@
 // The Krylov solvers. The counts of iterations are SciPy 1.17's, for the same tolerance.
+#include <algorithm>
+
 #include "support/support.hpp"
 
 namespace gx::testing {
@@ -58,6 +60,29 @@ TEST_P(Solvers, TakeAPreconditionerThatCannotBeCaptured) {
   EXPECT_TRUE(near(values(x), {1, 1, 1}, 1e-14));
 }
 
+TEST_P(Solvers, TakeFunctionsThatWorkThroughAddresses) {
+  const context_scope scope(context::host());
+  const linear_map twice = [](const dense& given) {
+    dense result(given.size());
+    std::transform(given.data(), given.data() + given.size(), result.data(),
+                   [](double each) { return 2 * each; });
+    return result;
+  };
+  dense x(3);
+  EXPECT_TRUE(solve_by(GetParam(), twice, {2, 4, 6}, x, {}, twice).converged);
+  EXPECT_TRUE(near(values(x), {1, 2, 3}, 1e-14));
+}
+
+TEST_P(Solvers, UndoAnAttemptThatDoesNotHelp) {
+  const matrix<double> a{{1, 1}, {1, 1}};
+  const dense b{1, 2};
+  dense x(2);
+  const solver_report report = solve_by(GetParam(), of(a), b, x);
+  EXPECT_FALSE(report.converged);
+  EXPECT_LE(report.residual, 1);
+  EXPECT_NEAR(report.residual, (norm(b - a * x) / norm(b)).item(), 1e-12);
+}
+
 TEST_P(Solvers, SayWhyTheyStop) {
   const auto reason = [](const matrix<double>& a, const dense& b, solver_options options = {}) {
     dense x(b.size());
@@ -90,7 +115,7 @@ TEST(AllSolvers, TakeComplexMatricesAndWriteToViews) {
   const vector<number> b = rng(2).normal<number>({40});
   matrix<number> x(40, 3);
   EXPECT_TRUE(sparse::cg(positive, b, x.col(0)).converged);
-  EXPECT_TRUE(sparse::bicgstab(a, b, x.col(1)).converged);
+  EXPECT_TRUE(sparse::bicgstab(a, b, x.col(1), {}, diag(1 / a.diagonal())).converged);
   EXPECT_TRUE(sparse::gmres(a, b, x.col(2), {.restart = 5}).converged);
   EXPECT_LT(norm(positive * x.col(0) - b).item(), 2e-5);
   EXPECT_LT(norm(a * x(all, range(1, 3)) - as_col(b)).item(), 2e-5);

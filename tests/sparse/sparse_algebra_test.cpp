@@ -85,6 +85,41 @@ TEST(SparseAlgebra, ScalesWithoutANewPattern) {
   EXPECT_TRUE(is_the_matrix(s, 4 * a));
 }
 
+TEST(SparseAlgebra, ScalesAgainAndAgain) {
+  const matrix<double> a = mostly_zeros(1, 7, 9), x = mostly_zeros(2, 9, 2);
+  const vector<double> v = arange<double>(7), w = arange<double>(1, 10);
+  const csr_matrix<double> s(a);
+  const scalar<float> half = 0.5;
+  using csr = csr_matrix<double>;
+  EXPECT_TRUE(is_the_matrix(0.5 * s - 3 * s / half, -5.5 * a));
+  EXPECT_TRUE(is_the_matrix((2 * s).t() * -(half * (4 * s)), -4 * a.t() * a));
+  EXPECT_TRUE(is_the_matrix(csr(diag(v) * (2 * s) * (diag(w) / 2)), diag(v) * a * diag(w)));
+  EXPECT_TRUE(is_the_matrix(s * s.t() - 2 * diag(v), a * a.t() - 2 * diag(v)));
+  EXPECT_TRUE(is_the_matrix(csr(s.t() * diag(v) * s), a.t() * diag(v) * a));
+  EXPECT_TRUE(holds(v * (2 * s), values(2 * v * a)));
+  EXPECT_TRUE(holds(x.t() * (-(diag(v) * s) / 2).t(), values(-0.5 * (diag(v) * a * x).t())));
+  EXPECT_TRUE(holds(sum(2 * s, axis(0)), values(sum(2 * a, axis(0)))));
+  EXPECT_TRUE(holds(exp2(s.t() * diag(v > 3) * s), values(exp2(a.t() * diag(v > 3) * a))));
+  csr turned = s.t();
+  turned = turned.t();
+  turned = diag(v) * turned;
+  EXPECT_EQ(turned.nnz(), s.nnz());
+  EXPECT_TRUE(is_the_matrix(turned, diag(v) * a));
+}
+
+TEST(SparseAlgebra, KeepsChainsSparse) {
+  if (runs_kernels() && !has_real_gpu()) GTEST_SKIP() << "too slow to emulate";
+  constexpr index_t n = 400'000;  // whose square no memory holds
+  const vector<double> v = full<double>({n}, 2), x = ones<double>(n);
+  const csr_matrix<double> s(3 * diag(x));
+  EXPECT_TRUE(is_filled_with(s.t() * diag(v) * s * x, 18));
+  EXPECT_TRUE(is_filled_with(0.5 * diag(v) * s * x, 3));
+  EXPECT_TRUE(is_filled_with(x * -(diag(v) * s).t(), -6));
+  EXPECT_TRUE(is_filled_with(sum(diag(v) * s, axis(1)), 6));
+  EXPECT_EQ(sum(diag(v) * s).item(), 6 * n);
+  EXPECT_TRUE(is_filled_with(csr_matrix<double>(2 * (s * diag(v) * s)).values(), 36));
+}
+
 TEST(SparseAlgebra, AssemblesFromTensorsAgainAndAgain) {
   const vector<int> i{3, 0, 3, 1, 0}, j{1, 2, 1, 0, 0};
   vector<double> parts{1, 2, 3, 4, 5}, y(4);

@@ -30,6 +30,46 @@ TEST(Ranks, LeaveRoomForAKernelsArguments) {
   EXPECT_GT(explain(total, target("sm_90")).steps(), 1U);
 }
 
+TEST(Spellings, OfSeveralAxesAndOffsets) {
+  const matrix<int> a{{1, 2, 3}, {4, 5, 6}};
+  EXPECT_TRUE(holds(roll(a, {1, -1}, axes(0, 1)), {5, 6, 4, 2, 3, 1}));
+  EXPECT_EQ(expand_dims(a, axes(-1, 0, 1)).shape(), (std::array<index_t, 5>{1, 1, 2, 3, 1}));
+  EXPECT_TRUE(holds(eye<int>(2, 3, 1) + 2 * eye<int>(2, 3, -1), {0, 1, 0, 2, 0, 1}));
+  EXPECT_TRUE(holds(arange(2.5) + arange(3) + arange<float>(3), {0, 3, 6}));
+  EXPECT_TRUE(holds(isin(a.row(0), 2), {0, 1, 0}));
+  EXPECT_TRUE(holds(rng(1).normal<float>(a.shape()), values(rng(1).normal<float>({2, 3}))));
+  EXPECT_TRUE(throws<shape_error>([&] { reshape(a, {-1, -1}); }, {"only one"}));
+  EXPECT_TRUE(throws<argument_error>([&] { a.row(0)(range(2, -1, -1)); }, {"flip"}));
+}
+
+TEST(ComplexNumbers, SortByTheirParts) {
+  using z = std::complex<double>;
+  const vector<z> v{z(nan, 0), z(1, 2), z(0, nan), z(1, -1), z(-3, 5), z(1, 2)};
+  EXPECT_TRUE(holds(argsort(v), {4, 3, 1, 5, 2, 0}));
+  EXPECT_TRUE(holds(argsort(as_col(v), axis(0), descending), {1, 5, 3, 4, 2, 0}));
+  EXPECT_TRUE(holds(imag(sort(v))(range(0, 4)), {5, -1, 2, 2}));
+  EXPECT_TRUE(holds(unique_counts(v).counts, {1, 1, 2, 1, 1}));
+  EXPECT_TRUE(holds(searchsorted(sort(v), v), {5, 2, 4, 1, 0, 2}));
+  EXPECT_TRUE(holds(isin(vector<z>{z(1, -1), z(1, 0), z(9, 9)}, v), {1, 0, 0}));
+  EXPECT_EQ(unique_values(vector<z>(0)).size(), 0);
+}
+
+TEST(Statistics, KeepTheDigitsThatTheirResultsHave) {
+  const vector<float> x{1, 2, 4}, y{1, 4, 2};
+  for (const float scale : {1e-25F, 1e20F})
+    EXPECT_TRUE(near(values(corrcoef(scale * x, y)), {1, 1.0 / 7, 1.0 / 7, 1}, 1e-5));
+  const vector<std::int64_t> times = arange(3) + 1'700'000'000;
+  EXPECT_TRUE(holds(interp(vector<float>{1.7e9F}, times, cast<double>(x)), {1}));
+}
+
+TEST(Joins, OfThousandsOfParts) {
+  if (runs_kernels() && !has_real_gpu()) GTEST_SKIP() << "too slow to emulate";
+  const matrix<int> a = reshape(arange<int>(6000), {2000, 3});
+  const auto rows = unstack(a, axis(0));
+  EXPECT_TRUE(holds(stack(rows, axis(1)), values(a.t())));
+  EXPECT_TRUE(holds(concat(rows, axis(0)), values(a)));
+}
+
 TEST(Integers, OfEveryWidthMultiply) {
   const matrix<std::int16_t> shorts = full<std::int16_t>({40, 40}, -300);
   const matrix<std::uint32_t> words = full<std::uint32_t>({40, 40}, 70000);

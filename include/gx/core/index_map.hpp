@@ -50,6 +50,7 @@ index_map flip_map(const shape& source, axis_set axes);
 index_map squeeze_map(const shape& source, axis_set axes);
 index_map sliding_map(const shape& source, index_t axis, index_t length);
 index_map expand_map(const shape& source, index_t axis);
+index_map expand_all_map(const shape& source, axis_set inserted);
 // A vector as an array of the given rank that varies only along one axis.
 index_map along_axis_map(index_t length, int rank, index_t axis);
 // Of the last two axes.

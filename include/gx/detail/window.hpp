@@ -33,7 +33,22 @@ inline bool is_split(const window& elements) {
   return reinterpret_cast<std::intptr_t>(elements.base) < 0;
 }
 [[noreturn]] void refuse_split_data(const window& elements);
+
+// While it lasts, data() throws argument_error: a capture cannot replay what is done with
+// addresses.
+class without_addresses {
+ public:
+  static inline thread_local int count = 0;
+  [[noreturn]] static void refuse();
+
+  without_addresses() { ++count; }
+  ~without_addresses() { --count; }
+  without_addresses(const without_addresses&) = delete;
+  without_addresses& operator=(const without_addresses&) = delete;
+};
+
 inline void* checked_data(const window& elements) {
+  if (without_addresses::count > 0) without_addresses::refuse();
   if (is_split(elements)) refuse_split_data(elements);
   return elements.data();
 }

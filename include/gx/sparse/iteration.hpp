@@ -86,12 +86,12 @@ class refinement {
   }
 
   // If so, `r` is the residual's direction.
-  bool needs_correction(const auto& a, const auto& x, vector<T>& r) {
+  bool needs_correction(const auto& a, auto& x, vector<T>& r) {
     using enum sparse::stop_reason;
     const double before = std::exchange(length_, 0);
+    const vector<T> earlier_guess = std::exchange(guess_, vector<T>(x));
     if (length_of_b_ != 0) {
-      const vector<T> guess = x;
-      r = b_ - times(a, guess);
+      r = b_ - times(a, guess_);
       length_ = norm(r).item();
       report_.residual = length_ / length_of_b_;
     }
@@ -99,7 +99,11 @@ class refinement {
     if (report_.converged) return stop(converged);
     if (!std::isfinite(report_.residual)) return stop(not_finite);
     if (report_.iterations >= options_.max_iterations) return stop(too_many_iterations);
-    if (length_ >= before) return stop(has_broken_down_ ? breakdown : stagnation);
+    if (length_ >= before) {
+      x = earlier_guess;
+      report_.residual = before / length_of_b_;
+      return stop(has_broken_down_ ? breakdown : stagnation);
+    }
     r /= length_;
     return true;
   }
@@ -122,7 +126,7 @@ class refinement {
 
   sparse::solver_options options_;
   sparse::solver_report report_;
-  vector<T> b_;
+  vector<T> b_, guess_;
   double length_of_b_ = 0, length_ = std::numeric_limits<double>::infinity();
   bool has_broken_down_ = false;
 };
@@ -138,11 +142,12 @@ class iteration {
   iteration(index_t unknowns, Step step)
       : steps_in_a_round_(unknowns <= max_unknowns_to_unroll ? 4 : 1), step_(std::move(step)) {
     try {
+      const without_addresses own_formulas_only;
       captured_ = gx::capture([&] {
         for (index_t i = 0; i < steps_in_a_round_; ++i) step_(*this);
       });
     } catch (const argument_error&) {
-      captured_.reset();  // The user's functions wait for the device, or will throw again.
+      captured_.reset();  // The user's functions need the values now, or will throw again.
     }
   }
 

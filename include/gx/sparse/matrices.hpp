@@ -85,6 +85,10 @@ namespace isolated {
 struct scaling_marker {};
 }  // namespace isolated
 
+// Whether its type shows an expression to be `diag(v)`, or a multiple or a sum of such.
+template <class E>
+inline constexpr bool is_diagonal = false;
+
 // A sparse matrix times scalars or diagonal matrices, whose values have not been computed.
 template <class S>
 concept sparse_scaling = std::is_base_of_v<scaling_marker, std::remove_cvref_t<S>>;
@@ -134,6 +138,10 @@ class compressed_rows : public sparse_view<T> {
       return source.evaluated().without_zeros(format);
     } else if constexpr (sparse_scaling<Other>) {
       return source.evaluated().in_format(format);
+    } else if constexpr (is_diagonal<Other>) {
+      const sparse_format by_elements{format.name, format.value_type, format.index_type};
+      return sparse_matrix::from_diagonal(by_elements, blas_argument(source.diagonal()))
+          .without_zeros(format);
     } else if constexpr (expression<Other>) {
       static_assert(rank_of<Other> == 2, "a sparse matrix is made from a matrix");
       return sparse_matrix::from_dense(format, materialized(source));
@@ -182,8 +190,16 @@ class csr_matrix : public detail::compressed_rows<T, Index> {
       : base(parts::from_arrays(format(), rows, cols, row_offsets, columns, values)) {}
   /// From a dense matrix, without its zeros, or from any sparse one, with all that it stores.
   template <detail::dense_or_sparse Source>
-  explicit(!detail::sparse_scaling<Source>) csr_matrix(const Source& source)
+  explicit(!detail::sparse_scaling<Source> && !std::same_as<Source, sparse_view<T>>)
+      csr_matrix(const Source& source)
       : base(base::made_from(source, format())) {}
+  /// Keeps the pattern of what was scaled, zeros included.
+  template <detail::sparse_scaling Source>
+  csr_matrix& operator=(const Source& source) {
+    detail::check_conversion<T, typename Source::value_type>();
+    *this = csr_matrix(detail::access{}, source.evaluated().in_format(format()));
+    return *this;
+  }
 
   /// From host ranges in any order. The result has sorted columns and no duplicates.
   static csr_matrix from_triplets(index_t rows, index_t cols, detail::index_list i,

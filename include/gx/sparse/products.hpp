@@ -11,6 +11,12 @@ namespace detail {
 void update_with_product(const coefficient& alpha, const blas_argument& product,
                          const coefficient& beta, const window& result);
 
+template <class E>
+concept vector_or_matrix = expression<E> &&(rank_of<E> > 0);
+
+template <class E>
+concept number = expression_or_scalar<E> &&(rank_of<E> == 0);
+
 namespace isolated {
 
 template <class T, int Rank>
@@ -25,7 +31,7 @@ struct sparse_product_tag : typed<T, Rank> {
 
 // What `alpha * S` is, until a dense operand follows or it becomes a matrix.
 template <class Scalar, class T>
-struct scaled_sparse : scaling_marker {
+struct scaled_sparse : scaling_marker, access::lookup_anchor {
   using value_type = value_t<decltype(mul(std::declval<Scalar>(), std::declval<vector<T>>()))>;
 
   Scalar scale;
@@ -42,19 +48,40 @@ struct scaled_sparse : scaling_marker {
                                              blas_argument(as_expression<value_type>(scale)));
   }
 
-  template <expression E>
+  auto t() const { return scale * unscaled.t(); }
+
+  template <expression_or_scalar E>
   friend auto operator*(const scaled_sparse& left, const E& right) {
-    return mul(left.scale, matmul(left.unscaled, right));
+    if constexpr (rank_of<E> == 0) {
+      return left.typed_scale() * right * left.unscaled;
+    } else {
+      return left.scale * (left.unscaled * right);
+    }
   }
+  template <expression_or_scalar E>
+  friend auto operator*(const E& left, const scaled_sparse& right) {
+    if constexpr (rank_of<E> == 0) {
+      return right * left;
+    } else {
+      return right.scale * (left * right.unscaled);
+    }
+  }
+  template <number E>
+  friend auto operator/(const scaled_sparse& left, const E& right) {
+    return left.typed_scale() / right * left.unscaled;
+  }
+  friend auto operator-(const scaled_sparse& source) { return source * -1; }
+
+  auto typed_scale() const { return cast<value_type>(as_expression<value_type>(scale)); }
 };
 
 }  // namespace isolated
 
-template <class E>
-concept vector_or_matrix = expression<E> &&(rank_of<E> > 0);
-
-template <class E>
-concept number = expression_or_scalar<E> &&(rank_of<E> == 0);
+template <class Result, class E>
+auto sparse_product(const sparse_matrix& left, const E& right) {
+  return make_node(sparse_product_tag<Result, E::rank>{{}, left, version_of(left.values)},
+                   left.product_extents(access::shape_of(right), false), right);
+}
 
 }  // namespace detail
 
@@ -62,10 +89,7 @@ template <class T, detail::vector_or_matrix E>
 auto matmul(const sparse_view<T>& left, const E& right) {
   static_assert(E::rank <= 2, "a sparse matrix multiplies a vector or a matrix");
   using result = detail::type_of<promote(detail::dtype_of<T>, detail::element_dtype<E>())>;
-  const detail::sparse_matrix& parts = detail::access::parts_of(left);
-  return detail::make_node(
-      detail::sparse_product_tag<result, E::rank>{{}, parts, version_of(parts.values)},
-      parts.product_extents(detail::access::shape_of(right), false), right);
+  return detail::sparse_product<result>(detail::access::parts_of(left), right);
 }
 
 template <class T, detail::vector_or_matrix E>
@@ -93,9 +117,9 @@ template <class T, detail::number Scalar>
 auto operator*(const Scalar& scale, const sparse_view<T>& source) {
   if constexpr (expression<Scalar>) {
     using node = std::remove_cvref_t<decltype(detail::to_node(scale))>;
-    return detail::scaled_sparse<node, T>{{}, detail::to_node(scale), source};
+    return detail::scaled_sparse<node, T>{{}, {}, detail::to_node(scale), source};
   } else {
-    return detail::scaled_sparse<Scalar, T>{{}, scale, source};
+    return detail::scaled_sparse<Scalar, T>{{}, {}, scale, source};
   }
 }
 

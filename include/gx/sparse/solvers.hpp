@@ -1,6 +1,5 @@
 // Krylov solvers, written in gx's public formulas. Each takes a sparse or a dense matrix, or a
-// function from a vector to its product, and perhaps a preconditioner, which is such a function
-// too.
+// function from a vector to its product, and perhaps a preconditioner in the same forms.
 #pragma once
 
 #include <gx/sparse/iteration.hpp>
@@ -21,7 +20,7 @@ solver_report cg(const Matrix& a, const B& b, X&& x, const solver_options& optio
     state.require_usable(alpha);
     d = where(state.is_running, d + alpha * p, d);
     r -= alpha * q;
-    const vector<T> z = precondition(r);
+    const vector<T> z = detail::times(precondition, r);
     const scalar<T> next_rho = dot(r, z);
     state.count(norm(r));
     p = z + next_rho / rho * p;
@@ -29,7 +28,7 @@ solver_report cg(const Matrix& a, const B& b, X&& x, const solver_options& optio
   });
   while (outer.needs_correction(a, x, r)) {
     d = 0;
-    p = precondition(r);
+    p = detail::times(precondition, r);
     rho = dot(r, p);
     outer.correct(x, d, iterate(outer.goal()));
   }
@@ -46,11 +45,11 @@ solver_report bicgstab(const Matrix& a, const B& b, X&& x, const solver_options&
   vector<T> d(x.size()), r(x.size()), p(x.size()), shadow(x.size());
   scalar<T> rho;
   detail::iteration iterate(x.size(), [&](auto& state) {
-    const vector<T> y = precondition(p), v = detail::times(a, y);
+    const vector<T> y = detail::times(precondition, p), v = detail::times(a, y);
     const scalar<T> alpha = rho / dot(shadow, v);
     state.require_usable(alpha);
     r -= alpha * v;
-    const vector<T> z = precondition(r), t = detail::times(a, z);
+    const vector<T> z = detail::times(precondition, r), t = detail::times(a, z);
     const scalar<T> omega = where(dot(t, t) == 0, 0, dot(t, r) / dot(t, t));
     d = where(state.is_running, d + alpha * y + omega * z, d);
     r -= omega * t;
@@ -86,7 +85,7 @@ solver_report gmres(const Matrix& a, const B& b, X&& x, const solver_options& op
     for (index_t j = 0;
          can_go_on && j < most && j < goal.iterations && problem.residual() > goal.residual; ++j) {
       basis.row(j) = v;
-      z = precondition(v);
+      z = detail::times(precondition, v);
       w = detail::times(a, z);
       // Gram and Schmidt's classical method is two products, and is stable if it is done twice.
       const auto known = basis(range(0, j + 1), all);
@@ -100,7 +99,7 @@ solver_report gmres(const Matrix& a, const B& b, X&& x, const solver_options& op
     }
     const vector<T> weights(problem.solution());
     w = weights * basis(range(0, weights.size()), all);
-    z = precondition(w);
+    z = detail::times(precondition, w);
     outer.correct(x, z, {weights.size(), !can_go_on});
   }
   return outer.report();

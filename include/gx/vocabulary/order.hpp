@@ -32,7 +32,7 @@ constexpr void require_order() {
 // An operand to compare with the elements of `Other`, which may be a host scalar.
 template <class Other, class E>
 blas_argument compared_with(const E& source) {
-  using T = type_of<compute_type(promoted_type<operation::less, Other, E>())>;
+  using T = type_of<compute_type(promoted_type<operation::equal, Other, E>())>;
   return blas_argument(as_expression<T>(source));
 }
 
@@ -80,17 +80,16 @@ expr<index_t, detail::rank_of<E>> searchsorted(const Sorted& sorted, const E& va
                                                matrix_side side = left) {
   using namespace detail;
   static_assert(Sorted::rank == 1, "searchsorted searches a vector");
-  require_order<Sorted, E>();
   return vocabulary::searchsorted(blas_argument(sorted), compared_with<Sorted>(values), side)
       .template as<index_t, rank_of<E>>();
 }
 
 /// Whether each value equals any of the candidates.
-template <detail::expression_or_scalar E, expression Candidates>
-expr<bool, detail::rank_of<E>> isin(const E& values, const Candidates& candidates) {
+template <class E, class Candidates>
+requires detail::operands<E, Candidates> expr<bool, detail::rank_of<E>> isin(
+    const E& values, const Candidates& candidates) {
   using namespace detail;
-  require_order<E, Candidates>();
-  return vocabulary::isin(compared_with<Candidates>(values), blas_argument(candidates))
+  return vocabulary::isin(compared_with<Candidates>(values), compared_with<E>(candidates))
       .template as<bool, rank_of<E>>();
 }
 

@@ -43,7 +43,6 @@ unique_parts unique(operand source, bool wants_inverse, bool wants_counts);
 
 template <expression E>
 vocabulary::unique_parts unique_parts_of(const E& source, bool wants_inverse, bool wants_counts) {
-  require_order<E>();
   return vocabulary::unique(blas_argument(source), wants_inverse, wants_counts);
 }
 

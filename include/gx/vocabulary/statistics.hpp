@@ -101,9 +101,10 @@ requires(X::rank == 1 && Y::rank == 1) auto cov(const X& x, const Y& y, ddof los
 template <expression E>
 auto corrcoef(const E& observations) {
   static_assert(E::rank > 1, "corrcoef takes two vectors, or a matrix with a variable in each row");
-  const expr covariances = cov(observations);
-  const expr spreads = sqrt(real(covariances.diagonal()));
-  expr ratios = covariances / expand_dims(spreads, axis(-1)) / expand_dims(spreads, axis(-2));
+  // Scaled first, because the covariances themselves may not fit the type.
+  const expr centred = observations - mean(observations, axis(-1), keepdims);
+  const expr directions = centred / norm(centred, axis(-1), keepdims);
+  expr ratios = directions * adjoint(directions) / int(observations.cols() > 0);  // NaN of none
   if constexpr (is_complex(detail::element_dtype<E>())) {
     return ratios;
   } else {

@@ -43,10 +43,21 @@ class multiplier {
       *sums = sum;
       return;
     }
-    std::fill_n(sums, columns_, T{});
     const per_axis& within = term_.blocks.first.strides;
     const index_t line = row / term_.block;
     const index_t start = row % term_.block * within[1];
+    if (columns_ == 1) {
+      T sum{};
+      const index_t side = term_.block, along = within[2], step = term_.dense.strides[0];
+      for (index_t entry = offsets_[line]; entry < offsets_[line + 1]; ++entry) {
+        const T* const from = dense_ + indices_[entry] * side * step;
+        for (index_t j = 0; j < side; ++j)
+          sum = multiply_add(sum, element(entry, start + j * along), from[j * step]);
+      }
+      *sums = sum;
+      return;
+    }
+    std::fill_n(sums, columns_, T{});
     for (index_t entry = offsets_[line]; entry < offsets_[line + 1]; ++entry) {
       for (index_t j = 0; j < term_.block; ++j) {
         const T value = element(entry, start + j * within[2]);

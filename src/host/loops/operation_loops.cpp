@@ -1,10 +1,12 @@
 #include <gx/core/error.hpp>
 
+#include <bit>
 #include <cstring>
 #include <string>
 
 #include "host/loops/exponentials.hpp"
 #include "host/loops/loop_template.hpp"
+#include "host/loops/usual_cases.hpp"
 
 namespace gx::detail::host {
 namespace {
@@ -45,8 +47,39 @@ struct call_vectorised {
   float operator()(float x) const { return Function(x); }
 };
 
-// The next two have a rare case that keeps the compiler from vector code, so they first look
+// The compiler would give each of these a branch, which random data mispredicts.
+struct select_bits {
+  template <class Word>
+  Word operator()(std::uint8_t condition, Word a, Word b) const {
+    return Word(b ^ ((a ^ b) & -Word(condition != 0)));
+  }
+};
+
+struct precedes_without_branches {
+  bool operator()(auto a, auto b) const { return bool(int(a < b) | (int(b != b) & int(a == a))); }
+};
+
+template <class Word>
+loop selecting_loop() {
+  return loop_of<select_bits, std::uint8_t, Word, Word>::template choose<true>();
+}
+
+// The next three have a rare case that keeps the compiler from vector code, so they first look
 // whether a block has it.
+template <class Function>
+void usual_loop(void* result, const void* const* operands, int count) {
+  using T = typename Function::operand;
+  struct any_case {
+    auto operator()(T x) const { return Function::is_usual(x) ? Function{}(x) : Function::rare(x); }
+  };
+  int usual = 0;
+#pragma omp simd reduction(+ : usual)
+  for (int i = 0; i < count; ++i)
+    usual += int(Function::is_usual(static_cast<const T*>(operands[0])[i]));
+  (usual == count ? loop_of<Function, T>::template choose<true>()
+                  : loop_of<any_case, T>::template choose<true>())(result, operands, count);
+}
+
 template <class T>
 void power_loop(void* result, const void* const* operands, int count) {
   const auto* const bases = static_cast<const T*>(operands[0]);
@@ -79,6 +112,11 @@ loop vectorised_loop(operation code) {
       return loop_of<call_vectorised<vectorised::sigmoid>, float>::choose<true>();
     case operation::silu: return loop_of<call_vectorised<vectorised::silu>, float>::choose<true>();
     case operation::tanh: return loop_of<call_vectorised<vectorised::tanh>, float>::choose<true>();
+    case operation::sin: return usual_loop<vectorised::sine<false>>;
+    case operation::cos: return usual_loop<vectorised::sine<true>>;
+    case operation::log: return usual_loop<vectorised::logarithm>;
+    case operation::precedes:
+      return loop_of<precedes_without_branches, float, float>::choose<true>();
     case operation::pow: return power_loop<float>;
     default: return nullptr;
   }
@@ -90,6 +128,17 @@ loop operation_loop(operation code, dtype operand) {
   if (const loop quicker = operand == dtype::float32 ? vectorised_loop(code) : nullptr)
     return quicker;
   if (code == operation::pow && operand == dtype::float64) return power_loop<double>;
+  if (code == operation::abs && is_complex(operand)) {
+    return operand == dtype::complex64 ? usual_loop<vectorised::modulus<float>>
+                                       : usual_loop<vectorised::modulus<double>>;
+  }
+  if (code == operation::precedes && operand == dtype::float64)
+    return loop_of<precedes_without_branches, double, double>::choose<true>();
+  if (code == operation::where && size_of(operand) <= 8) {
+    return std::array{
+        selecting_loop<std::uint8_t>, selecting_loop<std::uint16_t>, selecting_loop<std::uint32_t>,
+        selecting_loop<std::uint64_t>}[std::countr_zero(unsigned(size_of(operand)))]();
+  }
   if (code == operation::checked_index) return checking_loop;
 #define GX_ROW(name, ...) loop_for<operation::name, call_##name>,
   static constexpr std::array finders{GX_OPERATIONS(GX_ROW)};

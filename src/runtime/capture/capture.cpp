@@ -285,6 +285,10 @@ capture_pause::capture_pause()
       paused_(std::exchange(recording_into, nullptr)) {}
 capture_pause::~capture_pause() { recording_into = paused_; }
 
+void without_addresses::refuse() {
+  throw argument_error("capture: work through data() cannot be replayed");
+}
+
 void use_fault_cell(backend& device, const fault_cell_pointer& cell) {
   if (recording_into == nullptr) return device.faults().claim(*cell, context_identity(device));
   recording_into->keep(cell);

@@ -205,6 +205,13 @@ term scan(reduction kind, const term& value, int axis) {
 }
 
 sorted_terms sort(const term& keys, int axis, bool descends) {
+  if (is_complex(keys.type())) {
+    // NumPy's order, by stable sorts from its last criterion to its first.
+    term order = sort(of(operation::imag, keys), axis, descends).indices;
+    order = take(order, sort(take(real(keys), order, axis), axis, descends).indices, axis);
+    order = take(order, sort(take(isnan(keys), order, axis), axis).indices, axis);
+    return {take(keys, order, axis), order};
+  }
   const term own = places(keys.extent(axis), keys.rank(), axis).broadcast(keys.extents());
   const term values =
       made_of(keys.type(), {ir::sort{axis, descends}, {}, keys.extents()}, {keys, own});
@@ -219,6 +226,7 @@ sorted_terms known_best(const sorted_terms& found, const term& lines, bool desce
 }
 
 term sorted_values(const term& keys, int axis) {
+  if (is_complex(keys.type())) return sort(keys, axis).values;
   return made_of(keys.type(), {ir::sort{axis, false}, {}, keys.extents()}, {keys});
 }
 
