@@ -325,7 +325,8 @@ GX_FUNCTION T times_sigmoid(T x, T u) {
 #if GX_CUDA_ARCH
   // An exact division has a branch. This divisor lies between 1 and 2, and needs none.
   if constexpr (is_same<T, float>) {
-    const float decay = exp(-abs(u));
+    // As in the quotient, 0 where exp(-u) overflows: a subnormal has too few digits to multiply.
+    const float decay = u < -88.72283F ? 0 : exp(-abs(u));
     float inverse = 1 + decay;
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(inverse));
     return (u < 0 ? x * decay : x) * inverse;
