@@ -3,8 +3,6 @@
 #include <boost/preprocessor/seq/for_each_i.hpp>
 #include <boost/preprocessor/variadic/to_seq.hpp>
 
-#include <cctype>
-
 #include "drop_in/forwarding.hpp"
 #include "drop_in/parameters.hpp"
 
@@ -193,8 +191,11 @@ GX_RETURNING(float, sdsdot, sdsdot, integer, value<float>, GX_IN(float), GX_IN(f
 
 // Whether two letters are the same but for their case. LAPACK expects its BLAS to have this.
 GX_EXPORTED int lsame_(const char* a, const char* b) {
-  return int(std::toupper(static_cast<unsigned char>(*a)) ==
-             std::toupper(static_cast<unsigned char>(*b)));
+  // LAPACK calls this in its inner loops, where std::toupper would show.
+  const auto capital = [](char letter) {
+    return letter >= 'a' && letter <= 'z' ? letter - ('a' - 'A') : letter;
+  };
+  return int(capital(*a) == capital(*b));
 }
 // NOLINTEND(readability-identifier-naming)
 
