@@ -161,21 +161,24 @@ bool is_broadcast(const fusion::step& work, int value) {
 }
 
 // Each row of a block costs a call or a loop of its own, so the long axis should be the columns.
-fusion::step with_long_columns(fusion::step work) {
-  constexpr index_t min_rows = 256, max_columns = 12;
-  if (!work.kind.is<fusion::map_term, fusion::reduce_term>() || work.mask) return work;
+int axis_for_columns(const fusion::step& work) {
+  constexpr index_t min_rows = 256, max_columns = 12, max_window = 1024, min_line = 32;
   // Windows of several axes leave both of the last two short, and reduced.
-  constexpr index_t max_window = 1024, min_line = 32;
-  int longer = work.row_axis();
-  if (work.reducing() && work.is_reduced(work.column_axis()) &&
+  if (work.reducing() && work.is_reduced(work.row_axis()) && work.is_reduced(work.column_axis()) &&
       work.rows() * work.columns() <= max_window) {
-    while (longer > 0 && work.is_reduced(longer)) --longer;
+    int kept = work.row_axis();
+    while (kept >= 0 && work.is_reduced(kept)) --kept;
+    if (kept >= 0 && work.extents[kept] >= std::max(min_line, 2 * work.columns())) return kept;
   }
-  if (longer == work.row_axis() ? work.columns() > max_columns || work.rows() < min_rows
-                                : work.is_reduced(longer) ||
-                                      work.extents[longer] < std::max(min_line, 2 * work.columns()))
-    return work;
-  for (; longer < work.column_axis(); ++longer) swap_axes(work, longer, longer + 1);
+  return work.columns() <= max_columns && work.rows() >= min_rows ? work.row_axis()
+                                                                  : work.column_axis();
+}
+
+fusion::step with_long_columns(fusion::step work) {
+  if (!work.kind.is<fusion::map_term, fusion::reduce_term>() || work.mask) return work;
+  const int longer = axis_for_columns(work);
+  if (longer == work.column_axis()) return work;
+  for (int axis = longer; axis < work.column_axis(); ++axis) swap_axes(work, axis, axis + 1);
   if (work.reducing()) renumber_results(work);
   return work;
 }

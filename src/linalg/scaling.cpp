@@ -73,12 +73,16 @@ term reciprocal(const term& factors) {
 
 }  // namespace
 
+term scaling::largest_safe(dtype type) {
+  return number(std::ldexp(1.0, range_of(type).highest_safe));
+}
+
 term scaling::may_change(const term& elements) {
   const exponent_range range = range_of(elements.type());
   const term size = magnitudes(elements);
   const term is_extreme =
       (size > index_t{0} && size < number(std::ldexp(1.0, range.lowest_safe))) ||
-      size > number(std::ldexp(1.0, range.highest_safe));
+      size > largest_safe(elements.type());
   return reduce_over(reduction::max, is_extreme, (1U << elements.rank()) - 1);
 }
 

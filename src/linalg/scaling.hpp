@@ -20,6 +20,9 @@ class scaling {
   // Whether any of those could differ from 1, as a formula.
   static terms::term may_change(const terms::term& elements);
 
+  // Elements above this are scaled down.
+  static terms::term largest_safe(dtype type);
+
   // Multiplies in place.
   void apply(const window& matrix) const;
   void undo(const window& array) const;

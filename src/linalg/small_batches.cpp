@@ -20,8 +20,8 @@ class on_host {
   explicit on_host(const window& given)
       : home_(context_of(given)), count_(given.where.extents[0]) {}
 
-  window brought(const term& transposes, dtype type) const {
-    return transfer(terms::evaluate(transposes, type), host_);
+  window brought(const term& transposes) const {
+    return transfer(terms::evaluate(transposes), host_);
   }
   window made(dtype type, const shape& extents) const {
     const context_scope scope(host_);
@@ -61,8 +61,7 @@ bool suits(const window& matrices) {
   if (extents.size() == 0 || extents[0] < min_count || std::max(extents[1], extents[2]) > max_order)
     return false;
   // LAPACK itself takes care of small numbers.
-  const double limit = real_type(matrices.type) == dtype::float32 ? 0x1p50 : 0x1p480;
-  const term is_safe = abs(term(matrices)) < terms::number_in(matrices.type, limit);
+  const term is_safe = abs(term(matrices)) < scaling::largest_safe(matrices.type);
   return read_integer(reduce_over(reduction::min, is_safe, 0b111)) != 0;
 }
 
@@ -71,7 +70,7 @@ windows qr(const window& matrices, factor_size size) {
   const index_t count = extents[0], m = extents[1], n = extents[2];
   const index_t reflectors = std::min(m, n), vectors = size == complete ? m : reflectors;
   const on_host batch(matrices);
-  const window a = batch.brought(term(matrices).t(), matrices.type);
+  const window a = batch.brought(term(matrices).t());
   const window tau = batch.made(a.type, {2, {count, reflectors}});
   const window q = batch.made(a.type, {3, {count, vectors, m}});
   const auto routine = [&](routines& library, const window& a, const window& tau, const window& q) {
@@ -89,7 +88,7 @@ windows qr(const window& matrices, factor_size size) {
 windows eigh(const window& matrices, triangle_part part, bool wants_vectors) {
   const on_host batch(matrices);
   const term given = matrices;
-  const window a = batch.brought(part == lower ? given.t() : conj(given), matrices.type);
+  const window a = batch.brought(part == lower ? given.t() : conj(given));
   const window values = batch.made(real_type(a.type), {2, {given.extent(0), given.extent(1)}});
   const auto routine = [&](routines& library, const auto&... arrays) {
     return library.syevd(arrays..., wants_vectors);
@@ -103,7 +102,7 @@ windows svd(const window& matrices, std::optional<factor_size> size) {
   const term given = matrices;
   // The routine takes only tall matrices.
   const bool is_wide = given.extent(1) < given.extent(2);
-  const window a = batch.brought(is_wide ? given : given.t(), matrices.type);
+  const window a = batch.brought(is_wide ? given : given.t());
   const index_t count = a.where.extents[0], n = a.where.extents[1], m = a.where.extents[2];
   const window s = batch.made(real_type(a.type), {2, {count, n}});
   const window u = batch.made(a.type, {3, {count, size == complete ? m : n, m}});
