@@ -6,6 +6,7 @@
 #include "fusion/parts/pieces.hpp"
 #include "fusion/plan/demand.hpp"
 #include "ops/families.hpp"
+#include "ops/map/map.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -45,10 +46,8 @@ void add_pieces(candidates& found, const request& wanted) {
   found.push_back({time + for_sectors, [pieces](emitter& out) {
                      for (const fusion::step& piece : pieces) out.lower(piece, "a piece; ");
                    }});
-  if (4 * for_sectors < time) return;  // Each piece could be aligned, and all together cannot.
-  if (const std::optional<fusion::step> all = fusion::pieces_side_by_side(wanted.work()))
-    found.push_back(
-        {wanted.time_of(*all), [all](emitter& out) { out.lower(*all, "pieces side by side; "); }});
+  if (4 * for_sectors < time) return;  // The pieces share few sectors.
+  if (std::optional<candidate> joined = joined_rows(wanted)) found.push_back(std::move(*joined));
 }
 
 }  // namespace

@@ -71,12 +71,35 @@ TEST(Segments, OfShortRowsThatTheNextBatchContinues) {
   });
 }
 
-TEST(Pieces, OfEqualExtentsGoSideBySide) {
-  check<bfloat16, 2>("side by side", [] {
+TEST(Pieces, OfShortRowsAreJoinedOnChip) {
+  check<bfloat16, 2>("joined rows", [] {
     const index_t rows = 1100003;
     return concat(small_integers<bfloat16>(4, rows).t(), 2 * small_integers<bfloat16>(rows, 4),
                   -small_integers<bfloat16>(rows + 1, 4)(range(1, end), all), axis(1));
   });
+}
+
+TEST(Pieces, OfAnyLengthsAndTypesAreJoinedOnChip) {
+  check<float, 3>("joined rows", [] {
+    const index_t rows = 300007;
+    return concat(small_integers<int8_t>(rows, 2, 5) * 0.5F, ones<float>({rows, 1, 5}),
+                  small_integers(rows, 4, 7)(all, range(1, end), range(1, 6)), axis(1));
+  });
+  check<int8_t, 3>("joined rows", [] {
+    return concat(small_integers<int8_t>(3002, 2401, 3), small_integers<int8_t>(3002, 2401, 1),
+                  axis(2));
+  });
+}
+
+TEST(Pieces, OfComplexNumbersAreJoinedOnChip) {
+  const matrix<std::complex<double>> z = small_integers(400001, 5) * std::complex(1.0, 2.0);
+  const auto left = z(all, range(0, 3)), right = z(all, range(3, 5));
+  EXPECT_TRUE(plan_mentions(concat(conj(right), left, axis(1)), "joined rows"));
+  EXPECT_FALSE(plan_mentions(roll(z, 2, axis(1)), "joined rows"));
+  if (!runs_kernels()) return;
+  const matrix<std::complex<double>> joined = concat(conj(right), left, axis(1));
+  EXPECT_EQ(max(abs(joined(all, range(0, 2)) - conj(right))).item(), 0);
+  EXPECT_EQ(max(abs(joined(all, range(2, 5)) - left)).item(), 0);
 }
 
 TEST(Pieces, SpareTheLoadsThatAChoiceByPlaceRulesOut) {

@@ -237,10 +237,10 @@ GX_FUNCTION T clamp(T x, T low, T high) {
   return minimum(maximum(x, low), high);
 }
 
-// NaN is last in either direction.
+// NaN is last in either direction. In this form a GPU needs no branch.
 template <class T>
 GX_FUNCTION bool sorts_before(T a, T b, bool descends) {
-  return (descends ? b < a : a < b) || (isnan(b) && !isnan(a));
+  return !(descends ? a <= b : b <= a) && !isnan(a);
 }
 
 template <class T>

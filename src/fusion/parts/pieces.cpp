@@ -188,24 +188,33 @@ std::vector<step> pieces_of(const step& work) {
   return pieces;
 }
 
-std::optional<step> pieces_side_by_side(const step& work) {
-  constexpr std::size_t max_together = 8, max_arrays_together = 24;
-  const std::vector<step> pieces = boxes_of(work);
-  if (pieces.size() < 2 || pieces.size() > max_together || !pieces[0].kind.is<map_term>())
-    return std::nullopt;
-  step all{.extents = pieces[0].extents};
-  for (const step& piece : pieces) {
-    if (piece.extents != all.extents || piece.is_indexed()) return std::nullopt;
-    const int first = int(all.program.size());
-    for (instruction item : piece.program) {
-      for (int& operand : item.operands) operand += first;
-      item.kind == instruction_kind::load ? all.load(piece.loads[item.source]) : all.append(item);
+std::ptrdiff_t reads_of(const step& work) { return reads_in(work, false) + reads_in(work, true); }
+
+std::vector<row_piece> pieces_of_rows(const step& work) {
+  if (!work.kind.is<map_term>() || work.stores.size() != 1) return {};
+  const access& whole = work.stores[0].to;
+  const auto [least, most] = span_of({work.extents, whole.strides});
+  if (least < 0 || most + 1 != work.extents.size()) return {};
+  std::vector<row_piece> pieces;
+  std::optional<int> joined;
+  for (step& box : boxes_of(work)) {
+    for (int axis = 0; axis < work.extents.rank; ++axis) {
+      if (box.extents[axis] != work.extents[axis] &&
+          std::exchange(joined, axis).value_or(axis) != axis)
+        return {};
     }
-    for (const store& result : piece.stores)
-      all.stores.push_back({result.to, first + result.value});
+    if (!joined) return {};
+    access& own = box.stores[0].to;
+    const index_t first = std::exchange(own.offset, whole.offset) - whole.offset;
+    const index_t length = box.extents[*joined] * whole.strides[*joined];
+    for (index_t& stride : own.strides) {
+      if (stride > whole.strides[*joined])
+        stride = stride / work.extents[*joined] * box.extents[*joined];
+    }
+    merge_axes(box);
+    pieces.push_back({std::move(box), first, length});
   }
-  return all.loads.size() + all.stores.size() <= max_arrays_together ? std::optional(finished(all))
-                                                                     : std::nullopt;
+  return pieces;
 }
 
 }  // namespace gx::detail::fusion

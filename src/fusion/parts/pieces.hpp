@@ -10,7 +10,17 @@ namespace gx::detail::fusion {
 // fewer loads. Empty if there are none such, or too many.
 std::vector<step> pieces_of(const step& work);
 
-// One map with the stores of all the pieces, if those have the same extents.
-std::optional<step> pieces_side_by_side(const step& work);
+// How many elements it loads or gathers at each index.
+std::ptrdiff_t reads_of(const step& work);
+
+// A piece that gives `length` elements of each row, from `first` on. Its step stores them packed.
+struct row_piece {
+  step work;
+  index_t first, length;
+};
+
+// Of a map that fills one packed array, if its pieces meet along one axis. A row is all that lies
+// within the axes before that one. Otherwise empty.
+std::vector<row_piece> pieces_of_rows(const step& work);
 
 }  // namespace gx::detail::fusion

@@ -86,13 +86,6 @@ void choose_row_axis(step& work) {
   select_axes(work, order);
 }
 
-void order_elementwise_axes(step& work) {
-  std::vector<int> order = axes_below(simplify_leading_axes(work, work.extents.rank));
-  while (order.size() < 2) order.insert(order.begin(), new_axis);
-  select_axes(work, order);
-  choose_row_axis(work);
-}
-
 axis_set reduced_axes(const step& work) {
   axis_set axes = 0;
   for (int axis = 0; axis < work.extents.rank; ++axis)
@@ -222,6 +215,12 @@ void merge_lines(step& work) {
   select_axes(work, order);
 }
 
+void merge_axes(step& work) {
+  std::vector<int> order = axes_below(simplify_leading_axes(work, work.extents.rank));
+  while (order.size() < 2) order.insert(order.begin(), new_axis);
+  select_axes(work, order);
+}
+
 void swap_axes(step& work, int first, int second) {
   std::vector<int> order = axes_below(work.extents.rank);
   std::swap(order[first], order[second]);
@@ -231,7 +230,8 @@ void swap_axes(step& work, int first, int second) {
 void order_axes(step& work) {
   if (work.kind.is<map_term>()) {
     write_forwards(work);
-    order_elementwise_axes(work);
+    merge_axes(work);
+    choose_row_axis(work);
   } else if (work.kind.is<reduce_term>()) {
     order_reduction_axes(work);
   } else if (const product_term* term = work.product()) {

@@ -26,6 +26,9 @@ void move_to_rows(step& work, int axis);
 // Orders and merges all axes but the columns.
 void merge_lines(step& work);
 
+// Puts the axes in the order of the first store, and merges those that all accesses allow.
+void merge_axes(step& work);
+
 void swap_axes(step& work, int first, int second);
 
 // Puts the results of its reductions, if it has any, in row-major order again.

@@ -19,6 +19,7 @@ enum class use : std::uint8_t { read, write };
 class argument_block {
  public:
   static constexpr std::size_t max_bytes = 4096;
+  static constexpr std::size_t end_of_a_tuple = 8;  // the bytes of the device's empty tuple<>
 
   void add(std::int64_t value) { words_.push_back(value); }
   // An operand_argument: where `elements` starts, and its first `rank` strides.

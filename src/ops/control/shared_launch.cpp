@@ -96,7 +96,7 @@ class launch_group {
       chosen.include(fmt::format("member{}", types.size()), own.kernel);
       types.push_back(fmt::format("launch_member<member{}::kernel, {}>", types.size(), waits));
     }
-    result.arguments.add_zeros(end_of_a_tuple);
+    result.arguments.add_zeros(argument_block::end_of_a_tuple);
     chosen.headers.emplace_back("ops/control/shared_launch.cuh");
     chosen.config = fmt::format(
         "  static constexpr int threads = {}, shared_bytes = {};\n"
@@ -110,7 +110,6 @@ class launch_group {
   std::vector<launch_member> members;
 
  private:
-  static constexpr std::size_t end_of_a_tuple = 8;
   // Separate kernels compile side by side, and in less time together than one long one.
   static constexpr std::size_t max_source_bytes = 64 << 10;
 
@@ -132,7 +131,7 @@ class launch_group {
   const cost::machine& target_;
   bool has_barriers_ = false;
   std::uint32_t widest_ = 0;
-  std::size_t bytes_ = end_of_a_tuple;
+  std::size_t bytes_ = argument_block::end_of_a_tuple;
   std::size_t source_bytes_ = 0;
 };
 

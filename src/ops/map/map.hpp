@@ -18,6 +18,7 @@ cost::demand demand_of_tiles(const request& wanted, index_t tiles, int threads,
                              double threads_on_a_multiprocessor = 2048);
 
 std::optional<candidate> dealt_map(const request& wanted);
+std::optional<candidate> joined_rows(const request& wanted);
 std::optional<candidate> transposing_map(const request& wanted);
 std::optional<candidate> shifted_windows(const request& wanted);
 
