@@ -30,11 +30,7 @@ class translator {
   int action_for(int value) {
     if (own_[value] >= 0) return own_[value];
     const instruction& item = work_.program[value];
-    // No index of a block lies outside the step, so no address is 0.
-    if (applies(item, operation::where) &&
-        applies(work_.program[item.operands[0]], operation::cast) &&
-        is_address(work_.program[item.operands[0]].operands[0]))
-      return own_[value] = action_for(item.operands[1]);
+    if (is_guard(item)) return own_[value] = action_for(item.operands[1]);
     action next = translated(item);
     actions.push_back(std::move(next));
     return own_[value] = int(actions.size()) - 1;
@@ -50,6 +46,20 @@ class translator {
   bool is_address(int value) const {
     const instruction& item = work_.program[value];
     return item.kind == instruction_kind::load && work_.loads[item.source].is_address;
+  }
+
+  // A choice by whether an address is 0, which it never is here: no block reaches outside the step.
+  bool is_guard(const instruction& item) const {
+    if (!applies(item, operation::where)) return false;
+    const instruction& condition = work_.program[item.operands[0]];
+    return applies(condition, operation::cast) && is_moved_address(condition.operands[0]);
+  }
+
+  // A gather from a gather moves the address, and guards it again.
+  bool is_moved_address(int value) const {
+    const instruction& item = work_.program[value];
+    return is_address(value) ||
+           (is_guard(item) && item.operands[2] == work_.program[item.operands[0]].operands[0]);
   }
 
   action translated(const instruction& item) {

@@ -103,18 +103,18 @@ const void* interpreter::worker::gather(const action& item, const region& part) 
   const auto* distances = static_cast<const index_t*>(values_[item.operands[0]]);
   const int size = size_of(item.type);
   const strided_matrix to{slot(item), size, part.columns, 1};
-  const strided_matrix starts{
+  strided_matrix starts{
       static_cast<std::byte*>(bound_.buffers[address.buffer]) + offset_of(work, address, part),
       size, address.strides[work.row_axis()] / size, address.strides[work.column_axis()] / size};
-  for (index_t row = 0; row < part.rows; ++row) {
-    strided_matrix from = starts.from(row, 0);
-    if (varies.along_columns) {
-      copy_at(to.from(row, 0).data, from, distances, part.columns);
-    } else {
-      from.data += *distances * size;
-      copy(to.from(row, 0), from, 1, part.columns);
-    }
-    distances += !varies.along_rows ? 0 : varies.along_columns ? part.columns : 1;
+  if (varies.along_columns) {
+    const index_t pitch = varies.along_rows ? part.columns : 0;
+    for (index_t row = 0; row < part.rows; ++row)
+      copy_at(to.from(row, 0).data, starts.from(row, 0), distances + row * pitch, part.columns);
+  } else if (varies.along_rows) {
+    copy_rows_at(to, starts, distances, part.rows, part.columns);
+  } else {
+    starts.data += *distances * size;
+    copy(to, starts, part.rows, part.columns);
   }
   return to.data;
 }

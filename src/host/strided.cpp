@@ -45,6 +45,11 @@ void copy_elements(const strided_matrix& to, const strided_matrix& from, index_t
   }
 }
 
+// Starting a row takes longer than moving a few elements, as long as the rows stay in the cache.
+bool goes_by_columns(index_t rows, index_t columns) {
+  return rows > columns && (columns == 1 || (columns <= 4 && rows <= 4096));
+}
+
 void with_size(int bytes, auto use) {
   switch (bytes) {
     case 1: return use(std::integral_constant<int, 1>{});
@@ -93,9 +98,10 @@ strided_matrix locate(const fusion::step& work, const fusion::access& elements, 
 }
 
 void copy(const strided_matrix& to, const strided_matrix& from, index_t rows, index_t columns) {
-  if (columns == 1 && rows > 1) {
-    return copy({to.data, to.element_bytes, 0, to.row_stride},
-                {from.data, from.element_bytes, 0, from.row_stride}, 1, rows);
+  if (goes_by_columns(rows, columns)) {
+    return copy({to.data, to.element_bytes, to.column_stride, to.row_stride},
+                {from.data, from.element_bytes, from.column_stride, from.row_stride}, columns,
+                rows);
   }
   with_size(to.element_bytes, [&](auto bytes) { copy_elements<bytes>(to, from, rows, columns); });
 }
@@ -105,6 +111,24 @@ void copy_at(void* to, const strided_matrix& from, const index_t* distances, ind
     const auto* const source = reinterpret_cast<const element<bytes>*>(from.data);
     for (index_t i = 0; i < count; ++i)
       static_cast<element<bytes>*>(to)[i] = source[i * from.column_stride + distances[i]];
+  });
+}
+
+void copy_rows_at(const strided_matrix& to, const strided_matrix& from, const index_t* distances,
+                  index_t rows, index_t columns) {
+  with_size(from.element_bytes, [=](auto bytes) {
+    const bool by_columns = goes_by_columns(rows, columns);
+    for (index_t column = 0; by_columns && column < columns; ++column) {
+      auto* const target = reinterpret_cast<element<bytes>*>(to.from(0, column).data);
+      const auto* const source = reinterpret_cast<const element<bytes>*>(from.from(0, column).data);
+      for (index_t row = 0; row < rows; ++row)
+        target[row * to.row_stride] = source[row * from.row_stride + distances[row]];
+    }
+    for (index_t row = 0; !by_columns && row < rows; ++row) {
+      strided_matrix moved = from.from(row, 0);
+      moved.data += distances[row] * bytes;
+      copy_elements<bytes>(to.from(row, 0), moved, 1, columns);
+    }
   });
 }
 

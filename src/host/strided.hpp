@@ -47,4 +47,8 @@ void copy(const strided_matrix& to, const strided_matrix& from, index_t rows, in
 // Neighbours from one row, each moved by its own distance.
 void copy_at(void* to, const strided_matrix& from, const index_t* distances, index_t count);
 
+// Whole rows, each moved by its own distance.
+void copy_rows_at(const strided_matrix& to, const strided_matrix& from, const index_t* distances,
+                  index_t rows, index_t columns);
+
 }  // namespace gx::detail::host

@@ -1,5 +1,6 @@
 // The elementwise functions, against the standard library in higher precision.
 #include <cmath>
+#include <numbers>
 
 #include "support/support.hpp"
 
@@ -85,6 +86,43 @@ TYPED_TEST(Functions, ActivationsAndRounding) {
   GX_CHECK(clamp(x, -1, 2) % sign(x), std::abs(std::fmin(std::fmax(x, -1.0L), 2.0L)), -4, 4);
   GX_CHECK(where(x > 1 || !(x >= -1), abs(x), fma(x, x, 1)),
            std::abs(x) > 1 ? std::abs(x) : x * x + 1, -4, 4);
+}
+
+// In units of the last place of the exact result.
+double worst_error(const vector<double>& x, const vector<double>& found,
+                   long double (*exact)(long double)) {
+  const std::vector<double> arguments = x.to_host(), results = found.to_host();
+  double worst = 0;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const long double wanted = exact(arguments[i]);
+    const long double unit = std::ldexp(1.0L, std::max(std::ilogb(wanted), -1022) - 52);
+    const auto error = double(std::abs(results[i] - wanted) / unit);
+    worst = error <= worst ? worst : std::isnan(error) ? infinity : error;
+  }
+  return worst;
+}
+
+TEST(Doubles, AreAccurateAtEveryScale) {
+  constexpr index_t count = 40000;
+  rng random(3);
+  const vector<double> sizes = exp2(random.uniform<double>({count}, -1074, 1024));
+  const vector<double> x =
+      mul(random.uniform<double>({count}, -1, 1), exp2(random.uniform<double>({count}, -12, 9.46)));
+  const vector<double> near_one = 1 + x / 1024, above_minus_one = concat(x / 705, sizes, axis(0));
+  const vector<double> angles =
+      concat(x, sizes, arange<double>(count) * (17 * std::numbers::pi / 2), axis(0));
+  EXPECT_LE(worst_error(x, exp(x), expl), 1.5);
+  EXPECT_LE(worst_error(x, tanh(x), tanhl), 3);
+  EXPECT_LE(worst_error(sizes, tanh(sizes), tanhl), 3);
+  EXPECT_LE(worst_error(sizes, log(sizes), logl), 1.5);
+  EXPECT_LE(worst_error(near_one, log(near_one), logl), 1.5);
+  EXPECT_LE(worst_error(above_minus_one, log1p(above_minus_one), log1pl), 2);
+  EXPECT_LE(worst_error(angles, sin(angles), sinl), 2);
+  EXPECT_LE(worst_error(angles, cos(angles), cosl), 2);
+  const vector<double> zero{0}, one{1};
+  EXPECT_TRUE(
+      holds(concat(exp(zero), cos(zero), sin(one * (std::numbers::pi / 2)), log(one), axis(0)),
+            {1, 1, 1, 0}));
 }
 
 TEST(SpecialValues, NanPropagatesAndInfinitiesSurvive) {

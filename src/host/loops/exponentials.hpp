@@ -34,20 +34,33 @@ struct exponential {
 
 inline float exp(float x) { return float(exponential(x).value()); }
 
-// For the terms of a sum of doubles, so x is not positive. It is within one last place, but 0 where
-// the result would be subnormal.
+// The first has few enough bits for its product with an exponent to be exact.
+inline constexpr double most_of_ln2 = 0x1.62e42feep-1, rest_of_ln2 = 0x1.a39ef35793c76p-33;
+
+// The same within one last place of a double, up to a magnitude of `limit`.
+struct precise_exponential {
+  static constexpr double limit = 708;
+  double power, rest;
+
+  explicit precise_exponential(double x) {
+    constexpr double rounder = 0x1.8p52;
+    const double rounded = x * 1.4426950408889634 + rounder, whole = rounded - rounder;
+    const double r = x - whole * most_of_ln2 - whole * rest_of_ln2, r2 = r * r, r4 = r2 * r2;
+    const double low = 1. / 2 + r * (1. / 6) + r2 * (1. / 24 + r * (1. / 120));
+    const double middle = 1. / 720 + r * (1. / 5040) + r2 * (1. / 40320 + r * (1. / 362880));
+    const double high =
+        1. / 3628800 + r * (1. / 39916800) + r2 * (1. / 479001600 + r * (1. / 6227020800));
+    power = std::bit_cast<double>((std::bit_cast<std::uint64_t>(rounded) + 1023) << 52);
+    rest = r + r2 * (low + r4 * (middle + r4 * high));
+  }
+
+  double value() const { return power * (1 + rest); }
+};
+
+// For the terms of a sum of doubles, so x is not positive. It is 0 where it would be subnormal.
 inline double exp_of_negative(double x) {
-  constexpr double lowest = -708, rounder = 0x1.8p52;
-  // The first has few enough bits for its product to be exact.
-  constexpr double most_of_ln2 = 0x1.62e42feep-1, rest_of_ln2 = 0x1.a39ef35793c76p-33;
-  const double rounded = x * 1.4426950408889634 + rounder, whole = rounded - rounder;
-  const double r = x - whole * most_of_ln2 - whole * rest_of_ln2, r2 = r * r, r4 = r2 * r2;
-  const double low = 1. / 2 + r * (1. / 6) + r2 * (1. / 24 + r * (1. / 120));
-  const double middle = 1. / 720 + r * (1. / 5040) + r2 * (1. / 40320 + r * (1. / 362880));
-  const double high =
-      1. / 3628800 + r * (1. / 39916800) + r2 * (1. / 479001600 + r * (1. / 6227020800));
-  const auto power = std::bit_cast<double>((std::bit_cast<std::uint64_t>(rounded) + 1023) << 52);
-  return x < lowest ? 0 : power * (1 + (r + r2 * (low + r4 * (middle + r4 * high))));
+  const double value = precise_exponential(x).value();
+  return x < -precise_exponential::limit ? 0 : value;
 }
 
 inline float sigmoid(float x) { return 1 / (1 + exp(-x)); }

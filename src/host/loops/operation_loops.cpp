@@ -7,6 +7,7 @@
 #include "host/loops/exponentials.hpp"
 #include "host/loops/loop_template.hpp"
 #include "host/loops/usual_cases.hpp"
+#include "host/loops/usual_doubles.hpp"
 
 namespace gx::detail::host {
 namespace {
@@ -47,16 +48,12 @@ struct call_vectorised {
   float operator()(float x) const { return Function(x); }
 };
 
-// The compiler would give each of these a branch, which random data mispredicts.
+// The compiler would give this a branch, which random data mispredicts.
 struct select_bits {
   template <class Word>
   Word operator()(std::uint8_t condition, Word a, Word b) const {
     return Word(b ^ ((a ^ b) & -Word(condition != 0)));
   }
-};
-
-struct precedes_without_branches {
-  bool operator()(auto a, auto b) const { return bool(int(a < b) | (int(b != b) & int(a == a))); }
 };
 
 template <class Word>
@@ -105,7 +102,7 @@ void checking_loop(void* result, const void* const* operands, int count) {
   std::memmove(result, indices, count * sizeof *indices);
 }
 
-loop vectorised_loop(operation code) {
+loop float_loop(operation code) {
   switch (code) {
     case operation::exp: return loop_of<call_vectorised<vectorised::exp>, float>::choose<true>();
     case operation::sigmoid:
@@ -115,9 +112,23 @@ loop vectorised_loop(operation code) {
     case operation::sin: return usual_loop<vectorised::sine<false>>;
     case operation::cos: return usual_loop<vectorised::sine<true>>;
     case operation::log: return usual_loop<vectorised::logarithm>;
-    case operation::precedes:
-      return loop_of<precedes_without_branches, float, float>::choose<true>();
+    case operation::log1p: return usual_loop<vectorised::log_of_one_plus<float>>;
     case operation::pow: return power_loop<float>;
+    default: return nullptr;
+  }
+}
+
+loop double_loop(operation code) {
+  switch (code) {
+    case operation::exp: return usual_loop<vectorised::double_exp>;
+    case operation::sigmoid: return usual_loop<vectorised::double_sigmoid<false>>;
+    case operation::silu: return usual_loop<vectorised::double_sigmoid<true>>;
+    case operation::tanh: return usual_loop<vectorised::double_tanh>;
+    case operation::sin: return usual_loop<vectorised::double_sine<false>>;
+    case operation::cos: return usual_loop<vectorised::double_sine<true>>;
+    case operation::log: return usual_loop<vectorised::double_log>;
+    case operation::log1p: return usual_loop<vectorised::log_of_one_plus<double>>;
+    case operation::pow: return power_loop<double>;
     default: return nullptr;
   }
 }
@@ -125,15 +136,16 @@ loop vectorised_loop(operation code) {
 }  // namespace
 
 loop operation_loop(operation code, dtype operand) {
-  if (const loop quicker = operand == dtype::float32 ? vectorised_loop(code) : nullptr)
+  if (const loop quicker = operand == dtype::float32   ? float_loop(code)
+                           : operand == dtype::float64 ? double_loop(code)
+                                                       : nullptr)
     return quicker;
-  if (code == operation::pow && operand == dtype::float64) return power_loop<double>;
   if (code == operation::abs && is_complex(operand)) {
     return operand == dtype::complex64 ? usual_loop<vectorised::modulus<float>>
                                        : usual_loop<vectorised::modulus<double>>;
   }
-  if (code == operation::precedes && operand == dtype::float64)
-    return loop_of<precedes_without_branches, double, double>::choose<true>();
+  if (code == operation::random_bits)
+    return loop_of<call_random_bits, std::int64_t, std::int64_t, std::int64_t>::choose<true>();
   if (code == operation::where && size_of(operand) <= 8) {
     return std::array{
         selecting_loop<std::uint8_t>, selecting_loop<std::uint16_t>, selecting_loop<std::uint32_t>,
