@@ -109,6 +109,14 @@ TEST(Pieces, SpareTheLoadsThatAChoiceByPlaceRulesOut) {
   });
 }
 
+// Squares would give each matrix a block, and leave nearly all of its threads idle.
+TEST(Transposes, OfSmallMatricesWhoseRowsLieApart) {
+  check<bfloat16, 4>("elements a block", [] {
+    return permute(small_integers<bfloat16>(3001, 7, 34, 6), 0, 3, 1, 2) +
+           small_integers<bfloat16>(3001, 6, 7, 34);
+  });
+}
+
 // The lines are no multiple of what a team takes in one round.
 TEST(Streaming, CoversLinesEvenly) {
   check<float, 1>("streaming", [] { return sum(small_integers(50021, 168), axis(1)); });

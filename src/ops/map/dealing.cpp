@@ -167,7 +167,7 @@ std::optional<candidate> dealt_map(const request& wanted) {
   choose_tile(*chosen);
   const int threads = chosen->threads_in_layer * chosen->layers;
   // Each element passes through shared memory, whether or not it lies in the step.
-  cost::demand asked = demand_of_tiles(wanted, chosen->tiles(), threads);
+  cost::demand asked = in_tiles(wanted.demand(), wanted.target, chosen->tiles(), threads);
   const double passed =
       double(chosen->tiles()) * chosen->tile_rows * chosen->tile_columns * chosen->layers;
   asked.instructions += 12 * passed / asked.blocks;

@@ -144,11 +144,10 @@ bool is_transposed(const fusion::step& work, const fusion::access& load) {
   return work.crosses_along(load, work.row_axis());
 }
 
-cost::demand demand_of_tiles(const request& wanted, index_t tiles, int threads,
-                             double threads_on_a_multiprocessor) {
-  cost::demand asked = wanted.demand();
+cost::demand in_tiles(cost::demand asked, const cost::machine& target, index_t tiles, int threads,
+                      double threads_on_a_multiprocessor) {
   asked.bytes_in_flight *= std::min(
-      1.0, threads_on_a_multiprocessor * wanted.target.multiprocessors / (double(tiles) * threads));
+      1.0, threads_on_a_multiprocessor * target.multiprocessors / (double(tiles) * threads));
   return asked;
 }
 

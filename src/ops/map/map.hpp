@@ -14,8 +14,8 @@ command linear_command(const fusion::buffer_table& memory, const fusion::step& w
                        int runs, const pack_widths& widths);
 
 // Threads past the edges of a tile load nothing.
-cost::demand demand_of_tiles(const request& wanted, index_t tiles, int threads,
-                             double threads_on_a_multiprocessor = 2048);
+cost::demand in_tiles(cost::demand asked, const cost::machine& target, index_t tiles, int threads,
+                      double threads_on_a_multiprocessor = 2048);
 
 std::optional<candidate> dealt_map(const request& wanted);
 std::optional<candidate> joined_rows(const request& wanted);

@@ -32,10 +32,10 @@ candidate in_squares(const request& wanted, int width) {
   constexpr int threads = 32 * warps_down * warps_across;
   const int tile_rows = 4 * warps_down * width;
   const int tile_columns = 8 * warps_across * width;
-  cost::demand asked =
-      demand_of_tiles(wanted, tile_count(work, tile_rows, tile_columns), threads,
-                      width > 2 ? threads : 2048);  // Large squares leave registers for one block.
+  cost::demand asked = wanted.demand();
   add_short_runs(asked, work);
+  asked = in_tiles(asked, wanted.target, tile_count(work, tile_rows, tile_columns), threads,
+                   width > 2 ? threads : 2048);  // Large squares leave registers for one block.
   // Without packs, each access takes a part of many sectors.
   if (!moves_in_packs(wanted.memory, work, width)) asked.cached_bytes += 1.5 * asked.memory_bytes;
   return {
