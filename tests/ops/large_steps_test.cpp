@@ -111,6 +111,12 @@ TEST(Pieces, SpareTheLoadsThatAChoiceByPlaceRulesOut) {
 
 // Squares would give each matrix a block, and leave nearly all of its threads idle.
 TEST(Transposes, OfSmallMatricesWhoseRowsLieApart) {
+  {
+    const context_scope scope(context::host());
+    const tensor<bfloat16, 4> x(80000, 6, 7, 34, uninitialized), y(80000, 7, 34, 6, uninitialized);
+    const auto both = tanh(x) + x(all, range(0, 1), range(0, 1), all) + permute(y, 0, 3, 1, 2);
+    EXPECT_FALSE(plan_mentions(softmax(both, axis(0)), "elements a thread"));
+  }
   check<bfloat16, 4>("elements a block", [] {
     return permute(small_integers<bfloat16>(3001, 7, 34, 6), 0, 3, 1, 2) +
            small_integers<bfloat16>(3001, 6, 7, 34);
