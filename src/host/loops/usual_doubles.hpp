@@ -21,7 +21,9 @@ struct double_exp {
 };
 
 template <bool IsSilu>
-struct double_sigmoid : double_exp {
+struct double_sigmoid {
+  using operand = double;
+  static bool is_usual(double x) { return double_exp::is_usual(x); }
   static double rare(double x) { return (IsSilu ? x : 1) / (1 + std::exp(-x)); }
 
   double operator()(double x) const {
