@@ -116,18 +116,20 @@ void copy_at(void* to, const strided_matrix& from, const index_t* distances, ind
 
 void copy_rows_at(const strided_matrix& to, const strided_matrix& from, const index_t* distances,
                   index_t rows, index_t columns) {
+  if (!goes_by_columns(rows, columns)) {
+    for (index_t row = 0; row < rows; ++row) {
+      strided_matrix moved = from.from(row, 0);
+      moved.data += distances[row] * from.element_bytes;
+      copy(to.from(row, 0), moved, 1, columns);
+    }
+    return;
+  }
   with_size(from.element_bytes, [=](auto bytes) {
-    const bool by_columns = goes_by_columns(rows, columns);
-    for (index_t column = 0; by_columns && column < columns; ++column) {
+    for (index_t column = 0; column < columns; ++column) {
       auto* const target = reinterpret_cast<element<bytes>*>(to.from(0, column).data);
       const auto* const source = reinterpret_cast<const element<bytes>*>(from.from(0, column).data);
       for (index_t row = 0; row < rows; ++row)
         target[row * to.row_stride] = source[row * from.row_stride + distances[row]];
-    }
-    for (index_t row = 0; !by_columns && row < rows; ++row) {
-      strided_matrix moved = from.from(row, 0);
-      moved.data += distances[row] * bytes;
-      copy_elements<bytes>(to.from(row, 0), moved, 1, columns);
     }
   });
 }
