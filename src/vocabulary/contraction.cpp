@@ -162,9 +162,19 @@ class contraction {
     return {those_in(all, made & ~set_of(rows + columns)), rows, columns};
   }
 
+  // The summed labels, in the order of one operand's memory. An operand in which they do not follow
+  // each other in that order needs a copy.
+  static std::string depth_of(const factor& a, const factor& b, const label_set& kept) {
+    const bool a_leads = a.value.size() >= b.value.size();
+    const factor &larger = a_leads ? a : b, &smaller = a_leads ? b : a;
+    const std::string first = those_in(larger.labels, ~kept);
+    const std::string second = those_in(smaller.labels, ~kept);
+    const bool is_copied_anyway = larger.labels.find(first) == std::string::npos;
+    return is_copied_anyway && smaller.labels.find(second) != std::string::npos ? second : first;
+  }
+
   factor as_matrix_product(const factor& a, const factor& b, const label_set& kept) const {
-    const factor& larger = a.value.size() >= b.value.size() ? a : b;
-    const std::string depth = those_in(larger.labels, ~kept);
+    const std::string depth = depth_of(a, b, kept);
     std::string batches, rows, columns;
     std::tie(batches, rows, columns) = batches_rows_and_columns(a, b, kept, depth);
     const auto matrices = [&](const factor& operand, const std::string& down,
