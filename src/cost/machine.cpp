@@ -28,6 +28,10 @@ machine machine_from(const data_sheet& sheet) {
                            : sheet.capability / 10 == 10 ? 0.25
                                                          : best_share;
   const double memory = 10 * std::round(0.0836 * sheet.gigabytes_per_second);
+  // The cache has about twice the rate of the memory, as far as the multiprocessors can take that.
+  const double cache = std::max(std::clamp(memory * 5500 / 2800, 27.0 * sheet.multiprocessors,
+                                           5500.0 * sheet.multiprocessors / 132),
+                                1.3 * memory);
   return {sheet.capability,
           sheet.multiprocessors,
           sheet.shared_kibibytes * kib,
@@ -38,7 +42,7 @@ machine machine_from(const data_sheet& sheet) {
            .wgmma = sheet.capability == 90 ? on_each(sheet.tensor_half, best_share) : 0,
            .fp64_tensor = on_each(sheet.tensor_double, 0.985),
            .memory_bytes = memory,
-           .cache_bytes = std::max(memory * 5500 / 2800, 27.0 * sheet.multiprocessors),
+           .cache_bytes = cache,
            .library = on_each(sheet.tensor_half, best_share)}};
 }
 

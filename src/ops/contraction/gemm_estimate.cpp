@@ -137,7 +137,12 @@ cost::estimate multiplying_time(const gemm_algorithm& algorithm, const gemm_prob
        .serial_nanoseconds = exposed_cache_share * total.cached_bytes / target.rate.cache_bytes},
       target);
   if (algorithm.slices == 1) return time;
-  return time + time_for({.memory_bytes = 2 * double(algorithm.slice_bytes(work))}, target);
+  // The slices are written and read again, at about half of the cache's rate if they stay in it.
+  const double moved = 2 * double(algorithm.slice_bytes(work));
+  const bool stay = moved <= double(target.cache_bytes);
+  return time + time_for(stay ? cost::demand{.cached_bytes = moved * 5500 / 2800}
+                              : cost::demand{.memory_bytes = moved},
+                         target);
 }
 
 cost::estimate copying_time(const gemm_algorithm& algorithm, const fusion::step& work,

@@ -214,7 +214,7 @@ cost::demand sweep_tiling::demand_of(const tile_shape& shape, const patch_needs&
   const double packs = std::max(double(shape.patch[2]) * loaded / points / 16, 1.0);
   const double moving = shape.marches()
                             ? to_take_a_step + to_move_a_point * packs * shape.points() / 3
-                            : to_move_a_point * shape.points();
+                            : to_move_a_point * shape.points() * std::max(packs / 2, 1.0);
   const double barrier_nanoseconds = shape.threads() / 8.0;
   asked.instructions =
       shape.threads() * (to_set_out + steps * (moving + rounds * needs.instructions));
