@@ -47,7 +47,7 @@ GX_FROM_LIBRARY(exp2)  GX_FROM_LIBRARY(expm1)
 GX_FROM_LIBRARY(log)   GX_FROM_LIBRARY(log2)  GX_FROM_LIBRARY(log10) GX_FROM_LIBRARY(log1p)
 GX_FROM_LIBRARY(sin)   GX_FROM_LIBRARY(cos)   GX_FROM_LIBRARY(tan)
 GX_FROM_LIBRARY(asin)  GX_FROM_LIBRARY(acos)  GX_FROM_LIBRARY(atan)
-GX_FROM_LIBRARY(sinh)  GX_FROM_LIBRARY(cosh)  GX_FROM_LIBRARY(tanh)
+GX_FROM_LIBRARY(sinh)  GX_FROM_LIBRARY(cosh)
 GX_FROM_LIBRARY(asinh) GX_FROM_LIBRARY(acosh) GX_FROM_LIBRARY(atanh)
 #undef GX_FROM_LIBRARY
 
@@ -123,12 +123,14 @@ GX_FUNCTION T fma(T a, T b, T c) {
   }
 }
 
-// Within one last place. CUDA's own has a branch, across which the exponentials of a thread's
-// elements can neither overlap nor be shared.
-GX_FUNCTION double exp_without_branches(double x) {
-  constexpr double limit = 750;         // past the range of double either way
+// exp(x) is 2^exponent * (1 + rest + rest^2 * curve).
+struct exponential_parts {
+  int32 exponent;
+  double rest, curve;
+};
+
+GX_FUNCTION exponential_parts parts_of_exp(double x) {
   constexpr double rounder = 0x1.8p52;  // leaves the nearest integer in the low bits
-  if (GX_MATH_LIBRARY::fabs(x) > limit) x = copysign(limit, x);
   const double rounded = fma(x, 1.4426950408889634, rounder), whole = rounded - rounder;
   const double rest = fma(whole, -0x1.abc9e3b39803fp-56, fma(whole, -0x1.62e42fefa39efp-1, x));
   // A Chebyshev fit.
@@ -137,11 +139,48 @@ GX_FUNCTION double exp_without_branches(double x) {
   sum = fma(fma(sum, rest, 0.00019841269863053618), rest, 0.0013888888917213717);
   sum = fma(fma(sum, rest, 0.008333333333330062), rest, 0.04166666666662413);
   sum = fma(fma(sum, rest, 0.16666666666666669), rest, 0.5000000000000001);
-  sum = fma(fma(sum, rest, 1.0), rest, 1.0);
+  return {int32(bit_cast<uint64>(rounded)), rest, sum};
+}
+
+GX_FUNCTION double two_to_the(int32 exponent) {
+  return bit_cast<double>(uint64(exponent + 1023) << 52);
+}
+
+// Within one last place. CUDA's own has a branch, across which the exponentials of a thread's
+// elements can neither overlap nor be shared.
+GX_FUNCTION double exp_without_branches(double x) {
+  constexpr double limit = 750;  // past the range of double either way
+  if (GX_MATH_LIBRARY::fabs(x) > limit) x = copysign(limit, x);
+  const auto [exponent, rest, curve] = parts_of_exp(x);
   // Each half of the exponent fits a double, and only the last product can round.
-  const auto exponent = int32(bit_cast<uint64>(rounded));
-  const auto power = [](int32 of_two) { return bit_cast<double>(uint64(of_two + 1023) << 52); };
-  return sum * power(exponent >> 1) * power(exponent - (exponent >> 1));
+  return fma(fma(curve, rest, 1.0), rest, 1.0) * two_to_the(exponent >> 1) *
+         two_to_the(exponent - (exponent >> 1));
+}
+
+// For the same reason, as expm1(2x) / (expm1(2x) + 2).
+GX_FUNCTION double tanh_without_branches(double x) {
+  constexpr double limit = 20;  // from where it rounds to 1
+  const double size = GX_MATH_LIBRARY::fabs(x);
+  const auto [exponent, rest, curve] = parts_of_exp(2 * (size > limit ? limit : size));
+  const double scale = two_to_the(exponent);
+  const double excess = fma(scale * rest, rest * curve, fma(scale, rest, scale - 1));
+  double inverse = excess + 2;
+#if GX_CUDA_ARCH
+  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(inverse));
+#else
+  inverse = float(1 / inverse);
+#endif
+  const double error = fma(-(excess + 2), inverse, 1.0);
+  inverse = fma(fma(error, error, error), inverse, inverse);
+  const double rough = excess * inverse;
+  const double remainder = fma(-rough, excess, fma(-2.0, rough, excess));
+  return copysign(fma(remainder, inverse, rough), x);
+}
+
+template <class T>
+GX_FUNCTION T tanh(T x) {
+  if constexpr (GX_CUDA_ARCH > 0 && is_same<T, double>) return tanh_without_branches(x);
+  return GX_MATH_LIBRARY::tanh(x);
 }
 
 template <class T>
@@ -326,7 +365,8 @@ GX_FUNCTION T times_sigmoid(T x, T u) {
   // An exact division has a branch. This divisor lies between 1 and 2, and needs none.
   if constexpr (is_same<T, float>) {
     // As in the quotient, 0 where exp(-u) overflows: a subnormal has too few digits to multiply.
-    const float decay = u < -88.72283F ? 0 : exp(-abs(u));
+    const float unclipped = exp(-abs(u));
+    const float decay = u < -88.72283F ? 0 : unclipped;
     float inverse = 1 + decay;
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(inverse));
     return (u < 0 ? x * decay : x) * inverse;
@@ -460,6 +500,10 @@ struct conversion {
       return x != 0;
     } else if constexpr (is_real<From> && !is_real<To> && !is_small_float<To>) {
       return saturate<To>(x);
+    } else if constexpr (GX_CUDA_ARCH > 0 && is_same<To, float> && sizeof(From) <= 2) {
+      // A GPU's conversion takes as long as eight additions. This float's last place is 1.
+      constexpr float anchor = 0x1.8p23F;
+      return bit_cast<float>(bit_cast<int32>(anchor) + int32(x)) - anchor;
     } else {
       return To(x);
     }

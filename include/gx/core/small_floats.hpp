@@ -99,8 +99,9 @@ struct small_float {
 #endif
 #if GX_CUDA_ARCH >= 800
     if constexpr (is_same<Format, bfloat16_format>) {
-      asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(code) : "f"(value));
-      return code;
+      uint32 pair;  // The instruction for a single value has a quarter of the rate.
+      asm("cvt.rn.bf16x2.f32 %0, %1, 0f00000000;" : "=r"(pair) : "f"(value));
+      return uint16(pair >> 16);
     }
 #endif
 #if GX_CUDA_ARCH >= 890

@@ -50,6 +50,12 @@ node_id graph::convert(node_id value, dtype type) {
   if (source.applies(operation::cast)) {
     const node_id original = source.operands[0];
     if (compute_type(nodes_[original].type) == source.type) return convert(original, type);
+    // Nor does narrowing a byte to 16 bits.
+    const node& wide = nodes_[original];
+    if (wide.type == dtype::float32 && compute_type(source.type) == wide.type &&
+        size_of(source.type) == 2 && wide.applies(operation::cast) &&
+        size_of(nodes_[wide.operands[0]].type) == 1 && !is_floating(nodes_[wide.operands[0]].type))
+      return convert(original, type);
   }
   // A float holds any short integer, and is a quicker way to a small float than a double.
   if (compute_type(type) == dtype::float32 && type != dtype::float32 &&

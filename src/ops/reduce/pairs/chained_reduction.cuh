@@ -90,7 +90,7 @@ struct chained_reduction {
     return {{{}, index(row), start + member() * Config::width}, 0, Config::team * Config::width};
   }
 
-  // Returns the first step's outputs for each element of this thread's share.
+  // Returns the first step's outputs for the row.
   template <class... Inputs>
   static GX_INLINE auto reduce_row(const arguments& all, int64 row, uint32 turn,
                                    const Inputs&... inputs) {
@@ -101,15 +101,13 @@ struct chained_reduction {
             [](int /*element*/) { return 0; });
     combine_team<First, Config::team>(states);
     if constexpr (Config::cluster > 1) combine_cluster(states, turn);
-    const auto outputs = evaluate<size>(first, results_of<First>(states), inputs...);
+    const auto outputs = evaluate<1>(first, results_of<First>(states), inputs...);
     if constexpr (Config::is_split) {
       if (member() == 0 && row < first.rows())
         all.of_rows.of(first, where.first)[block_index() % segments(all)] = states;
     } else if (where.first.column == 0) {
       for_each_index<First::output_count>([&](auto output) {
-        using T = typename type_at<output.value, typename First::outputs>::type;
-        store<output.value>(first, patch<First, 1, 1, 1>{where.first},
-                            array<T, 1>{get<output.value>(outputs)[0]});
+        store<output.value>(first, patch<First, 1, 1, 1>{where.first}, get<output.value>(outputs));
       });
     }
     return outputs;
@@ -131,7 +129,8 @@ struct chained_reduction {
       } else if constexpr (source < First::input_count) {
         return get<source>(held);
       } else {
-        return get<source - First::input_count>(outputs);
+        const auto result = get<source - First::input_count>(outputs)[0];
+        return everywhere<decltype(result)>{result};
       }
     };
     const auto evaluated = with_indices<Second::input_count>([&](auto... input) {
