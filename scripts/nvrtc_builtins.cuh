@@ -24,7 +24,7 @@ GX_DECLARE(fmin) GX_DECLARE(fmod) GX_DECLARE(pow) GX_DECLARE(copysign) GX_DECLAR
 GX_DECLARE(memcpy) GX_DECLARE(__umul64hi) GX_DECLARE(__shfl_sync) GX_DECLARE(__clz)
 GX_DECLARE(fmax) GX_DECLARE(isinf) GX_DECLARE(__any_sync) GX_DECLARE(__match_any_sync) GX_DECLARE(__nanosleep)
 GX_DECLARE(nextafter) GX_DECLARE(__popc) GX_DECLARE(__ffs) GX_DECLARE(__ballot_sync)
-GX_DECLARE(__syncthreads_or)
+GX_DECLARE(__syncthreads_or) GX_DECLARE(__funnelshift_r)
 template <class T> __device__ T atomicMax(T*, T);
 template <class T> __device__ T atomicCAS(T*, T, T);
 template <class T> __device__ T atomicAdd(T*, T);
@@ -36,4 +36,5 @@ struct alignas(16) ulonglong2 {
 };
 
 __device__ void __syncwarp();
+__device__ unsigned __activemask();
 __device__ unsigned __cvta_generic_to_shared(const void*);

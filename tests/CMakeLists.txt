@@ -81,6 +81,7 @@ add_emulated_test(Indexing sm_75 Gathers.*:Take.ABad*:Take.Checks*:Roll.*:Scatte
 add_emulated_test(ShortRows sm_75 ShortRows.OfThree*:SmallMatrices.*)
 add_emulated_test(Tiles sm_75 TiledReductions.ThatAreDeep)
 add_emulated_test(LargeLayouts sm_75 Seeds/LargeLayouts.Are*/0:Pieces.OfShortRows*)
+add_emulated_test(LargeSteps sm_75 UnalignedRows.*:ShortColumns.*:WideStencils.*:CrossedOperands.AreSummed*)
 add_emulated_test(Scatter sm_75 ScatterAdd.WithLongLists:ScatterAdd.OfManyTerms*:Extract.Keeps*)
 add_emulated_test(Vocabulary sm_75 Scatters.*:Scans.*)
 add_emulated_test(Sort sm_75 Sort.OfLongLines:Sort.ByRadix)

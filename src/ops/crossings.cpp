@@ -121,16 +121,10 @@ std::optional<candidate> without_crossings(const request& wanted, int axis) {
   fusion::buffer_table memory = wanted.memory;
   const std::vector<fusion::step> steps = with_copies(work, axis, memory);
   if (steps.size() == 1) return std::nullopt;
-  candidate copying{.emit = [work, axis](emitter& out) {
+  return in_steps(wanted, memory, steps, [work, axis](emitter& out) {
     for (const fusion::step& each : with_copies(work, axis, out.memory))
       out.lower(each, each.kind.is<fusion::map_term>() ? "transposes an operand; " : "");
-  }};
-  for (const fusion::step& each : steps)
-    copying.time += time_of(each, memory, wanted.target, nullptr);
-  for (const fusion::buffer& added :
-       std::span(memory.buffers).subspan(wanted.memory.buffers.size()))
-    copying.workspace_bytes += added.bytes;
-  return copying;
+  });
 }
 
 }  // namespace gx::detail::ops

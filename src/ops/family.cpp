@@ -66,6 +66,16 @@ fusion::access emitter::cleared_counters(index_t count) {
   return counters;
 }
 
+candidate in_steps(const request& wanted, const fusion::buffer_table& memory,
+                   std::span<const fusion::step> steps, std::function<void(emitter&)> emit) {
+  candidate all{.emit = std::move(emit)};
+  for (const fusion::step& each : steps) all.time += time_of(each, memory, wanted.target, nullptr);
+  for (const fusion::buffer& added :
+       std::span(memory.buffers).subspan(wanted.memory.buffers.size()))
+    all.workspace_bytes += added.bytes;
+  return all;
+}
+
 candidates candidates_for(const request& wanted) {
   candidates found =
       wanted.work().kind.visit([&](const auto& kind) { return offer(kind, wanted); });

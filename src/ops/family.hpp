@@ -61,6 +61,10 @@ struct candidate {
 
 using candidates = std::vector<candidate>;
 
+// The candidate that runs these steps instead. `memory` also has the temporaries that they need.
+candidate in_steps(const request& wanted, const fusion::buffer_table& memory,
+                   std::span<const fusion::step> steps, std::function<void(emitter&)> emit);
+
 // The fastest first.
 candidates candidates_for(const request& wanted);
 

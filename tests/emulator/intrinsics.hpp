@@ -82,6 +82,18 @@ static T load_once(const T* from) {
   return *from;
 }
 
+template <class T>
+static T load_if(const T* from, bool is_wanted) {
+  return is_wanted ? *from : T{};
+}
+static inline void after_all_loads() {}
+static inline bool in_any_present_lane(bool condition) { return condition; }
+template <class Words>
+static void keep_together(Words& /*words*/) {}
+static inline unsigned word_between(unsigned low, unsigned high, unsigned bits) {
+  return unsigned((static_cast<unsigned long>(high) << 32 | low) >> bits % 32);
+}
+
 static inline char* shared_memory() { return state->shared; }
 static inline void let_next_kernel_start() {}
 static inline void wait_for_previous_kernel() {}

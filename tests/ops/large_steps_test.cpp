@@ -56,6 +56,84 @@ TEST(Segments, OfLongLinesThatRunDownwards) {
   });
 }
 
+TEST(Segments, AreNotNeededForLinesThatASmallTeamHolds) {
+  check<bfloat16, 2>("teams of 4;",
+                     [] { return cumsum(small_integers<bfloat16>(62001, 68), axis(1)); });
+  check<float, 3>("teams of 1;", [] {
+    return cumsum(small_integers(37001, 38, 3) + small_integers(38, 1), axis(2));
+  });
+}
+
+TEST(UnalignedRows, OfSmallElementsMoveInPacks) {
+  const auto sum_of = []<class T>(T /*type*/) {
+    const auto x = small_integers<T>(301, 3511), wider = small_integers<T>(301, 3514);
+    expr<T, 2> all_three = x + 2 * wider(all, range(1, end - 2)) + small_integers<T>(3511);
+    EXPECT_NE(explain(all_three, target("sm_90")).source().find("stride::shifted>"),
+              std::string::npos);
+    return all_three;
+  };
+  check<bfloat16, 2>("linear", [&] { return sum_of(bfloat16{}); });
+  check<std::int8_t, 2>("linear", [&] { return sum_of(std::int8_t{}); });
+  check<float16, 1>("streaming", [&] { return max(sum_of(float16{}), axis(1)); });
+}
+
+// The product of two arrays, whose second has axis i as its axis places[i] in memory.
+expr<float, 3> crossed(const std::array<index_t, 3>& extents, const std::array<int, 3>& places) {
+  std::array<index_t, 3> stored{};
+  for (int axis = 0; axis < 3; ++axis) stored[places[axis]] = extents[axis];
+  const auto other = small_integers(stored[0], stored[1], stored[2]);
+  return mul(small_integers(extents[0], extents[1], extents[2]),
+             permute(other, places[0], places[1], places[2]));
+}
+constexpr const char* in_one_pass = "transposing and reducing";
+
+TEST(CrossedOperands, AreSummedInOnePass) {
+  check<float, 0>(in_one_pass, [] { return sum(crossed({3, 901, 803}, {0, 2, 1})); });
+}
+
+TEST(CrossedOperands, AreReducedAlongAnyAxis) {
+  check<float, 2>(in_one_pass, [] { return max(crossed({901, 3, 803}, {2, 1, 0}), axis(1)); });
+  check<index_t, 2>(in_one_pass, [] {
+    return argmax(crossed({1, 3001, 2803}, {0, 2, 1}), axis(1));
+  });
+  check<float, 2>(in_one_pass, [] { return sum(crossed({1, 3, 700001}, {0, 2, 1}), axis(1)); });
+  // These tiles have a layer for each index of the short axis.
+  check<float, 0>(in_one_pass, [] { return sum(crossed({7, 401, 803}, {2, 0, 1})); });
+  check<float, 2>(in_one_pass, [] { return min(crossed({9, 304, 4001}, {2, 1, 0}), axis(1)); });
+  check<float, 2>(in_one_pass, [] { return sum(crossed({4001, 403, 5}, {2, 1, 0}), axis(0)); });
+}
+
+TEST(SmallOperands, AreRearrangedForALargeMap) {
+  check<float16, 3>("rearranges", [] {
+    return mod(small_integers<float16>(601, 1103, 18), 2) + small_integers<float16>(1103, 1);
+  });
+  check<float, 3>("rearranges",
+                  [] { return small_integers(401, 120, 186) - small_integers(186, 120).t(); });
+}
+
+TEST(ShortColumns, AreReducedSeveralByEachThread) {
+  check<index_t, 2>("teams of 1;", [] { return argmin(small_integers(3, 2, 190001), axis(1)); });
+}
+
+TEST(WideStencils, StoreRowsThatDoNotSuitTheirPacks) {
+  const auto star = []<class T>(T /*type*/, index_t radius) {
+    const auto u = small_integers<T>(37, 122, 760);
+    const auto at = [&](index_t i, index_t j, index_t k) {
+      const auto along = [&](index_t shift) { return range(radius + shift, end - radius + shift); };
+      return u(along(i), along(j), along(k));
+    };
+    expr<T, 3> total = at(0, 0, 0);
+    for (index_t d = 1; d <= radius; ++d)
+      total = total + at(d, 0, 0) - at(-d, 0, 0) + 2 * at(0, d, 0) - at(0, -d, 0) - at(0, 0, d) +
+              2 * at(0, 0, -d);
+    EXPECT_NE(explain(total, target("sm_90")).source().find("deals_results = true"),
+              std::string::npos);
+    return total;
+  };
+  check<float, 3>("shifted windows", [&] { return star(float{}, 1); });
+  check<float16, 3>("shifted windows", [&] { return star(float16{}, 3); });
+}
+
 TEST(Sweeps, OfManyLongRows) {
   for (const index_t columns : {20011, 32768}) {
     check<float, 2>("one block for each row", [=] {
@@ -115,8 +193,13 @@ TEST(Transposes, OfSmallMatricesWhoseRowsLieApart) {
     const context_scope scope(context::host());
     const tensor<bfloat16, 4> x(80000, 6, 7, 34, uninitialized), y(80000, 7, 34, 6, uninitialized);
     const auto both = tanh(x) + x(all, range(0, 1), range(0, 1), all) + permute(y, 0, 3, 1, 2);
-    EXPECT_FALSE(plan_mentions(softmax(both, axis(0)), "elements a thread"));
+    for (const char* squares : {"4x4 elements a thread", "8x8 elements a thread"})
+      EXPECT_FALSE(plan_mentions(softmax(both, axis(0)), squares));
   }
+  check<double, 4>("18x18x1",
+                   [] { return permute(small_integers<double>(18, 101, 18, 18), 3, 1, 2, 0) + 1; });
+  check<float, 2>("elements a block",
+                  [] { return small_integers(1001, 803, 2)(all, all, 1).t() + 1; });
   check<bfloat16, 4>("elements a block", [] {
     return permute(small_integers<bfloat16>(3001, 7, 34, 6), 0, 3, 1, 2) +
            small_integers<bfloat16>(3001, 6, 7, 34);

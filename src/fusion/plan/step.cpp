@@ -54,15 +54,23 @@ bool step::is_indexed() const {
 
 bool step::crosses_along(const access& load, int axis) const {
   const index_t along = std::abs(load.strides[axis]);
+  // A slice of a short innermost axis leaves gaps, and its neighbours still share their sectors.
+  constexpr index_t max_gap_bytes = 8;
+  const auto is_shorter = [&](index_t other) { return other != 0 && std::abs(other) < along; };
+  const auto is_close = [&](index_t bytes, dtype type) {
+    return bytes == size_of(type) ||
+           (bytes > 0 && bytes <= max_gap_bytes && std::ranges::none_of(load.strides, is_shorter));
+  };
   if (!load.is_address)
-    return load.touches_memory() && along == 1 && std::abs(load.strides[column_axis()]) > 1;
+    return load.touches_memory() && is_close(along * size_of(load.type), load.type) &&
+           std::abs(load.strides[column_axis()]) > along;
   // What is fetched varies along the columns by its address, or else by its index.
   return along != std::abs(load.strides[column_axis()]) &&
          std::any_of(program.begin(), program.end(), [&](const instruction& item) {
            if (item.kind != instruction_kind::apply || item.code != operation::fetch) return false;
            const instruction& address = program[item.operands[0]];
            return address.kind == instruction_kind::load && loads[address.source] == load &&
-                  along == size_of(item.type);
+                  is_close(along, item.type);
          });
 }
 

@@ -50,7 +50,7 @@ struct reduction_axes {
 };
 
 // A line that is not contiguous is held together with its neighbours.
-inline constexpr index_t max_resident_across = 256;
+inline constexpr index_t max_resident_across = 512;
 
 // Whether another axis is contiguous, and this one is not.
 inline bool runs_across(const per_axis& strides, int axis) {
@@ -272,7 +272,7 @@ struct step {
   // Whether the program finds elements by indices that it computes, as `take` does.
   bool is_indexed() const;
 
-  // Whether a load is contiguous along the axis, and not along the columns.
+  // Whether a load is contiguous along the axis, or nearly so, and not along the columns.
   bool crosses_along(const access& load, int axis) const;
 
   // These append to the program, and return the number of the value.

@@ -29,12 +29,15 @@ std::string_view stride_class(const fusion::buffer_table& memory, const fusion::
   bool is_zero = true;
   bool is_unit = true;
   bool is_packed = true;
+  bool is_shifted = widths.may_shift && axis == work.column_axis();
   for (const fusion::access& elements : all) {
     is_zero &= elements.strides[axis] == 0;
     is_unit &= elements.strides[axis] == 1;
     is_packed &= moves_in_packs(memory, work, elements, axis, widths);
+    is_shifted &= gains_by_shifting(work, elements, widths.columns);
   }
-  return is_zero ? "zero" : is_packed ? "packed" : is_unit ? "unit" : "any";
+  if (is_zero || !is_unit) return is_zero ? "zero" : "any";
+  return is_packed ? "packed" : is_shifted ? "shifted" : "unit";
 }
 
 // Every operand that moves in skewed packs has the same skew, so the first will do.

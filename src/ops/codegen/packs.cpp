@@ -28,6 +28,17 @@ bool is_packable(const fusion::buffer_table& memory, const fusion::access& eleme
   return alignment >= std::min(width * size_of(elements.type), fusion::max_alignment);
 }
 
+// Single elements of four bytes keep up with the memory, and smaller ones overload the nearest
+// cache. A short operand has too many of its packs at its ends.
+bool gains_by_shifting(const fusion::step& work, const fusion::access& load, int width) {
+  constexpr index_t min_elements = 1 << 20;
+  constexpr double min_bytes = 2048;
+  return load.touches_memory() && size_of(load.type) <= 2 && !work.mask &&
+         width * size_of(load.type) == fusion::max_alignment &&
+         work.extents.size() >= min_elements && bytes_of(load, work.extents) >= min_bytes &&
+         std::ranges::min(load.strides) >= 0;
+}
+
 std::optional<int> relative_phase(const fusion::buffer_table& memory, const fusion::step& work,
                                   const fusion::access& lead, const fusion::access& other,
                                   int width) {
@@ -68,7 +79,7 @@ std::optional<pack_widths> skewed_packs(const fusion::buffer_table& memory,
     return relative_phase(memory, work, aligned[0], each, width) == 0;
   };
   if (aligned.empty() || !std::all_of(aligned.begin(), aligned.end(), agrees)) return std::nullopt;
-  return pack_widths{1, width, aligned[0]};
+  return pack_widths{1, width, aligned[0], true};
 }
 
 }  // namespace gx::detail::ops

@@ -11,6 +11,8 @@ struct pack_widths {
   int columns = 1;
   // If set, packs along the columns are skewed to start where this operand is aligned.
   std::optional<fusion::access> skewed_by;
+  // Whether the skeleton can take inputs whose packs are cut from aligned ones.
+  bool may_shift = false;
 
   // In a row of the step, at most.
   index_t packs_in(const fusion::step& work) const {
@@ -24,6 +26,9 @@ int widest_pack(const fusion::step& work);
 // Whether `width` neighbours along `axis` are always one aligned access.
 bool is_packable(const fusion::buffer_table& memory, const fusion::access& elements, int axis,
                  int width);
+
+// Whether an input that is not aligned should still move in packs, which the thread then shifts.
+bool gains_by_shifting(const fusion::step& work, const fusion::access& load, int width);
 
 // By how many elements `other` lies past an aligned address wherever `lead` lies at one, if that is
 // the same in each row. Both must run forwards, and be contiguous along the columns.

@@ -14,6 +14,7 @@ namespace gx::detail::device {
 //   depth_is_inner, has_unit_stride, is_conjugated
 //   width            elements in one access. A line is whole accesses, or is padded to them.
 //   asynchronous     whether it bypasses the registers
+//   tiles_ahead      how early a formula's inputs are called into the cache, or 0
 
 template <class Format, class T>
 GX_INLINE T as_factor(T value) {
@@ -146,6 +147,7 @@ class formula_loader {
   using formula = typename Tile::format::formula;
   using element = typename Tile::element;
   using own_patch = patch<formula, share::count / share::per_line, share::per_line, share::width>;
+  using pack = chunk<share::width * sizeof(element)>;
   static constexpr bool depth_is_inner = Tile::format::depth_is_inner;
 
   static GX_INLINE auto fetch(const fused_arguments<formula>& arguments, const own_patch& where) {
@@ -164,7 +166,9 @@ class formula_loader {
   }
 
   GX_INLINE void start(element* /*tile*/, int part, int /*parts*/) {
-    if (part == 0) held_ = fetch(arguments_, where_);
+    if (part > 0) return;
+    held_ = fetch(arguments_, where_);
+    if constexpr (Tile::format::tiles_ahead > 0) prefetch();
   }
 
   GX_INLINE void finish(element* tile) {
@@ -176,17 +180,30 @@ class formula_loader {
       // A formula of zeros need not be zero, and what lies past an edge must be.
       const bool is_inside = where_.first.row + share::lines_to(access) < arguments_.rows() &&
                              where_.first.column + share::along_to(access) < arguments_.columns();
-      array<element, share::width> values{};
-      GX_UNROLL
-      for (int i = 0; i < share::width; ++i) {
-        if (is_inside) values[i] = get<0>(evaluated)[access * share::width + i];
-      }
-      own_.store(tile, access, values);
+      const auto values = bit_cast<array<pack, share::count>>(get<0>(evaluated))[access];
+      own_.store(tile, access, bit_cast<array<element, share::width>>(is_inside ? values : pack{}));
     }
     (depth_is_inner ? where_.first.column : where_.first.row) += Tile::depth;
   }
 
  private:
+  // Registers hold only one tile, and a thin product is done with it long before the next arrives.
+  GX_INLINE void prefetch() const {
+    own_patch later = where_;
+    (depth_is_inner ? later.first.column : later.first.row) +=
+        Tile::format::tiles_ahead * Tile::depth;
+    for_each_index<formula::input_count>([&](auto number) {
+      using input = type_at<number.value, typename formula::inputs>;
+      if constexpr (input::what == finds::element && input::along_rows != stride::zero &&
+                    input::along_columns != stride::zero) {
+        const locator<input, formula, own_patch> at(arguments_, number.value, later);
+        GX_UNROLL
+        for (int i = 0; i < own_patch::size; i += share::width)
+          prefetch_sector(at.address(i), at.contains(i));
+      }
+    });
+  }
+
   const fused_arguments<formula>& arguments_;
   share own_;
   own_patch where_;

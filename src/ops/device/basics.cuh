@@ -123,6 +123,14 @@ GX_INLINE array<T, Count> load_pack(const T* from, bool valid = true) {
   return bit_cast<array<T, Count>>(bits);
 }
 
+// A pack in one access, even if the caller picks single elements from several equal packs.
+template <int Count, class T>
+GX_INLINE array<T, Count> load_whole_pack(const T* from) {
+  auto bits = *reinterpret_cast<const chunk<Count * sizeof(T)>*>(from);
+  if constexpr (Count > 1 && sizeof(bits) >= 4) keep_together(bits.words);
+  return bit_cast<array<T, Count>>(bits);
+}
+
 template <reuse Reuse = reuse::likely, class T, int Count>
 GX_INLINE void store_pack(T* to, const array<T, Count>& pack) {
   auto* const target = reinterpret_cast<chunk<sizeof(pack)>*>(to);

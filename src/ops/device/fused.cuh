@@ -14,220 +14,9 @@
 
 #include <gx/core/scalar_functions.hpp>
 
-#include "ops/device/basics.cuh"
+#include "ops/device/patch.cuh"
 
 namespace gx::detail::device {
-
-// What is known of a stride when compiling.
-enum class stride {
-  zero,
-  unit,
-  packed,  // unit, and a patch's neighbours along this axis can move as one aligned access
-  any,
-};
-
-// Rows that do not start at an aligned address still move in packs if those are skewed: a row's
-// first pack starts before its first column. Then a pack may lie partly outside the step.
-template <class Fused>
-inline constexpr bool is_skewed = Fused::skewed_by >= 0;
-
-// What a load gives at an index. Outside the step, an address is 0.
-enum class finds { element, offset, address };
-
-template <class T, stride AlongRows, stride AlongColumns, finds What = finds::element>
-struct operand {
-  using type = T;
-  static constexpr stride along_rows = AlongRows;
-  static constexpr stride along_columns = AlongColumns;
-  static constexpr finds what = What;
-};
-
-template <int Rank>
-struct operand_argument {
-  void* origin;  // the element at index 0, or a counter's value there
-  int64 strides[Rank];
-};
-
-struct scalar_argument {
-  uint64 words[2];
-
-  template <class T>
-  GX_INLINE T as() const {
-    return bit_cast<array<T, sizeof(words) / sizeof(T)>>(*this)[0];
-  }
-};
-
-template <class Fused>
-struct fused_arguments {
-  int64 extents[Fused::rank];
-  operand_argument<Fused::rank>
-      operands[Fused::input_count + Fused::output_count + Fused::has_mask];
-  scalar_argument scalars[larger<Fused::scalar_count, 1>];
-
-  GX_INLINE typename Fused::index rows() const { return extents[Fused::rank - 2]; }
-  GX_INLINE typename Fused::index columns() const { return extents[Fused::rank - 1]; }
-  GX_INLINE typename Fused::index batches() const {
-    typename Fused::index count = 1;
-    GX_UNROLL
-    for (int axis = 0; axis < Fused::rank - 2; ++axis) count *= extents[axis];
-    return count;
-  }
-};
-
-// An index along every axis.
-template <class Fused>
-struct position {
-  using index = typename Fused::index;
-  static constexpr int batch_rank = Fused::rank - 2;
-
-  index batch[larger<batch_rank, 1>];
-  index row;
-  index column;
-
-  GX_INLINE index& along(int axis) {
-    return axis < batch_rank ? batch[axis] : axis == batch_rank ? row : column;
-  }
-
-  // Counting in row-major order.
-  GX_INLINE void set_batch(const fused_arguments<Fused>& arguments, index number) {
-    GX_UNROLL
-    for (int axis = batch_rank - 1; axis > 0; --axis) {
-      batch[axis] = number % index(arguments.extents[axis]);
-      number /= index(arguments.extents[axis]);
-    }
-    batch[0] = number;
-  }
-
-  GX_INLINE index batch_offset(const operand_argument<Fused::rank>& argument) const {
-    index offset = 0;
-    GX_UNROLL
-    for (int axis = 0; axis < batch_rank; ++axis)
-      offset += batch[axis] * index(argument.strides[axis]);
-    return offset;
-  }
-};
-
-// Counting in row-major order, by packs of `Width` columns.
-template <int Width = 1, class Fused>
-GX_INLINE position<Fused> numbered_position(const fused_arguments<Fused>& arguments,
-                                            typename Fused::index number) {
-  const auto packs = arguments.columns() / Width;
-  const auto line = number < packs ? 0 : number / packs;
-  position<Fused> at{
-      {}, Fused::rank > 2 ? line % arguments.rows() : line, (number - line * packs) * Width};
-  if (Fused::rank > 2) at.set_batch(arguments, line / arguments.rows());
-  return at;
-}
-
-// `Rows` rows, each with `Runs` runs of `Width` neighbours, numbered in that order. Any of it may
-// lie outside the step, but a packed operand's access must be wholly inside or wholly outside
-// unless it is skewed.
-template <class Fused, int Rows, int Runs, int Width>
-struct patch {
-  using index = typename Fused::index;
-  static constexpr int rows = Rows;
-  static constexpr int runs = Runs;
-  static constexpr int width = Width;
-  static constexpr int size = Rows * Runs * Width;
-
-  position<Fused> first;
-  index row_step;
-  index run_step;
-
-  GX_INLINE index rows_to(int element) const { return element / (Runs * Width) * row_step; }
-  GX_INLINE index columns_to(int element) const {
-    return element / Width % Runs * run_step + element % Width;
-  }
-  // Only a skewed patch's first run can start before its row does.
-  GX_INLINE bool has_begun(int element) const {
-    return !is_skewed<Fused> || element / Width % Runs > 0 || first.column + element % Width >= 0;
-  }
-};
-
-// Finds one operand's elements within a patch.
-template <class Operand, class Fused, class Patch>
-class locator {
-  using index = typename Fused::index;
-  using T = typename Operand::type;
-
- public:
-  GX_INLINE locator(const fused_arguments<Fused>& arguments, int number, const Patch& where)
-      : where_(where),
-        origin_(arguments.operands[number].origin),
-        row_stride_(
-            known<Operand::along_rows>(arguments.operands[number].strides[Fused::rank - 2])),
-        column_stride_(
-            known<Operand::along_columns>(arguments.operands[number].strides[Fused::rank - 1])),
-        first_(where.first.batch_offset(arguments.operands[number]) +
-               where.first.row * row_stride_ + where.first.column * column_stride_),
-        rows_left_(arguments.rows() - where.first.row),
-        columns_left_(arguments.columns() - where.first.column) {}
-
-  // An axis along which the operand is constant cannot lead outside it.
-  GX_INLINE bool is_before_the_end(int element) const {
-    return (Operand::along_rows == stride::zero || where_.rows_to(element) < rows_left_) &&
-           (Operand::along_columns == stride::zero || where_.columns_to(element) < columns_left_);
-  }
-  GX_INLINE bool contains(int element) const {
-    return is_before_the_end(element) &&
-           (Operand::along_columns == stride::zero || where_.has_begun(element));
-  }
-  GX_INLINE bool in_step(int element) const {
-    return where_.rows_to(element) < rows_left_ && where_.columns_to(element) < columns_left_ &&
-           where_.has_begun(element);
-  }
-  // Whether the whole patch lies between the operand's first and last elements.
-  GX_INLINE bool is_within(const fused_arguments<Fused>& arguments, int number) const {
-    index last = 0;
-    GX_UNROLL
-    for (int axis = 0; axis < Fused::rank; ++axis)
-      last += index(arguments.extents[axis] - 1) * index(arguments.operands[number].strides[axis]);
-    return first_ >= 0 && first_ + where_.rows_to(Patch::size - 1) * row_stride_ +
-                                  where_.columns_to(Patch::size - 1) <=
-                              last;
-  }
-
-  // Constant distances are added to the pointer last, so that they become immediates.
-  GX_INLINE T* address(int element) const {
-    return static_cast<T*>(origin_) + (first_ + where_.rows_to(element) * row_stride_) +
-           where_.columns_to(element) * column_stride_;
-  }
-  GX_INLINE int64 count(int element) const {
-    return reinterpret_cast<int64>(origin_) + first_ + where_.rows_to(element) * row_stride_ +
-           where_.columns_to(element) * column_stride_;
-  }
-
- private:
-  template <stride Class>
-  static GX_INLINE index known(int64 value) {
-    return Class == stride::any ? index(value) : index(Class != stride::zero);
-  }
-
-  const Patch& where_;
-  void* origin_;
-  index row_stride_, column_stride_, first_, rows_left_, columns_left_;
-};
-
-// How many columns the packs of a row can span.
-template <int Width, class Fused>
-GX_INLINE typename Fused::index spanned_columns(const fused_arguments<Fused>& arguments) {
-  return arguments.columns() + (is_skewed<Fused> ? Width - 1 : 0);
-}
-
-// Moves a patch back to where its row's packs start.
-template <class Fused, class Patch>
-GX_INLINE Patch skewed(const fused_arguments<Fused>& arguments, Patch where) {
-  if constexpr (is_skewed<Fused>) {
-    constexpr int number = Fused::skewed_by;
-    constexpr bool is_input = number < Fused::input_count;
-    using operands = type_at<!is_input, tuple<typename Fused::inputs, typename Fused::outputs>>;
-    using lead = type_at<is_input ? number : number - Fused::input_count, operands>;
-    const auto address =
-        reinterpret_cast<uint64>(locator<lead, Fused, Patch>(arguments, number, where).address(0));
-    where.first.column -= int(uint32(address) / sizeof(typename lead::type) % Patch::width);
-  }
-  return where;
-}
 
 template <class Operand, reuse Reuse, class Fused, class Patch>
 GX_INLINE auto load_as(const fused_arguments<Fused>& arguments, int number, const Patch& where) {
@@ -256,6 +45,9 @@ GX_INLINE auto load_as(const fused_arguments<Fused>& arguments, int number, cons
       const auto pack = load_pack<Patch::rows>(at.address(element), at.contains(element));
       GX_UNROLL
       for (int i = 0; i < Patch::rows; ++i) values[element + i * per_row] = pack[i];
+    } else if constexpr ((Patch::rows > 1 && input::along_rows == stride::any) ||
+                         (per_row > 1 && input::along_columns == stride::any)) {
+      values[element] = load_if(at.address(element), at.contains(element));
     } else {
       values[element] = at.contains(element) ? *at.address(element) : T{};
     }
@@ -263,16 +55,85 @@ GX_INLINE auto load_as(const fused_arguments<Fused>& arguments, int number, cons
   return values;
 }
 
-// Elements outside the step are zero, or in a skewed pack whatever lies beside the row.
+// Packs that may reach past their operand's ends. Near those, a thread loads single elements. The
+// elements are picked only when they are used, so that no other load waits for these.
+template <class Operand, class Patch>
+class overreaching_packs {
+  using T = typename Operand::type;
+  using pack = array<T, Patch::width>;
+  static constexpr bool is_shifted = Operand::along_columns == stride::shifted;
+  static constexpr int rows = Operand::along_rows == stride::zero ? 1 : Patch::rows;
+  static constexpr int count = rows * Patch::runs;
+  // A shifted pack lies within three aligned halves.
+  static constexpr int parts = is_shifted ? 3 : 1;
+  using part = chunk<sizeof(pack) / (is_shifted ? 2 : 1)>;
+  static constexpr int per_part = sizeof(part) / sizeof(T);
+
+ public:
+  template <reuse Reuse, class Fused>
+  GX_INLINE void load(const fused_arguments<Fused>& arguments, int number, const Patch& where) {
+    const locator<Operand, Fused, Patch> at(arguments, number, where);
+    if (at.is_within(arguments, number, is_shifted ? per_part : 0)) {
+      GX_UNROLL
+      for (int i = 0; i < count; ++i) {
+        const T* const from = at.address(i * Patch::width);
+        uint32& skipped = skipped_bytes_[i / Patch::runs];
+        if (is_shifted && i % Patch::runs == 0)
+          skipped = uint32(reinterpret_cast<uint64>(from)) % sizeof(part);
+        const auto* const aligned =
+            reinterpret_cast<const part*>(reinterpret_cast<const char*>(from) - skipped);
+        GX_UNROLL
+        for (int j = 0; j < parts; ++j) {
+          parts_[i][j] = load_pack < 1,
+          Operand::along_rows == stride::zero
+              ? reuse::likely
+              : Reuse > (aligned + j, at.is_before_the_end(i * Patch::width))[0];
+        }
+      }
+      return;
+    }
+    using by_element = operand<T, Operand::along_rows, stride::unit>;
+    const auto loaded = bit_cast<array<part, Patch::size / per_part>>(
+        load_as<by_element, Reuse>(arguments, number, where));
+    GX_UNROLL
+    for (int i = 0; i < count * Patch::width; i += per_part)
+      parts_[i / Patch::width][i % Patch::width / per_part] = loaded[i / per_part];
+  }
+
+  GX_INLINE T operator[](int element) const {
+    const int number = element / Patch::width % count;
+    if constexpr (is_shifted) {
+      const auto all = bit_cast<array<uint32, 6>>(parts_[number]);
+      const uint32 skipped = skipped_bytes_[number / Patch::runs];
+      const auto word = [&](int i) { return skipped >= 4 ? all[i + 1] : all[i]; };
+      constexpr int per_word = 4 / sizeof(T);
+      const int i = element % Patch::width / per_word;
+      return bit_cast<array<T, per_word>>(
+          word_between(word(i), word(i + 1), 8 * skipped))[element % per_word];
+    } else {
+      return bit_cast<pack>(parts_[number])[element % Patch::width];
+    }
+  }
+
+ private:
+  array<array<part, parts>, count> parts_{};
+  array<uint32, rows> skipped_bytes_{};
+};
+
+// Elements outside the step are zero, or in a skewed or shifted pack whatever lies beside the row.
 template <int Input, reuse Reuse = reuse::likely, class Fused, class Patch>
 GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where) {
   using input = type_at<Input, typename Fused::inputs>;
-  if constexpr (is_skewed<Fused> && input::along_columns == stride::packed && Patch::width > 1) {
-    using by_element = operand<typename input::type, input::along_rows, stride::unit>;
-    if (!locator<input, Fused, Patch>(arguments, Input, where).is_within(arguments, Input))
-      return load_as<by_element, Reuse>(arguments, Input, where);
+  if constexpr (input::along_columns == stride::shifted
+                    ? Patch::width * sizeof(typename input::type) == 16
+                    : is_skewed<Fused> && input::along_columns == stride::packed &&
+                          Patch::width > 1) {
+    overreaching_packs<input, Patch> packs;
+    packs.template load<Reuse>(arguments, Input, where);
+    return packs;
+  } else {
+    return load_as<input, Reuse>(arguments, Input, where);
   }
-  return load_as<input, Reuse>(arguments, Input, where);
 }
 
 template <class Fused, class Patch>

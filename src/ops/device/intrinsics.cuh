@@ -54,6 +54,10 @@ GX_INLINE int previous_lane_with(uint64 word) {
   return 31 - __clz(int(lower != 0 ? lower : peers));
 }
 GX_INLINE bool in_any_lane(bool condition) { return __any_sync(~0U, condition) != 0; }
+// The same among whichever lanes happen to be here together.
+GX_INLINE bool in_any_present_lane(bool condition) {
+  return __any_sync(__activemask(), condition) != 0;
+}
 
 // These two give a bit for each lane, and all lanes take part.
 GX_INLINE uint32 lanes_where(bool condition) { return __ballot_sync(~0U, condition); }
@@ -159,6 +163,57 @@ GX_INLINE void store_once(T* to, const T& value) {
   } else {
     *to = value;
   }
+}
+
+// An element of global memory, or zero. Around a plain load the compiler makes a branch, works out
+// the address anew within it, and often waits for one load before it starts the next.
+template <class T>
+GX_INLINE T load_if(const T* from, bool is_wanted) {
+  if constexpr (sizeof(T) == 2) {
+    uint16 bits = 0;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.b16 %0, [%1]; }"
+                 : "+h"(bits)
+                 : "l"(from), "r"(int(is_wanted)));
+    return bit_cast<T>(bits);
+  } else if constexpr (sizeof(T) == 4) {
+    uint32 bits = 0;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.b32 %0, [%1]; }"
+                 : "+r"(bits)
+                 : "l"(from), "r"(int(is_wanted)));
+    return bit_cast<T>(bits);
+  } else if constexpr (sizeof(T) == 8 && alignof(T) == 8) {
+    uint64 bits = 0;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.b64 %0, [%1]; }"
+                 : "+l"(bits)
+                 : "l"(from), "r"(int(is_wanted)));
+    return bit_cast<T>(bits);
+  } else {
+    return is_wanted ? *from : T{};
+  }
+}
+
+// An exit that is never taken. It ends a basic block, and so keeps the assembler from putting work
+// on the first loads, which would wait for them, before the later ones.
+GX_INLINE void after_all_loads() {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p exit; }" ::"r"(opaque_zero()));
+}
+
+// Hides where the words came from. The compiler would otherwise split their load into one for each
+// part that is used.
+template <int Count>
+GX_INLINE void keep_together(uint32 (&words)[Count]) {
+  if constexpr (Count == 4) {
+    asm("" : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3]));
+  } else if constexpr (Count == 2) {
+    asm("" : "+r"(words[0]), "+r"(words[1]));
+  } else {
+    asm("" : "+r"(words[0]));
+  }
+}
+
+// The word that starts so many bits, modulo 32, into `low`.
+GX_INLINE uint32 word_between(uint32 low, uint32 high, uint32 bits) {
+  return __funnelshift_r(low, high, bits);
 }
 
 // Aligned for the widest swizzle pattern.

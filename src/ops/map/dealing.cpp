@@ -1,4 +1,6 @@
 // Maps whose operands have their axes in different orders, whatever their lengths and alignment.
+#include "ops/map/dealing.hpp"
+
 #include <fmt/format.h>
 #include <range/v3/algorithm/stable_sort.hpp>
 
@@ -7,7 +9,6 @@
 
 #include "fusion/plan/axes.hpp"
 #include "fusion/plan/demand.hpp"
-#include "ops/map/map.hpp"
 
 namespace gx::detail::ops {
 namespace {
@@ -25,26 +26,11 @@ std::vector<int> axes_of(const fusion::step& work, const fusion::access& element
   return axes;
 }
 
-// As in dealing.cuh, with the step's axes in its order.
-struct dealing_shape {
-  fusion::step work;
-  int layers = 1;
-  bool reads_layers_first = false;
-  bool writes_layers_first = false;
-  std::uint64_t dealt = 0;
-  bool deals_results = false;
-  int bytes = 0;  // of the widest element that is dealt
-  int tile_rows = 0;
-  int tile_columns = 0;
-  int threads_in_layer = 0;
-
-  index_t tiles() const { return tile_count(work, tile_rows, tile_columns) / layers; }
-};
-
-// The last axes of a step whose tiles suit both its store and this load. Empty if it needs none.
-std::vector<int> tile_axes(const fusion::step& work, const fusion::access& load) {
+// The last axes of a step whose tiles suit both the lead and this load. Empty if it needs none.
+std::vector<int> tile_axes(const fusion::step& work, const fusion::access& lead,
+                           const fusion::access& load) {
   const std::vector<int> read = axes_of(work, load);
-  const std::vector<int> written = axes_of(work, work.stores[0].to);
+  const std::vector<int> written = axes_of(work, lead);
   if (read.size() < 2 || written.size() < 2 ||
       8 * bytes_of(load, work.extents) <= double(work.extents.size()) * size_of(load.type))
     return {};
@@ -75,30 +61,32 @@ std::optional<fusion::access> gathered_operand(const fusion::step& work) {
                             work.loads[address.source].strides};
     for (index_t& stride : std::span(elements.strides).first(work.extents.rank))
       stride = stride == 0 ? work.extents.size() : stride / size_of(item.type);
-    if (std::ranges::count(elements.strides, 1) == 1) return elements;
+    const index_t shortest = std::abs(elements.strides[axes_of(work, elements)[0]]);
+    if (shortest == 1 || work.crosses_along(work.loads[address.source], work.row_axis()))
+      return elements;
   }
   return std::nullopt;
 }
 
-std::optional<dealing_shape> arranged(const fusion::step& work) {
+std::optional<dealing_shape> arranged(const fusion::step& work, const fusion::access& lead) {
   const std::optional<fusion::access> gathered =
       work.is_indexed() ? gathered_operand(work) : std::nullopt;
   const std::span<const fusion::access> read =
       gathered ? std::span(&*gathered, 1) : std::span(work.loads);
   const auto first = std::ranges::find_if(
-      read, [&](const fusion::access& load) { return !tile_axes(work, load).empty(); });
+      read, [&](const fusion::access& load) { return !tile_axes(work, lead, load).empty(); });
   if (first == read.end()) return std::nullopt;
-  const std::vector<int> inner = tile_axes(work, *first);
+  const std::vector<int> inner = tile_axes(work, lead, *first);
   dealing_shape chosen{work};
   if (inner.size() == 3) {
     chosen.layers = int(work.extents[inner[0]]);
     chosen.reads_layers_first = axes_of(work, *first)[0] == inner[0];
-    chosen.writes_layers_first = axes_of(work, work.stores[0].to)[0] == inner[0];
+    chosen.writes_layers_first = axes_of(work, lead)[0] == inner[0];
   }
   chosen.deals_results = gathered.has_value();
   if (gathered) chosen.bytes = size_of(work.stores[0].to.type);
   for (std::size_t i = 0; i < work.loads.size() && !gathered; ++i) {
-    if (tile_axes(work, work.loads[i]) != inner) continue;
+    if (tile_axes(work, lead, work.loads[i]) != inner) continue;
     chosen.dealt |= std::uint64_t{1} << i;
     chosen.bytes = std::max(chosen.bytes, size_of(work.loads[i].type));
   }
@@ -108,6 +96,7 @@ std::optional<dealing_shape> arranged(const fusion::step& work) {
   }
   order.insert(order.end(), inner.begin(), inner.end());
   select_axes(chosen.work, order);
+  renumber_results(chosen.work);
   return chosen;
 }
 
@@ -131,47 +120,84 @@ void choose_tile(dealing_shape& chosen) {
   chosen.threads_in_layer = std::min(threads, chosen.tile_rows * chosen.tile_columns);
 }
 
+// Small matrices would leave much of a tile empty. A tile can be exactly one of them if its threads
+// make whole rows and whole columns.
+void fit_tile(dealing_shape& chosen) {
+  constexpr index_t max_side = 64, min_threads = 48, min_each = 4;
+  const index_t rows = chosen.work.rows(), columns = chosen.work.columns();
+  const index_t covered = round_up(rows, chosen.tile_rows) * round_up(columns, chosen.tile_columns);
+  if (std::max(rows, columns) > max_side || 4 * rows * columns > 3 * covered) return;
+  const index_t most_each = std::min(most_elements_per_thread(chosen.work), 64 / chosen.bytes);
+  for (index_t each = most_each; each >= min_each; --each) {
+    const index_t in_layer = rows * columns / each;
+    if (rows % each != 0 || columns % each != 0 || in_layer * chosen.layers < min_threads) continue;
+    if (in_layer * chosen.layers > max_threads) return;
+    chosen.tile_rows = int(rows);
+    chosen.tile_columns = int(columns);
+    chosen.threads_in_layer = int(in_layer);
+    return;
+  }
+}
+
 command dealing_command(const fusion::buffer_table& memory, const dealing_shape& chosen) {
-  const int per_bank = std::max(4 / chosen.bytes, 1);
-  const int pitch = (divide_up(chosen.tile_columns * chosen.layers, per_bank) | 1) * per_bank;
   command result{
-      .shape = {checked_block_count(chosen.tiles()), chosen.threads_in_layer * chosen.layers,
-                chosen.tile_rows * pitch * chosen.bytes},
-      .summary = fmt::format("transposing, {}x{}x{} elements a block", chosen.tile_rows,
-                             chosen.tile_columns, chosen.layers)};
+      .shape = {checked_block_count(chosen.tiles()), chosen.threads(), chosen.shared_bytes()},
+      .summary = "transposing, " + chosen.summary()};
   add_fused_arguments(result.arguments, chosen.work);
   generate_kernel(
       result, memory, chosen.work,
-      {"transpose",
-       {"ops/map/dealing.cuh"},
-       fmt::format("  static constexpr int tile_rows = {}, tile_columns = {}, layers = {}, "
-                   "threads_in_layer = {};\n"
-                   "  static constexpr int pitch = {}, shared_bytes = {};\n  static constexpr "
-                   "uint64 dealt = {:#b};\n"
-                   "  static constexpr bool reads_layers_first = {}, writes_layers_first = {}, "
-                   "deals_results = {};\n",
-                   chosen.tile_rows, chosen.tile_columns, chosen.layers, chosen.threads_in_layer,
-                   pitch, result.shape.shared_bytes, chosen.dealt, chosen.reads_layers_first,
-                   chosen.writes_layers_first, chosen.deals_results),
-       "dealing_kernel<config, fused>"});
+      {"transpose", {"ops/map/dealing.cuh"}, chosen.config(), "dealing_kernel<config, fused>"});
   return result;
 }
 
 }  // namespace
 
+int dealing_shape::pitch() const {
+  const int per_bank = std::max(4 / bytes, 1);
+  return (divide_up(tile_columns * layers, per_bank) | 1) * per_bank;
+}
+
+std::string dealing_shape::summary() const {
+  return fmt::format("{}x{}x{} elements a block", tile_rows, tile_columns, layers);
+}
+
+std::string dealing_shape::config() const {
+  return fmt::format(
+      R"(  static constexpr int tile_rows = {}, tile_columns = {}, layers = {};
+  static constexpr int threads_in_layer = {}, pitch = {}, tile_bytes = {};
+  static constexpr uint64 dealt = {:#b};
+  static constexpr bool reads_layers_first = {}, writes_layers_first = {}, deals_results = {};
+)",
+      tile_rows, tile_columns, layers, threads_in_layer, pitch(), shared_bytes(), dealt,
+      reads_layers_first, writes_layers_first, deals_results);
+}
+
+cost::demand dealing_shape::demand(const request& wanted) const {
+  // Each element passes through shared memory, whether or not it lies in the step. A thread with
+  // only one or two spends most of its time on finding them.
+  const index_t in_a_tile = index_t{tile_rows} * tile_columns * layers;
+  const double instructions = in_a_tile >= index_t{4} * threads() ? 12 : 60;
+  cost::demand asked = in_tiles(wanted.demand(), wanted.target, tiles(), threads());
+  asked.instructions += instructions * double(tiles() * in_a_tile) / asked.blocks;
+  return asked;
+}
+
+std::optional<dealing_shape> dealing_for(const fusion::step& work, const fusion::access& lead) {
+  std::optional<dealing_shape> chosen = arranged(work, lead);
+  if (chosen) {
+    choose_tile(*chosen);
+    fit_tile(*chosen);
+  }
+  return chosen;
+}
+
 std::optional<candidate> dealt_map(const request& wanted) {
   constexpr index_t min_elements = 1 << 19;  // fewer are not worth a kernel for their shape of tile
-  if (wanted.work().mask || wanted.work().extents.size() < min_elements) return std::nullopt;
-  std::optional<dealing_shape> chosen = arranged(wanted.work());
+  const fusion::step& work = wanted.work();
+  if (work.mask || work.extents.size() < min_elements) return std::nullopt;
+  const std::optional<dealing_shape> chosen = dealing_for(work, work.stores[0].to);
   if (!chosen) return std::nullopt;
-  choose_tile(*chosen);
-  const int threads = chosen->threads_in_layer * chosen->layers;
-  // Each element passes through shared memory, whether or not it lies in the step.
-  cost::demand asked = in_tiles(wanted.demand(), wanted.target, chosen->tiles(), threads);
-  const double passed =
-      double(chosen->tiles()) * chosen->tile_rows * chosen->tile_columns * chosen->layers;
-  asked.instructions += 12 * passed / asked.blocks;
-  return candidate{time_for(asked, wanted.target),
+  return candidate{time_for(chosen->demand(wanted), wanted.target),
                    [chosen](emitter& out) { out.add(dealing_command(out.memory, *chosen)); }};
 }
 

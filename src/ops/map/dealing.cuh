@@ -2,7 +2,7 @@
 // deals it out along the columns through shared memory. If an operand is contiguous along a short
 // axis, that axis is the last of the batches, and a tile has all of its `layers`.
 //
-// Config: tile_rows, tile_columns, layers, threads_in_layer, pitch, shared_bytes, dealt (a bit for
+// Config: tile_rows, tile_columns, layers, threads_in_layer, pitch, tile_bytes, dealt (a bit for
 // each input), reads_layers_first, writes_layers_first, and deals_results, with which a gather is
 // computed as the tile is read, and only its results are dealt.
 #pragma once
@@ -12,13 +12,14 @@
 namespace gx::detail::device {
 
 template <class Config, class Fused>
-struct dealing_kernel {
-  using arguments = fused_arguments<Fused>;
-  using index = typename Fused::index;
+struct dealt_tiles {
   static constexpr int in_layer = Config::threads_in_layer;
   static constexpr int threads = in_layer * Config::layers;
-  static constexpr int min_blocks = 1;
-  static constexpr int shared_bytes = Config::shared_bytes;
+
+  template <int Input>
+  static constexpr bool is_dealt = (Config::dealt >> Input & 1) != 0;
+  template <int Input>
+  static constexpr bool is_read_down = Config::deals_results || is_dealt<Input>;
 
   // Where a thread works within a tile, as it reads or as it writes.
   template <bool Reads>
@@ -64,6 +65,28 @@ struct dealing_kernel {
     for (int i = 0; i < Size; ++i) values[i] = seat<false>().template slot<T>(i);
   }
 
+  // Every input, for the seats in which the threads compute.
+  static GX_INLINE auto load_tile(const fused_arguments<Fused>& fused,
+                                  const position<Fused>& tile) {
+    auto inputs = with_indices<Fused::input_count>([&](auto... input) {
+      return tuple_of(load<input.value>(fused, seat<is_read_down<input.value>>().in(tile))...);
+    });
+    for_each_index<Fused::input_count>([&](auto input) {
+      if constexpr (is_dealt<input.value>) deal(get<input.value>(inputs));
+    });
+    return inputs;
+  }
+};
+
+template <class Config, class Fused>
+struct dealing_kernel : dealt_tiles<Config, Fused> {
+  using arguments = fused_arguments<Fused>;
+  using index = typename Fused::index;
+  using tiles = dealt_tiles<Config, Fused>;
+  using seat = typename tiles::template seat<false>;
+  static constexpr int min_blocks = 1;
+  static constexpr int shared_bytes = Config::tile_bytes;
+
   static GX_INLINE void run(const arguments& fused) {
     const index across = divide_up<index>(fused.columns(), Config::tile_columns);
     const index down = divide_up<index>(fused.rows(), Config::tile_rows);
@@ -74,20 +97,13 @@ struct dealing_kernel {
     let_next_kernel_start();
     wait_for_previous_kernel();
 
-    auto inputs = with_indices<Fused::input_count>([&](auto... input) {
-      return tuple_of(
-          load<input.value>(fused, seat < Config::deals_results ||
-                                       (Config::dealt >> input.value & 1) != 0 > ().in(tile))...);
-    });
-    for_each_index<Fused::input_count>([&](auto input) {
-      if constexpr ((Config::dealt >> input.value & 1) != 0) deal(get<input.value>(inputs));
-    });
+    const auto inputs = tiles::load_tile(fused, tile);
     auto results = with_indices<Fused::input_count>([&](auto... input) {
-      return evaluate<seat<false>::share::size>(fused, get<input.value>(inputs)...);
+      return evaluate<seat::share::size>(fused, get<input.value>(inputs)...);
     });
     for_each_index<Fused::output_count>([&](auto output) {
-      if constexpr (Config::deals_results) deal(get<output.value>(results));
-      store<output.value>(fused, seat<false>().in(tile), get<output.value>(results));
+      if constexpr (Config::deals_results) tiles::deal(get<output.value>(results));
+      store<output.value>(fused, seat().in(tile), get<output.value>(results));
     });
   }
 };

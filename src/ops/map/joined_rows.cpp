@@ -85,7 +85,7 @@ std::optional<candidate> joined_rows(const request& wanted) {
     cost::demand own = demand_of(work, wanted.memory, wanted.target, wanted.previous);
     add_crossings(own, work, work.row_axis(), 32);
     asked.memory_bytes += own.memory_bytes;
-    asked.cached_bytes += own.cached_bytes;
+    asked.cached_bytes += own.cached_bytes / 2;  // as measured, with so many loads in flight
     // Each element is also given its place in the tile.
     asked.instructions += own.instructions + 8 * double(work.extents.size()) / own.blocks;
   }

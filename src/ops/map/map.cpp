@@ -16,16 +16,49 @@ namespace {
 
 constexpr std::string_view header = "ops/map/map.cuh";
 
+constexpr index_t min_elements_to_specialise = 1 << 18;
+
+// Rows that are short and do not consist of packs move an element at a time.
+bool is_spread(const fusion::step& work) {
+  const int width = widest_pack(work);
+  return work.extents.size() >= min_elements_to_specialise && !work.mask &&
+         work.columns() < index_t{6} * width && work.columns() % width != 0;
+}
+
+// Those that packs would spare, for each element.
+double instructions_for_single_elements(const fusion::step& work) {
+  constexpr double for_an_access = 6;
+  double instructions = 0;
+  for_each_access(work, [&](const fusion::access& elements) {
+    if (!elements.touches_memory()) return;
+    if (is_spread(work)) instructions += for_an_access;
+    // The nearest cache serves one line in the time of an instruction for each of its bytes.
+    const index_t step = std::abs(elements.strides[work.column_axis()]);
+    if (step > 1 && work.columns() >= 32 &&
+        8 * bytes_of(elements, work.extents) < double(work.extents.size()))
+      instructions += double(std::min<index_t>(step * size_of(elements.type), 128));
+  });
+  return instructions;
+}
+
 // A warp reads a transposed input across many sectors, unless rows are so short that it has
 // several.
 cost::demand linear_demand(const request& wanted) {
   const fusion::step& work = wanted.work();
   cost::demand asked = wanted.demand();
   add_short_runs(asked, work);
+  asked.instructions +=
+      instructions_for_single_elements(work) * double(work.extents.size()) / asked.blocks;
+  // A block then has whole matrices, and uses all of each sector that it reads.
+  const index_t matrix = work.rows() * work.columns();
+  const bool is_within_a_block = matrix <= 256 && is_spread(work);
   for (const fusion::access& load : work.loads) {
-    if (!is_transposed(work, load)) continue;
+    if (!is_transposed(work, load) ||
+        (is_within_a_block && !load.is_address &&
+         std::abs(load.strides[work.column_axis()]) <= 2 * work.rows()))
+      continue;
     const index_t size =
-        load.is_address ? std::abs(load.strides[work.row_axis()]) : size_of(load.type);
+        std::abs(load.strides[work.row_axis()]) * (load.is_address ? 1 : size_of(load.type));
     const index_t step = load.is_address ? 32 : std::abs(load.strides[work.column_axis()]);
     const index_t waste = std::min({work.columns() / 2, step, 32 / size});
     const double bytes =
@@ -41,7 +74,11 @@ cost::demand linear_demand(const request& wanted) {
 bool is_bound_by_instructions(const fusion::step& work, int width) {
   constexpr index_t min_elements = 1 << 22;  // fewer would not repay the longer compile
   constexpr int max_instructions = 2048;
-  return !is_light(work) && work.extents.size() >= min_elements &&
+  // Small elements leave time for fewer instructions.
+  constexpr int max_cost_if_small = 12;
+  const bool is_heavy = !is_light(work) || (width >= 8 && work.loads.size() <= 3 &&
+                                            program_cost(work) > max_cost_if_small);
+  return is_heavy && work.extents.size() >= min_elements &&
          2 * width * program_cost(work) <= max_instructions;
 }
 
@@ -98,11 +135,10 @@ command spread_command(const fusion::buffer_table& memory, fusion::step work) {
 
 command plain_command(const emitter& out, const fusion::step& work) {
   const fusion::buffer_table& memory = out.memory;
-  constexpr index_t min_elements_to_specialise = 1 << 18;
   const bool is_large = work.extents.size() >= min_elements_to_specialise && !work.mask;
   int width = widest_pack(work);
   while (width > most_elements_per_thread(work)) width /= 2;
-  pack_widths widths{1, width};
+  pack_widths widths{.columns = width, .may_shift = true};
   int runs = 1;
   const bool skips = std::any_of(work.loads.begin(), work.loads.end(), [&](const auto& load) {
     return load.touches_memory() && std::abs(load.strides[work.column_axis()]) > 1 &&
@@ -185,7 +221,7 @@ candidates offer(const fusion::map_term& /*kind*/, const request& wanted) {
                         [&work](emitter& out) { out.add(plain_command(out, work)); }};
   candidates found;
   for (const auto& each : {short_rows(wanted), shifted_windows(wanted), std::optional(plain),
-                           transposing_map(wanted), dealt_map(wanted)}) {
+                           transposing_map(wanted), dealt_map(wanted), after_tidying(wanted)}) {
     if (each) found.push_back(*each);
   }
   return found;

@@ -17,6 +17,8 @@ command linear_command(const fusion::buffer_table& memory, const fusion::step& w
 cost::demand in_tiles(cost::demand asked, const cost::machine& target, index_t tiles, int threads,
                       double threads_on_a_multiprocessor = 2048);
 
+// Copies small operands into a better layout first.
+std::optional<candidate> after_tidying(const request& wanted);
 std::optional<candidate> dealt_map(const request& wanted);
 std::optional<candidate> joined_rows(const request& wanted);
 std::optional<candidate> transposing_map(const request& wanted);

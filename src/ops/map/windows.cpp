@@ -29,7 +29,9 @@ struct windows_shape {
   std::vector<window> windows;
   int rows = 1;
   int across = threads;
+  int min_blocks = 2;
   bool has_shifted_batches = false;
+  bool deals_results = false;
 };
 
 std::optional<per_axis> shift_between(const fusion::access& from, const fusion::access& to) {
@@ -69,11 +71,12 @@ int common_width(const fusion::step& work) {
 
 // A window's leader is the leftmost of those that lie in its own batch.
 window window_of(const fusion::buffer_table& memory, const fusion::step& work,
-                 const fusion::access& load, int width) {
+                 const fusion::access& load, const pack_widths& widths) {
+  const int width = widths.columns;
   window found;
   for (std::size_t i = 0; i < work.loads.size() && has_own_lines(work, load, width); ++i) {
     const auto shift = shift_between(work.loads[i], load);
-    const auto phase = relative_phase(memory, work, work.stores[0].to, work.loads[i], width);
+    const auto phase = relative_phase(memory, work, *widths.skewed_by, work.loads[i], width);
     if (!shift || !phase ||
         std::count(shift->begin(), shift->begin() + work.row_axis(), 0) < work.row_axis())
       continue;
@@ -105,24 +108,60 @@ int threads_across(const fusion::step& work, index_t packs) {
   return across;
 }
 
+// Packs that suit most of the loads, whatever the stores.
+std::optional<pack_widths> packs_of_loads(const fusion::buffer_table& memory, fusion::step work) {
+  const int widest = widest_pack(work);
+  work.stores.clear();
+  int width = std::min(common_width(work), widest);
+  while (width > 1 && !skewed_packs(memory, work, width)) width /= 2;
+  std::optional<pack_widths> widths = skewed_packs(memory, work, width);
+  const auto in_phase_with = [&](const fusion::access& lead) {
+    return std::ranges::count_if(work.loads, [&](const fusion::access& load) {
+      return has_own_lines(work, lead, width) &&
+             relative_phase(memory, work, lead, load, width) == 0;
+    });
+  };
+  if (!widths) return std::nullopt;
+  widths->skewed_by = std::ranges::max(work.loads, {}, in_phase_with);
+  return in_phase_with(*widths->skewed_by) > 2 ? widths : std::nullopt;
+}
+
+// A stencil has many loads for each store, so those should have the better packs.
+bool should_deal(const fusion::buffer_table& memory, const fusion::step& work,
+                 const pack_widths& of_loads, int common) {
+  constexpr std::size_t many_loads = 16;
+  constexpr int sector_bytes = 32;
+  const fusion::access& to = work.stores[0].to;
+  const int width = of_loads.columns;
+  const int across = threads_across(work, of_loads.packs_in(work));
+  if (across < width || across * size_of(to.type) < sector_bytes) return false;
+  return width > common || (width > 1 && work.loads.size() >= many_loads &&
+                            relative_phase(memory, work, *of_loads.skewed_by, to, width) != 0);
+}
+
 std::optional<windows_shape> shape_of(const fusion::buffer_table& memory,
                                       const fusion::step& work) {
-  const int width = common_width(work);
-  const std::optional<pack_widths> skewed = skewed_packs(memory, work, width);
+  std::optional<pack_widths> skewed = skewed_packs(memory, work, common_width(work));
+  const std::optional<pack_widths> of_loads = packs_of_loads(memory, work);
+  const bool deals_results =
+      of_loads && should_deal(memory, work, *of_loads, skewed ? skewed->columns : 1);
+  if (deals_results) skewed = of_loads;
   if (!skewed) return std::nullopt;
-  windows_shape chosen{*skewed};
+  const int width = skewed->columns;
+  windows_shape chosen{.widths = *skewed, .deals_results = deals_results};
   bool is_misaligned = false;
   bool shares = false;
   for (const fusion::access& load : work.loads) {
-    const window& own = chosen.windows.emplace_back(window_of(memory, work, load, width));
+    const window& own = chosen.windows.emplace_back(window_of(memory, work, load, *skewed));
     is_misaligned |= own.phase != 0;
     shares |= own.down != 0 || own.right != 0;
     if (load.touches_memory() && std::abs(load.strides[work.column_axis()]) > 1)
       return std::nullopt;
   }
   if (!shares && !(is_misaligned && width == widest_pack(work))) return std::nullopt;
+  chosen.widths.may_shift = !shares;  // A stencil's corners would have too much code.
 
-  constexpr int max_words = 512;  // that a thread loads
+  constexpr int max_words = 352;  // that a thread loads
   const int words_in_pack = std::max(4 * width / widest_pack(work), 1);
   // The further the windows reach, the more rows it takes to share them.
   const auto [top, bottom] = ranges::minmax(chosen.windows, {}, &window::down);
@@ -138,6 +177,12 @@ std::optional<windows_shape> shape_of(const fusion::buffer_table& memory,
   while (suits(2 * chosen.rows)) chosen.rows *= 2;
   if (chosen.rows * words_in_pack < 4) return std::nullopt;
   chosen.across = threads_across(work, chosen.widths.packs_in(work));
+  // A limit on the registers keeps the compiler from starting all the loads at once. Few loads
+  // need no tighter one, and many would spill.
+  const int words = distinct_packs(chosen, chosen.rows) * words_in_pack;
+  chosen.min_blocks = words > 48 && words <= 96 ? 3 : 2;
+  // Such narrow blocks would use only a part of each line of the cache.
+  if (!deals_results && chosen.across < 32) chosen.across = 0;
   chosen.has_shifted_batches = work.extents.rank > 2 && has_shifts_along(work, work.row_axis() - 1);
   return chosen;
 }
@@ -145,13 +190,15 @@ std::optional<windows_shape> shape_of(const fusion::buffer_table& memory,
 command windows_command(const fusion::buffer_table& memory, const fusion::step& work,
                         const windows_shape& chosen) {
   const index_t lines = work.batches() * divide_up(work.rows(), chosen.rows);
-  command result{
-      .shape = {checked_block_count(divide_up(lines, threads / chosen.across) *
-                                    divide_up(chosen.widths.packs_in(work), chosen.across)),
-                threads},
-      .summary =
-          fmt::format("shifted windows, {} loads for {}x{} elements",
-                      distinct_packs(chosen, chosen.rows), chosen.rows, chosen.widths.columns)};
+  const index_t packs = chosen.widths.packs_in(work);
+  const index_t blocks = chosen.across == 0 ? divide_up(lines * packs, threads)
+                                            : divide_up(lines, threads / chosen.across) *
+                                                  divide_up(packs, chosen.across);
+  command result{.shape = {checked_block_count(blocks), threads,
+                           chosen.deals_results ? threads * fusion::max_alignment : 0},
+                 .summary = fmt::format("shifted windows, {} loads for {}x{} elements",
+                                        distinct_packs(chosen, chosen.rows), chosen.rows,
+                                        chosen.widths.columns)};
   std::vector<std::string> windows;
   windows.reserve(chosen.windows.size());
   for (const auto& [leader, down, phase, right] : chosen.windows)
@@ -161,11 +208,12 @@ command windows_command(const fusion::buffer_table& memory, const fusion::step& 
       result, memory, work,
       {"windows",
        {"ops/map/windows.cuh"},
-       fmt::format(
-           "  static constexpr int threads = {}, across = {}, rows = {}, width = {};\n"
-           "  static constexpr bool has_shifted_batches = {};\n  using windows = tuple<{}>;\n",
-           threads, chosen.across, chosen.rows, chosen.widths.columns, chosen.has_shifted_batches,
-           fmt::join(windows, ", ")),
+       fmt::format("  static constexpr int threads = {}, across = {}, rows = {}, width = {}, "
+                   "min_blocks = {};\n"
+                   "  static constexpr bool has_shifted_batches = {}, deals_results = {};\n  using "
+                   "windows = tuple<{}>;\n",
+                   threads, chosen.across, chosen.rows, chosen.widths.columns, chosen.min_blocks,
+                   chosen.has_shifted_batches, chosen.deals_results, fmt::join(windows, ", ")),
        "windows_kernel<config, fused>",
        chosen.widths});
   return result;

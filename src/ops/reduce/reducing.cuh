@@ -79,7 +79,8 @@ GX_INLINE void merge(states_of<Fused>& into, const states_of<Fused>& more) {
 }
 
 // Adds the elements of a patch that lie in the step, each to states[state_of(element)].
-template <int States, int Phase = 0, class Fused, class Patch, class Evaluated, class StateOf>
+template <int States, int Phase = 0, bool Votes = false, class Fused, class Patch, class Evaluated,
+          class StateOf>
 GX_INLINE void fold(const fused_arguments<Fused>& arguments, const Patch& where,
                     const Evaluated& evaluated, states_of<Fused>* states, StateOf state_of) {
   const auto is_inside = [&](int element) {
@@ -101,9 +102,11 @@ GX_INLINE void fold(const fused_arguments<Fused>& arguments, const Patch& where,
       }
     });
   };
-  // A test for each element would cost as much as the reducing, so only edges have one.
-  is_inside(Patch::size - 1) && where.has_begun(0) ? add_all(constant<1>{})
-                                                   : add_all(constant<0>{});
+  // A test for each element would cost as much as the reducing, so only edges have one. With
+  // `Votes` the other lanes of a warp go the same way as those, or the warp would go both.
+  bool is_edge = !is_inside(Patch::size - 1) || !where.has_begun(0);
+  if constexpr (Votes) is_edge = in_any_present_lane(is_edge);
+  is_edge ? add_all(constant<0>{}) : add_all(constant<1>{});
 }
 
 template <bool Reduced, class Fused, class Patch, class Evaluated>

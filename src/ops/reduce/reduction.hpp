@@ -8,6 +8,13 @@ namespace gx::detail::ops {
 
 inline constexpr int block_threads = 256;
 
+// The bytes in one pack of the widest input that moves in packs, or 0 if none does.
+int packed_input_bytes(const fusion::buffer_table& memory, const fusion::step& work, int width);
+
+// What streaming asks of the caches if all inputs are broadcast. Each is then read again at each
+// index, mostly from the nearest cache.
+double repeated_bytes(const fusion::step& work);
+
 // How many neighbours in a row a thread of a reduction takes in one access.
 int pack_width(const fusion::buffer_table& memory, const fusion::step& work);
 
@@ -16,6 +23,13 @@ pack_widths packs_along_rows(const fusion::buffer_table& memory, const fusion::s
 
 // How many threads hold a row between them: a power of two.
 index_t team_for_row(index_t packs, int packs_per_thread);
+
+// The smallest team that holds a row, and how many packs each member then has.
+struct row_share {
+  index_t team;
+  int runs;
+};
+row_share tightest_share(index_t packs, int least_team, int most_runs);
 
 // While one wave of threads can do a step, it takes no longer with some of them idle. Teams then
 // come in a few sizes, so that lengths that change from call to call need few kernels. This is the
@@ -47,7 +61,9 @@ void finish(emitter& out, const fusion::step& work, const partial_states& partia
 cost::estimate finishing_time(const fusion::step& work, index_t per_result,
                               const cost::machine& target);
 
+candidates streaming_reductions(const request& wanted);
 candidate resident_reduction(const request& wanted);
+std::optional<candidate> dealt_reduction(const request& wanted);
 candidates tiled_reductions(const request& wanted);
 candidates sliding_reductions(const request& wanted);
 

@@ -34,6 +34,17 @@ resident_shape along_rows(const fusion::buffer_table& memory, const fusion::step
   const index_t full_team = team_for_row(packs, packs_per_thread);
   const bool is_sparse = 4 * packs < 3 * full_team * packs_per_thread && full_team > 4;
   const auto team = int(std::min<index_t>(is_sparse ? full_team / 2 : full_team, max_threads));
+  // The smaller a team, the less of its time goes on combining.
+  constexpr index_t min_elements = 1 << 22;
+  constexpr int max_runs = 4, max_instructions = 2048;
+  const auto held = std::ranges::count_if(work.loads, [&](const fusion::access& load) {
+    return load.touches_memory() && bytes_of(load, work.extents) >= double(work.extents.size());
+  });
+  if (const row_share tight = tightest_share(packs, 8, max_runs);
+      tight.team < team && held <= 1 && work.extents.size() >= min_elements &&
+      tight.runs * widths.columns * program_cost(work) <= max_instructions)
+    return {widths, int(tight.team), tight.runs, std::max(int(tight.team), block_threads),
+            work.kept_count()};
   return {widths, team, int(divide_up(packs, team)), std::max(team, block_threads),
           work.kept_count()};
 }

@@ -75,8 +75,8 @@ struct resident_reduction {
           [&](auto... input) { return evaluate<share::size>(fused, results, fetch(input)...); });
     };
     for_each_index<Config::phases>([&](auto phase) {
-      fold<lines, phase.value>(fused, where, evaluate_now(), states.items,
-                               [](int element) { return element % lines; });
+      fold<lines, phase.value, along_row>(fused, where, evaluate_now(), states.items,
+                                          [](int element) { return element % lines; });
       GX_UNROLL
       for (auto& state : states.items)
         combine_team<Fused, Config::team, spacing, phase.value>(state);

@@ -140,6 +140,26 @@ index_t neighbouring_packs(const scan_shape& chosen) {
   return chosen.widths.packs_in(work) * (continues ? work.extents[batch] : 1);
 }
 
+// Each member has its own set-up, and each round of shuffles costs as much as a few elements. So a
+// line that fits one tile should have the smallest team that still moves long runs.
+scan_shape tightened(scan_shape chosen) {
+  constexpr index_t min_elements = 1 << 22, min_run_bytes = 64, sector_bytes = 32;
+  if (chosen.goes_down || chosen.tiles() > 1 || crossing_axis(chosen.work) ||
+      chosen.work.extents.size() < min_elements)
+    return chosen;
+  const int pack_bytes = chosen.widths.columns * size_of(chosen.work.stores[0].to.type);
+  // The rows of a warp follow each other, so short ones make long runs between them.
+  const bool is_short = chosen.packs * pack_bytes <= 2 * min_run_bytes;
+  row_share share = tightest_share(chosen.packs, is_short ? 4 : int(min_run_bytes / pack_bytes),
+                                   is_short ? std::min(chosen.most_runs, 8) : chosen.most_runs);
+  if (chosen.packs * pack_bytes <= sector_bytes && chosen.packs <= chosen.most_runs)
+    share = {1, int(chosen.packs)};
+  if (share.team >= chosen.team) return chosen;
+  chosen.team = int(share.team);
+  chosen.runs = share.runs;
+  return chosen;
+}
+
 // Teams need no barrier, and there are enough of them to fill the GPU a few times.
 std::optional<scan_shape> in_segments(scan_shape chosen, int team, const cost::machine& target) {
   constexpr index_t min_elements = 1 << 22, min_tiles = 4;
@@ -172,11 +192,12 @@ candidates offer(const ir::scan& /*kind*/, const request& wanted) {
                                                                       : 32 / chosen.spacing;
   for (const int most : {least, block_threads / chosen.spacing}) {
     chosen.team = power_of_two(divide_up(chosen.packs, chosen.runs), most);
-    if (roomy_team(chosen.teams, most, wanted.target) == most) {
+    const bool is_roomy = roomy_team(chosen.teams, most, wanted.target) == most;
+    if (is_roomy) {
       chosen.team = most;
       chosen.runs = std::max(chosen.most_runs / 2, 1);
     }
-    found.push_back(scan_candidate(wanted, chosen));
+    found.push_back(scan_candidate(wanted, is_roomy ? chosen : tightened(chosen)));
   }
   if (const std::optional<scan_shape> cut = in_segments(chosen, least, wanted.target))
     found.push_back(scan_candidate(wanted, *cut));

@@ -105,7 +105,8 @@ operand_format format_of(const gemm_job& job, side which, std::string& definitio
   return {.element = operand.elements.type,
           .depth_is_inner = operand.depth_is_inner(),
           .width = width,
-          .formula = name};
+          .formula = name,
+          .tiles_ahead = 2};
 }
 
 argument_block arguments_for(const gemm_job& job, const fusion::step& work) {

@@ -11,8 +11,8 @@ namespace gx::detail::device {
 // kept, each works for the results of its pack.
 //
 // Config: threads, min_blocks, team, width, unroll (loads in flight for each input and line), lines
-// (rows for each team, if the columns are reduced), is_split, state_bytes, and loads_ahead, with
-// which a thread asks for its next patch before it works on this one.
+// (rows for each team, or packs if the columns are kept), is_split, state_bytes, and loads_ahead,
+// with which a thread asks for its next patch before it works on this one.
 template <class Config, class Fused>
 struct streaming_reduction {
   using index = typename Fused::index;
@@ -21,12 +21,12 @@ struct streaming_reduction {
   static constexpr bool along_row = reduces_columns<Fused>;
   static constexpr int teams = threads / Config::team;
   static constexpr int spacing = along_row ? 1 : teams;
-  static constexpr int own_results = along_row ? Config::lines : Config::width;
+  static constexpr int own_results = Config::lines * (along_row ? 1 : Config::width);
   static constexpr int shared_bytes =
       (spacing == 1 ? threads / warp_size : threads) * Config::state_bytes;
   static_assert(sizeof(states_of<Fused>) <= Config::state_bytes);
   using share = patch<Fused, along_row ? Config::lines : Config::unroll,
-                      along_row ? Config::unroll : 1, Config::width>;
+                      along_row ? Config::unroll : Config::lines, Config::width>;
 
   struct arguments {
     fused_arguments<Fused> fused;
@@ -73,7 +73,7 @@ struct streaming_reduction {
       const auto evaluated = with_indices<Fused::input_count>([&](auto... input) {
         return evaluate<share::size>(fused, no_results<Fused>(), get<input.value>(loaded)...);
       });
-      fold<own_results>(fused, where, evaluated, states.items, [](int element) {
+      fold<own_results, 0, along_row>(fused, where, evaluated, states.items, [](int element) {
         return along_row ? element / (share::size / own_results) : element % own_results;
       });
       store_outputs<false>(fused, where, evaluated);
@@ -104,13 +104,17 @@ struct streaming_reduction {
     GX_UNROLL
     for (auto& state : states.items) combine_team<Fused, Config::team, spacing>(state);
     if (!has_results || member != 0) return;
-    constexpr bool writes_a_pack = !along_row && !Config::is_split;
+    constexpr bool writes_a_pack = !along_row && !Config::is_split && Config::lines == 1;
     if constexpr (writes_a_pack) write_results(fused, patch_at(kept).first, states);
     GX_UNROLL
     for (int i = 0; i < own_results && !writes_a_pack; ++i) {
       position<Fused> at = patch_at(kept).first;
-      along_row ? at.row += i* down : at.column += i;
-      if (Config::lines > 1 && at.row >= fused.rows()) continue;
+      if constexpr (along_row) {
+        at.row += i * down;
+      } else {
+        at.column += patch_at(kept).columns_to(i);
+      }
+      if (Config::lines > 1 && (at.row >= fused.rows() || at.column >= fused.columns())) continue;
       if constexpr (Config::is_split) {
         all.partials.of(fused, at)[split] = states[i];
       } else {
