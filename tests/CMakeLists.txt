@@ -193,6 +193,10 @@ if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
   add_test(NAME Process.fork_beside_threads COMMAND process_forks)
   set_tests_properties(Process.fork_beside_threads PROPERTIES
                        ENVIRONMENT "${cache};OMP_NUM_THREADS=2;OPENBLAS_NUM_THREADS=2")
+  # Only libgx's locks are guarded against forks, and that test seldom catches one of the drop-in's.
+  add_test(NAME Process.drop_in_has_no_lock COMMAND ${CMAKE_NM} --dynamic --undefined-only $<TARGET_FILE:gx_blas>)
+  set_tests_properties(Process.drop_in_has_no_lock PROPERTIES
+                       FAIL_REGULAR_EXPRESSION "__cxa_guard_acquire;pthread_mutex_lock;pthread_once")
 endif()
 
 # A program that knows nothing of gx: relinked, and with the drop-in preloaded.

@@ -6,11 +6,28 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <sstream>
 
 namespace gx::detail {
+namespace {
+
+// With a bit for each.
+unsigned logged_topics() {
+  unsigned mask = 0;
+  std::istringstream list(environment_variable("GX_LOG").value_or(""));
+  for (std::string name; std::getline(list >> std::ws, name, ',');) {
+    constexpr std::array<std::string_view, 3> names{"plan", "compile", "ir"};
+    const auto* const found = std::find(names.begin(), names.end(), name);
+    if (found == names.end()) throw_bad_variable("GX_LOG", name, "plan, compile, ir or several");
+    mask |= 1U << (found - names.begin());
+  }
+  return mask;
+}
+
+}  // namespace
 
 std::optional<std::string> environment_variable(const char* name) {
   const char* const value = std::getenv(name);
@@ -21,18 +38,12 @@ void throw_bad_variable(std::string_view name, std::string_view value, std::stri
   throw argument_error(fmt::format("{}: \"{}\" is not understood; use {}", name, value, choices));
 }
 
+// Threads race to read the variable. The drop-in has this file too, and there a static's lock could
+// be held in a forked child.
 bool is_logged(log_topic topic) {
-  static const unsigned topics = [] {
-    unsigned mask = 0;
-    std::istringstream list(environment_variable("GX_LOG").value_or(""));
-    for (std::string name; std::getline(list >> std::ws, name, ',');) {
-      constexpr std::array<std::string_view, 3> names{"plan", "compile", "ir"};
-      const auto* const found = std::find(names.begin(), names.end(), name);
-      if (found == names.end()) throw_bad_variable("GX_LOG", name, "plan, compile, ir or several");
-      mask |= 1U << (found - names.begin());
-    }
-    return mask;
-  }();
+  constexpr unsigned unread = ~0U;
+  static constinit std::atomic<unsigned> topics = unread;
+  if (topics == unread) topics = logged_topics();
   return (topics >> int(topic) & 1U) != 0;
 }
 
