@@ -150,9 +150,12 @@ class formula_loader {
   using pack = chunk<share::width * sizeof(element)>;
   static constexpr bool depth_is_inner = Tile::format::depth_is_inner;
 
+  // Plain loads: with load_if beside the prefetches, CUDA 13 gave wrong sums for one tile.
   static GX_INLINE auto fetch(const fused_arguments<formula>& arguments, const own_patch& where) {
-    return with_indices<formula::input_count>(
-        [&](auto... input) { return tuple_of(load<input.value>(arguments, where)...); });
+    return with_indices<formula::input_count>([&](auto... input) {
+      return tuple_of(load_as<type_at<input.value, typename formula::inputs>, reuse::likely, true>(
+          arguments, input.value, where)...);
+    });
   }
 
  public:

@@ -18,7 +18,8 @@
 
 namespace gx::detail::device {
 
-template <class Operand, reuse Reuse, class Fused, class Patch>
+// Unless `IsPlain`, single elements at distances that are not constant come by load_if.
+template <class Operand, reuse Reuse, bool IsPlain = false, class Fused, class Patch>
 GX_INLINE auto load_as(const fused_arguments<Fused>& arguments, int number, const Patch& where) {
   using input = Operand;
   using T = typename input::type;
@@ -45,8 +46,8 @@ GX_INLINE auto load_as(const fused_arguments<Fused>& arguments, int number, cons
       const auto pack = load_pack<Patch::rows>(at.address(element), at.contains(element));
       GX_UNROLL
       for (int i = 0; i < Patch::rows; ++i) values[element + i * per_row] = pack[i];
-    } else if constexpr ((Patch::rows > 1 && input::along_rows == stride::any) ||
-                         (per_row > 1 && input::along_columns == stride::any)) {
+    } else if constexpr (!IsPlain && ((Patch::rows > 1 && input::along_rows == stride::any) ||
+                                      (per_row > 1 && input::along_columns == stride::any))) {
       values[element] = load_if(at.address(element), at.contains(element));
     } else {
       values[element] = at.contains(element) ? *at.address(element) : T{};
