@@ -2,7 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(drop_in|jit|mpi)/[^/]*$")
 
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cuh)
-foreach(name portable small_floats scalar_functions complex_functions reducers binned_sum)
+foreach(name portable small_floats exponentials scalar_functions complex_functions reducers
+             binned_sum)
   list(APPEND device_headers include/gx/core/${name}.hpp)
 endforeach()
 list(TRANSFORM device_headers PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE device_header_paths)

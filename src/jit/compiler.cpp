@@ -89,23 +89,24 @@ std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
   return bytes;
 }
 
-}  // namespace
-
-std::string compiler_version() { return fmt::format("{}.{}", nvrtc().major, nvrtc().minor); }
-std::string compiler_file() { return nvrtc().file; }
-
-std::vector<int> compiler_capabilities() {
-  int count = 0;
-  nvrtc().nvrtcGetNumSupportedArchs(&count);
-  std::vector<int> capabilities(count);
-  nvrtc().nvrtcGetSupportedArchs(capabilities.data());
-  return capabilities;
+bool gives_ptx(const compile_request& request) {
+  return request.architecture.starts_with("compute_");
 }
 
-compile_result compile(const compile_request& request) {
+// The log has a line for each function.
+bool reports_spills(std::string_view log) {
+  constexpr std::string_view label = " bytes spill stores";
+  for (auto at = log.find(label); at != std::string_view::npos; at = log.find(label, at + 1)) {
+    if (!log.substr(0, at).ends_with(" 0")) return true;
+  }
+  return false;
+}
+
+compile_result compile_once(const compile_request& request, bool may_spill) {
   const nvrtc_library& api = nvrtc();
   const auto start = std::chrono::steady_clock::now();
-  const std::vector<std::string> options = options_for(request);
+  std::vector<std::string> options = options_for(request);
+  if (may_spill) options.emplace_back("-DGX_MAY_SPILL");
   std::vector<const char*> arguments;
   arguments.reserve(options.size());
   for (const std::string& option : options) arguments.push_back(option.c_str());
@@ -127,15 +128,37 @@ compile_result compile(const compile_request& request) {
                                     compiler_version(), request.name, request.architecture,
                                     api.nvrtcGetErrorString(status), result.log));
   }
-  result.image = request.architecture.starts_with("compute_")
-                     ? fetch(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX)
-                     : fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
+  result.image = gives_ptx(request) ? fetch(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX)
+                                    : fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
   if (is_logged(log_topic::compile)) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     log_line(fmt::format("compiled {} for {} in {:.2f} s\n{}", request.name, request.architecture,
                          elapsed.count(), result.log));
   }
   return result;
+}
+
+}  // namespace
+
+std::string compiler_version() { return fmt::format("{}.{}", nvrtc().major, nvrtc().minor); }
+std::string compiler_file() { return nvrtc().file; }
+
+std::vector<int> compiler_capabilities() {
+  int count = 0;
+  nvrtc().nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> capabilities(count);
+  nvrtc().nvrtcGetSupportedArchs(capabilities.data());
+  return capabilities;
+}
+
+compile_result compile(const compile_request& request) {
+  if (request.source.find("GX_MAY_SPILL") == std::string::npos) return compile_once(request, false);
+  // Nothing tells what the driver will make of PTX.
+  if (!gives_ptx(request)) {
+    if (compile_result first = compile_once(request, false); !reports_spills(first.log))
+      return first;
+  }
+  return compile_once(request, true);
 }
 
 std::string cache_key(const compile_request& request) {

@@ -23,6 +23,8 @@ std::string compiler_version();
 std::string compiler_file();
 // The capabilities that it compiles for: 90 for sm_90.
 std::vector<int> compiler_capabilities();
+// A source that mentions the macro GX_MAY_SPILL gets it defined, unless it is known to spill no
+// registers without it.
 compile_result compile(const compile_request& request);
 
 // Everything that the image depends on.

@@ -47,11 +47,29 @@ std::optional<int> own_axis(const fusion::step& work, const fusion::access& elem
                                          : std::optional(int(found - elements.strides.begin()));
 }
 
+// Whether neighbouring rows have their results far apart.
+bool is_scattered(const fusion::step& work, const fusion::access& elements) {
+  constexpr index_t min_results = 1 << 19, min_rows = 8;
+  const auto result =
+      std::ranges::find(work.stores, &elements, [](const auto& each) { return &each.to; });
+  if (result == work.stores.end() || !result->is_reduced || !work.is_reduced(work.column_axis()) ||
+      work.kept_count() < min_results)
+    return false;
+  int axis = work.row_axis();
+  while (work.is_reduced(axis)) --axis;
+  return work.extents[axis] >= min_rows && std::abs(elements.strides[axis]) > 1 &&
+         std::ranges::find(elements.strides, 1) != elements.strides.end();
+}
+
+bool needs_a_copy(const fusion::step& work, const fusion::access& elements, int axis) {
+  return own_axis(work, elements, axis) || is_scattered(work, elements);
+}
+
 // With the copies that it needs, in their order.
 std::vector<fusion::step> with_copies(fusion::step work, int axis, fusion::buffer_table& memory) {
   std::vector<fusion::step> steps;
   const auto detour = [&](fusion::access& elements, bool is_load) {
-    if (!own_axis(work, elements, axis)) return;
+    if (!needs_a_copy(work, elements, axis)) return;
     shape extents = work.extents;
     for (int other = 0; other < extents.rank; ++other) {
       if (elements.strides[other] == 0) extents[other] = 1;
@@ -89,8 +107,8 @@ std::optional<int> crossing_axis(const fusion::step& work) {
 void add_crossings(cost::demand& asked, const fusion::step& work, int axis, int neighbours) {
   add_waste(asked, work, [&](const fusion::access& elements) {
     const std::optional<int> own = own_axis(work, elements, work.column_axis());
-    if (!own) return 0.0;
     const index_t size = size_of(elements.type);
+    if (!own) return is_scattered(work, elements) ? double(sector_bytes) / double(size) : 0;
     const index_t used =
         size * (own == axis ? std::min<index_t>(neighbours, work.extents[axis]) : 1);
     return double(std::min(sector_bytes, size * std::abs(elements.strides[work.column_axis()]))) /
@@ -114,9 +132,8 @@ void add_short_runs(cost::demand& asked, const fusion::step& work) {
 std::optional<candidate> without_crossings(const request& wanted, int axis) {
   const fusion::step& work = wanted.work();
   bool crosses = false;
-  for_each_access(work, [&](const fusion::access& elements) {
-    crosses |= own_axis(work, elements, axis).has_value();
-  });
+  for_each_access(
+      work, [&](const fusion::access& elements) { crosses |= needs_a_copy(work, elements, axis); });
   if (!crosses) return std::nullopt;
   fusion::buffer_table memory = wanted.memory;
   const std::vector<fusion::step> steps = with_copies(work, axis, memory);

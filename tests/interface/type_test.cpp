@@ -160,16 +160,24 @@ std::pair<double, double> mean_and_variance(const std::vector<double>& sample) {
 }
 
 TEST(Exponential, OfTheGpuIsWithinOneLastPlace) {
-  using detail::math::exp_without_branches;
+  using detail::branchless::exp;
   for (int i = -750000; i <= 709000; i += 7) {
-    const double x = 0.001 * i, found = exp_without_branches(x);
+    const double x = 0.001 * i, found = exp(x);
     const long double exact = std::exp(static_cast<long double>(x));
     ASSERT_LE(std::abs(found - exact), std::nextafter(found, infinity) - found) << x;
   }
-  EXPECT_TRUE(same(
-      {exp_without_branches(0), exp_without_branches(710), exp_without_branches(1e300),
-       exp_without_branches(infinity), exp_without_branches(-infinity), exp_without_branches(nan)},
-      {1, infinity, infinity, infinity, 0, nan}));
+  EXPECT_TRUE(same({exp(0), exp(710), exp(1e300), exp(infinity), exp(-infinity), exp(nan)},
+                   {1, infinity, infinity, infinity, 0, nan}));
+}
+
+TEST(HyperbolicTangent, OfTheGpuIsWithinTwoLastPlaces) {
+  using detail::branchless::tanh;
+  for (int i = -40000; i <= 3100; ++i) {
+    const double x = std::exp(0.001 * i), found = tanh(x);
+    const long double exact = std::tanh(static_cast<long double>(x));
+    ASSERT_LE(std::abs(found - exact), 2 * (std::nextafter(found, infinity) - found)) << x;
+  }
+  EXPECT_TRUE(same({tanh(0), tanh(-1e300), tanh(infinity), tanh(nan)}, {0, -1, 1, nan}));
 }
 
 TEST(Functions, OfFloatsOnTheHostAreWithinOneLastPlace) {

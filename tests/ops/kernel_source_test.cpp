@@ -84,6 +84,26 @@ TEST_F(KernelSource, TheMainKernelsDoNotSpill) {
   }
 }
 
+TEST_F(KernelSource, AKernelIsToldThatItSpills) {
+  if (!has_nvrtc()) GTEST_SKIP() << "needs NVRTC";
+  // With so many threads there are 32 registers for each.
+  const auto is_told = [](int values, const char* architecture) {
+    const std::string source = "constexpr int count = " + std::to_string(values) + R"(;
+      #ifdef GX_MAY_SPILL
+      #define name told
+      #endif
+      extern "C" __global__ void __launch_bounds__(1024, 2) name(volatile int* memory) {
+        int held[count];
+        _Pragma("unroll") for (int i = 0; i < count; ++i) held[i] = *memory;
+        _Pragma("unroll") for (int i = 0; i < count; ++i) *memory = held[i];
+      })";
+    return contains(detail::jit::compile({"test", source, architecture}).image, "told");
+  };
+  EXPECT_FALSE(is_told(8, "sm_90"));
+  EXPECT_TRUE(is_told(64, "sm_90"));
+  EXPECT_TRUE(is_told(8, "compute_90"));
+}
+
 class Architectures : public ::testing::TestWithParam<const char*> {
   void SetUp() override {
     if (!has_nvrtc()) GTEST_SKIP() << "needs NVRTC";

@@ -103,6 +103,41 @@ TEST(CrossedOperands, AreReducedAlongAnyAxis) {
   check<float, 2>(in_one_pass, [] { return sum(crossed({4001, 403, 5}, {2, 1, 0}), axis(0)); });
 }
 
+TEST(CrossedOperands, OfShortRowsLeaveTheirResultsToBeMovedLater) {
+  check<bfloat16, 2>("transposes", [] {
+    return sum(permute(small_integers<bfloat16>(45001, 48, 2), 1, 0, 2), axis(2));
+  });
+  // One kept axis is too long to lie inside the other.
+  check<float, 2>("teams of 1;", [] { return max(crossed({500001, 9, 2}, {1, 0, 2}), axis(2)); });
+  check<float, 3>("on chip", [] {
+    const auto x = permute(small_integers(5, 300007, 3), 1, 0, 2);
+    return x - max(x, axis(2), keepdims);
+  });
+}
+
+TEST(ResidentColumns, OfAnyLengthTakeSeveralRounds) {
+  for (const index_t length : {33, 307}) {
+    const auto twice_centred = [=]<class T>(T /*type*/) {
+      const auto x = small_integers<T>(3, length, 1400000 / length / 4 * 4 + 4);
+      const auto below = x - max(x, axis(1), keepdims);
+      return below - min(below + x, axis(1), keepdims);
+    };
+    check<float16, 3>("columns on chip", [&] { return twice_centred(float16{}); });
+    if (length <= 256) check<double, 3>("columns on chip", [&] { return twice_centred(0.0); });
+  }
+}
+
+// A line with k zeros, and otherwise minus infinity, has 1 / k at those.
+TEST(ResidentColumns, AndRowsShareTheExponentialsOfASoftmax) {
+  for (const int along : {1, 2}) {
+    check<float, 3>("on chip", [=] {
+      const auto x = small_integers(2100, 50, 40);
+      const auto shares = softmax(where(x == 3, 0.F, -float(infinity)), axis(along));
+      return round(where(shares == 0, 0.F, 1 / shares));
+    });
+  }
+}
+
 TEST(SmallOperands, AreRearrangedForALargeMap) {
   check<float16, 3>("rearranges", [] {
     return mod(small_integers<float16>(601, 1103, 18), 2) + small_integers<float16>(1103, 1);

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <limits>
 #include <numeric>
+#include <span>
 
 namespace gx::detail::fusion {
 namespace {
@@ -37,9 +38,8 @@ void write_forwards(step& work) {
 bool try_merge(step& work, int outer) {
   const int inner = outer + 1;
   bool even = true;
-  for_each_access(work, [&](const access& elements) {
-    even &= elements.strides[outer] == elements.strides[inner] * work.extents[inner];
-  });
+  for_each_access(work,
+                  [&](const access& elements) { even &= continues_along(work, elements, outer); });
   if (!even && work.extents[outer] != 1) return false;
   work.extents[inner] *= work.extents[outer];
   std::vector<int> order = axes_below(work.extents.rank);
@@ -93,6 +93,40 @@ axis_set reduced_axes(const step& work) {
   return axes;
 }
 
+// Short rows share their sectors with their neighbours along some kept axis. If operands disagree
+// on which, those axes all go inside the others, so that a sector is finished while the cache has
+// it.
+void keep_neighbours_close(step& work) {
+  constexpr index_t long_row = 256, min_elements = 1 << 22;
+  constexpr index_t sector_bytes = 32, max_distance_bytes = 16 << 20;
+  std::vector<int> order = axes_below(work.extents.rank);
+  const std::span kept(
+      order.begin(), std::ranges::find_if(order, [&](int axis) { return work.is_reduced(axis); }));
+  if (work.extents.size() < min_elements || !work.is_reduced(work.column_axis()) ||
+      work.columns() >= long_row || kept.size() < 2)
+    return;
+  std::array<int, max_rank> votes{};
+  index_t bytes_for_a_row = sector_bytes;
+  const auto vote = [&](const access& elements, int weight) {
+    const auto stride = [&](int axis) { return std::abs(elements.strides[axis]); };
+    const int nearest = std::ranges::min(kept, {}, stride);
+    if (!elements.touches_memory() || stride(nearest) == 0) return;
+    votes[nearest] += weight;
+    bytes_for_a_row += work.columns() * size_of(elements.type);
+  };
+  for (const access& load : work.loads) vote(load, 2);
+  // Part of a sector costs more to write than to read. Results are few, and can be moved later.
+  for (const store& result : work.stores) {
+    if (!result.is_reduced)
+      vote(result.to, work.columns() * size_of(result.to.type) < 4 * sector_bytes ? 3 : 1);
+  }
+  ranges::stable_sort(kept, {}, [&](int axis) {
+    const bool is_short = work.extents[axis] * bytes_for_a_row <= max_distance_bytes;
+    return std::tuple(votes[axis] > 0, votes[axis] > 0 && is_short, votes[axis]);
+  });
+  select_axes(work, order);
+}
+
 // Here the reads matter instead of the writes: the columns are where the main input is contiguous.
 void order_reduction_axes(step& work) {
   const per_axis strides = dominant_strides(work);
@@ -116,6 +150,7 @@ void order_reduction_axes(step& work) {
     order.push_back(new_axis);
   order.push_back(column);
   select_axes(work, order);
+  keep_neighbours_close(work);
 }
 
 bool should_transpose_product(const step& work) {
@@ -207,6 +242,10 @@ void move_to_rows(step& work, int axis) {
 void renumber_results(step& work) {
   if (work.reducing())
     work.reducing()->kept.strides = kept_layout(work.extents, reduced_axes(work)).strides;
+}
+
+bool continues_along(const step& work, const access& elements, int outer) {
+  return elements.strides[outer] == elements.strides[outer + 1] * work.extents[outer + 1];
 }
 
 void merge_lines(step& work) {

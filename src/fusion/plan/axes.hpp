@@ -23,6 +23,9 @@ void move_to_columns(step& work, int axis);
 // The same for the rows. The others keep their order.
 void move_to_rows(step& work, int axis);
 
+// Whether the elements continue evenly from the end of the next axis to a step along `outer`.
+bool continues_along(const step& work, const access& elements, int outer);
+
 // Orders and merges all axes but the columns.
 void merge_lines(step& work);
 

@@ -17,12 +17,17 @@ bool applies(const instruction& item, operation code) {
 }
 
 // A softmax on chip can sum the exponentials that it needs anyway, at the price of a second round.
-// Those of floats are cheaper than the round.
+// Those of floats are cheaper than the round if a line takes many warps, or the step is small.
 void share_exponentials(step& work) {
+  constexpr index_t min_elements = 1 << 22, max_length = 2048;
+  const bool suits_floats =
+      work.extents.size() >= min_elements && work.extents.size() <= max_length * work.kept_count();
   std::vector<instruction>& program = work.program;
   bool has_changed = false;
   for (int power = 0; power < std::ssize(program); ++power) {
-    if (!applies(program[power], operation::exp) || program[power].type != dtype::float64) continue;
+    if (!applies(program[power], operation::exp) ||
+        !(suits_floats || program[power].type == dtype::float64))
+      continue;
     const instruction& exponent = program[program[power].operands[0]];
     if (!applies(exponent, operation::subtract)) continue;
     const std::vector scores{exponent.operands[0]};

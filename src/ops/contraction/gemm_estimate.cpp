@@ -121,7 +121,7 @@ cost::estimate multiplying_time(const gemm_algorithm& algorithm, const gemm_prob
           program_cost(*formula) * multiply_adds / (which == side::left ? tile.columns : tile.rows);
   }
   // The main loop hides nearly all of the traffic with L2.
-  constexpr double exposed_cache_share = 5500.0 / 60000;
+  constexpr double exposed_cache_share = 0.0917;
   const cost::machine& target = problem.target;
   const cost::estimate time = time_for(
       {.memory_bytes = total.bytes,
@@ -140,7 +140,7 @@ cost::estimate multiplying_time(const gemm_algorithm& algorithm, const gemm_prob
   // The slices are written and read again, at about half of the cache's rate if they stay in it.
   const double moved = 2 * double(algorithm.slice_bytes(work));
   const bool stay = moved <= double(target.cache_bytes);
-  return time + time_for(stay ? cost::demand{.cached_bytes = moved * 5500 / 2800}
+  return time + time_for(stay ? cost::demand{.cached_bytes = 2 * moved}
                               : cost::demand{.memory_bytes = moved},
                          target);
 }

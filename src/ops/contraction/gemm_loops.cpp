@@ -46,13 +46,12 @@ std::string operand_format::source(side which) const {
     using element = {};
     using formula = {};
     static constexpr bool depth_is_inner = {}, has_unit_stride = {}, is_conjugated = {};
-    static constexpr int width = {}, tiles_ahead = {};
+    static constexpr int width = {};
     static constexpr bool asynchronous = {};
   }};
 )",
                      which == side::left ? "left" : "right", device_type_name(element), formula,
-                     depth_is_inner, has_unit_stride, is_conjugated, width, tiles_ahead,
-                     asynchronous);
+                     depth_is_inner, has_unit_stride, is_conjugated, width, asynchronous);
 }
 
 }  // namespace gx::detail::ops

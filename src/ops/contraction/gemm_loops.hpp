@@ -57,7 +57,6 @@ struct operand_format {
   int width = 1;
   bool asynchronous = false;
   std::string formula = "void";
-  int tiles_ahead = 0;
 
   // For an operand in memory that becomes `shared_type` in shared memory, in accesses of at most
   // `widest` elements. `transposes` if the tile there is never contiguous along the depth.

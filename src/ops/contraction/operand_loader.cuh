@@ -14,7 +14,6 @@ namespace gx::detail::device {
 //   depth_is_inner, has_unit_stride, is_conjugated
 //   width            elements in one access. A line is whole accesses, or is padded to them.
 //   asynchronous     whether it bypasses the registers
-//   tiles_ahead      how early a formula's inputs are called into the cache, or 0
 
 template <class Format, class T>
 GX_INLINE T as_factor(T value) {
@@ -150,12 +149,13 @@ class formula_loader {
   using pack = chunk<share::width * sizeof(element)>;
   static constexpr bool depth_is_inner = Tile::format::depth_is_inner;
 
-  // Plain loads: with load_if beside the prefetches, CUDA 13 gave wrong sums for one tile.
+  // Registers hold only one tile, and a thin product is done with it long before the next arrives.
+  // So the cache is asked for a later one.
+  static constexpr int prefetched_depth = 2 * Tile::depth;
+
   static GX_INLINE auto fetch(const fused_arguments<formula>& arguments, const own_patch& where) {
-    return with_indices<formula::input_count>([&](auto... input) {
-      return tuple_of(load_as<type_at<input.value, typename formula::inputs>, reuse::likely, true>(
-          arguments, input.value, where)...);
-    });
+    return with_indices<formula::input_count>(
+        [&](auto... input) { return tuple_of(load<input.value>(arguments, where)...); });
   }
 
  public:
@@ -171,7 +171,9 @@ class formula_loader {
   GX_INLINE void start(element* /*tile*/, int part, int /*parts*/) {
     if (part > 0) return;
     held_ = fetch(arguments_, where_);
-    if constexpr (Tile::format::tiles_ahead > 0) prefetch();
+    own_patch later = where_;
+    (depth_is_inner ? later.first.column : later.first.row) += prefetched_depth;
+    prefetch(arguments_, later);
   }
 
   GX_INLINE void finish(element* tile) {
@@ -190,23 +192,6 @@ class formula_loader {
   }
 
  private:
-  // Registers hold only one tile, and a thin product is done with it long before the next arrives.
-  GX_INLINE void prefetch() const {
-    own_patch later = where_;
-    (depth_is_inner ? later.first.column : later.first.row) +=
-        Tile::format::tiles_ahead * Tile::depth;
-    for_each_index<formula::input_count>([&](auto number) {
-      using input = type_at<number.value, typename formula::inputs>;
-      if constexpr (input::what == finds::element && input::along_rows != stride::zero &&
-                    input::along_columns != stride::zero) {
-        const locator<input, formula, own_patch> at(arguments_, number.value, later);
-        GX_UNROLL
-        for (int i = 0; i < own_patch::size; i += share::width)
-          prefetch_sector(at.address(i), at.contains(i));
-      }
-    });
-  }
-
   const fused_arguments<formula>& arguments_;
   share own_;
   own_patch where_;

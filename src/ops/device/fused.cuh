@@ -18,8 +18,7 @@
 
 namespace gx::detail::device {
 
-// Unless `IsPlain`, single elements at distances that are not constant come by load_if.
-template <class Operand, reuse Reuse, bool IsPlain = false, class Fused, class Patch>
+template <class Operand, reuse Reuse, class Fused, class Patch>
 GX_INLINE auto load_as(const fused_arguments<Fused>& arguments, int number, const Patch& where) {
   using input = Operand;
   using T = typename input::type;
@@ -46,8 +45,8 @@ GX_INLINE auto load_as(const fused_arguments<Fused>& arguments, int number, cons
       const auto pack = load_pack<Patch::rows>(at.address(element), at.contains(element));
       GX_UNROLL
       for (int i = 0; i < Patch::rows; ++i) values[element + i * per_row] = pack[i];
-    } else if constexpr (!IsPlain && ((Patch::rows > 1 && input::along_rows == stride::any) ||
-                                      (per_row > 1 && input::along_columns == stride::any))) {
+    } else if constexpr ((Patch::rows > 1 && input::along_rows == stride::any) ||
+                         (per_row > 1 && input::along_columns == stride::any)) {
       values[element] = load_if(at.address(element), at.contains(element));
     } else {
       values[element] = at.contains(element) ? *at.address(element) : T{};
@@ -74,6 +73,7 @@ class overreaching_packs {
   template <reuse Reuse, class Fused>
   GX_INLINE void load(const fused_arguments<Fused>& arguments, int number, const Patch& where) {
     const locator<Operand, Fused, Patch> at(arguments, number, where);
+    constexpr reuse own = Operand::along_rows == stride::zero ? reuse::likely : Reuse;
     if (at.is_within(arguments, number, is_shifted ? per_part : 0)) {
       GX_UNROLL
       for (int i = 0; i < count; ++i) {
@@ -84,12 +84,8 @@ class overreaching_packs {
         const auto* const aligned =
             reinterpret_cast<const part*>(reinterpret_cast<const char*>(from) - skipped);
         GX_UNROLL
-        for (int j = 0; j < parts; ++j) {
-          parts_[i][j] = load_pack < 1,
-          Operand::along_rows == stride::zero
-              ? reuse::likely
-              : Reuse > (aligned + j, at.is_before_the_end(i * Patch::width))[0];
-        }
+        for (int j = 0; j < parts; ++j)
+          parts_[i][j] = load_pack<1, own>(aligned + j, at.is_before_the_end(i * Patch::width))[0];
       }
       return;
     }
@@ -135,6 +131,21 @@ GX_INLINE auto load(const fused_arguments<Fused>& arguments, const Patch& where)
   } else {
     return load_as<input, Reuse>(arguments, Input, where);
   }
+}
+
+// Asks the last-level cache for a patch of the inputs, except those that are broadcast.
+template <class Fused, class Patch>
+GX_INLINE void prefetch(const fused_arguments<Fused>& arguments, const Patch& where) {
+  for_each_index<Fused::input_count>([&](auto number) {
+    using input = type_at<number.value, typename Fused::inputs>;
+    if constexpr (input::what == finds::element && input::along_rows != stride::zero &&
+                  input::along_columns != stride::zero) {
+      const locator<input, Fused, Patch> at(arguments, number.value, where);
+      GX_UNROLL
+      for (int element = 0; element < Patch::size; element += Patch::width)
+        prefetch_sector(at.address(element), at.contains(element));
+    }
+  });
 }
 
 template <class Fused, class Patch>

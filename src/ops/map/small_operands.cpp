@@ -13,7 +13,7 @@ namespace {
 // Whether the axes from `first` on could be one.
 bool is_one_run(const fusion::step& work, const fusion::access& elements, int first) {
   for (int axis = first; axis < work.column_axis(); ++axis) {
-    if (elements.strides[axis] != elements.strides[axis + 1] * work.extents[axis + 1]) return false;
+    if (!continues_along(work, elements, axis)) return false;
   }
   return true;
 }

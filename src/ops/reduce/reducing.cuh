@@ -152,33 +152,62 @@ GX_INLINE void combine_lanes(states_of<Fused>& states) {
   }
 }
 
+template <class Fused, int Phase>
+GX_INLINE void take_phase(states_of<Fused>& into, const states_of<Fused>& from) {
+  for_each_reducer<Fused, Phase>(
+      [&](auto number, auto /*reducer*/) { get<number.value>(into) = get<number.value>(from); });
+}
+
+// The same for the `Lines` states of each member of a team, whose members lie `Spacing` apart and
+// which spans the block. Shared memory needs room for every line once for each warp that has it.
+template <class Fused, int Team, int Spacing, int Lines, int Phase = 0>
+GX_INLINE void combine_spaced_team(states_of<Fused>* states) {
+  GX_UNROLL
+  for (int i = 0; i < Lines; ++i) combine_lanes<Fused, (Team - 1) * Spacing, Phase>(states[i]);
+  if constexpr (Team > 1 && Team * Spacing > warp_size) {
+    constexpr int step = larger<Spacing, warp_size>, all_lines = Lines * Spacing;
+    auto* const slots = reinterpret_cast<states_of<Fused>*>(shared_memory());
+    const uint32 thread = thread_index();
+    auto* const own = slots + thread % Spacing;
+    GX_UNROLL
+    for (int i = 0; i < Lines; ++i) {
+      if (thread % step < Spacing) own[thread / step * all_lines + i * Spacing] = states[i];
+    }
+    synchronize_block();
+    // One thread merges each line, and its team then reads the result.
+    GX_NO_UNROLL
+    for (uint32 line = thread; line < all_lines; line += Team * Spacing) {
+      states_of<Fused> all = slots[line];
+      for (int part = 1; part < Team * Spacing / step; ++part)
+        merge<Fused, Phase>(all, slots[part * all_lines + line]);
+      take_phase<Fused, Phase>(slots[line], all);
+    }
+    synchronize_block();
+    GX_UNROLL
+    for (int i = 0; i < Lines; ++i) take_phase<Fused, Phase>(states[i], own[i * Spacing]);
+    synchronize_block();
+  }
+}
+
 // The same for a team of `Team` threads that lie `Spacing` apart. Both are powers of two, and all
 // threads of the block take part. Shared memory needs room for a state for each warp if Spacing is
 // 1, and otherwise for each thread.
 template <class Fused, int Team, int Spacing = 1, int Phase = 0>
 GX_INLINE void combine_team(states_of<Fused>& states) {
-  combine_lanes<Fused, (Team - 1) * Spacing, Phase>(states);
-  if constexpr (Team > 1 && Team * Spacing > warp_size) {
-    auto* const slots = reinterpret_cast<states_of<Fused>*>(shared_memory());
-    const uint32 thread = thread_index();
-    states_of<Fused> all;
-    if constexpr (Spacing == 1) {
-      constexpr int warps = Team / warp_size;
+  if constexpr (Spacing > 1) {
+    combine_spaced_team<Fused, Team, Spacing, 1, Phase>(&states);
+  } else {
+    combine_lanes<Fused, Team - 1, Phase>(states);
+    if constexpr (constexpr int warps = Team / warp_size; warps > 1) {
+      auto* const slots = reinterpret_cast<states_of<Fused>*>(shared_memory());
+      const uint32 thread = thread_index();
       if (thread % warp_size == 0) slots[thread / warp_size] = states;
       synchronize_block();
-      all = slots[thread / Team * warps + thread % warps];
+      states_of<Fused> all = slots[thread / Team * warps + thread % warps];
       combine_lanes<Fused, warps - 1, Phase>(all);
-    } else {
-      constexpr int step = larger<Spacing, warp_size>;
-      slots[thread] = states;
+      take_phase<Fused, Phase>(states, all);
       synchronize_block();
-      all = slots[thread % Spacing];
-      for (int other = step; other < Team * Spacing; other += step)
-        merge<Fused, Phase>(all, slots[thread % Spacing + other]);
     }
-    for_each_reducer<Fused, Phase>(
-        [&](auto number, auto /*reducer*/) { get<number.value>(states) = get<number.value>(all); });
-    synchronize_block();
   }
 }
 

@@ -18,7 +18,15 @@ struct resident_shape {
   int runs;
   int threads;
   index_t teams;
+  int min_blocks = 1;
 };
+
+// Those that are not broadcast.
+int held_inputs(const fusion::step& work) {
+  return int(std::ranges::count_if(work.loads, [&](const fusion::access& load) {
+    return load.touches_memory() && bytes_of(load, work.extents) >= double(work.extents.size());
+  }));
+}
 
 resident_shape along_rows(const fusion::buffer_table& memory, const fusion::step& work,
                           const cost::machine& target) {
@@ -37,11 +45,8 @@ resident_shape along_rows(const fusion::buffer_table& memory, const fusion::step
   // The smaller a team, the less of its time goes on combining.
   constexpr index_t min_elements = 1 << 22;
   constexpr int max_runs = 4, max_instructions = 2048;
-  const auto held = std::ranges::count_if(work.loads, [&](const fusion::access& load) {
-    return load.touches_memory() && bytes_of(load, work.extents) >= double(work.extents.size());
-  });
   if (const row_share tight = tightest_share(packs, 8, max_runs);
-      tight.team < team && held <= 1 && work.extents.size() >= min_elements &&
+      tight.team < team && held_inputs(work) <= 1 && work.extents.size() >= min_elements &&
       tight.runs * widths.columns * program_cost(work) <= max_instructions)
     return {widths, int(tight.team), tight.runs, std::max(int(tight.team), block_threads),
             work.kept_count()};
@@ -50,43 +55,54 @@ resident_shape along_rows(const fusion::buffer_table& memory, const fusion::step
 }
 
 resident_shape down_columns(const fusion::buffer_table& memory, const fusion::step& work) {
-  constexpr int min_lines_in_block = 32;
-  const int width = std::min(pack_width(memory, work), 4);
-  const int elements_per_thread = std::max(std::min(most_elements_per_thread(work), 32), width);
+  constexpr int max_elements = 32, max_shared_bytes = 32 << 10;
+  constexpr index_t min_elements_to_specialise = 1 << 22;
+  int width = std::min(pack_width(memory, work), 4);
+  while (width > 1 && block_threads * width * state_bytes(work) > max_shared_bytes) width /= 2;
+  const int bytes_in_registers = std::max(fusion::max_alignment / widest_pack(work), 4);
+  const bool is_narrow = bytes_in_registers == 4;
+  const int lines_in_block = is_narrow ? 32 : 16;
+  // Each line has its results to work out, so a thread should have many elements of it.
+  const int most = (is_narrow && held_inputs(work) <= 1 ? 2 : 1) * most_elements_per_thread(work);
   const int most_threads = state_bytes(work) <= 64 ? max_threads : block_threads;
-  const int team = power_of_two(divide_up(work.rows() * width, elements_per_thread),
-                                most_threads * width / min_lines_in_block);
-  const auto runs = int(divide_up(work.rows(), team));
+  const int team =
+      power_of_two(divide_up(work.rows() * width, std::clamp(most, width, max_elements)),
+                   most_threads * width / lines_in_block);
+  auto runs = int(divide_up(work.rows(), team));
   // Few classes of length, so that few kernels are compiled.
-  return {{1, width},
-          team,
-          round_up(runs, runs > 8   ? 4
-                         : runs > 4 ? 2
-                                    : 1),
-          std::max(team * min_lines_in_block / width, block_threads),
-          work.kept_count() / width};
+  if (work.extents.size() < min_elements_to_specialise && runs > 4)
+    runs = round_up(runs, runs > 8 ? 4 : 2);
+  const int threads = std::max(team * lines_in_block / width, block_threads);
+  // Other blocks should keep the memory busy while one combines, if the registers allow it.
+  const bool holds_little = held_inputs(work) * runs * width * bytes_in_registers <= 128;
+  const int min_blocks = holds_little ? divide_up(3 * block_threads, threads) : 1;
+  return {{1, width}, team, runs, threads, work.kept_count() / width, min_blocks};
 }
 
 command resident_command(const fusion::buffer_table& memory, const fusion::step& work,
                          const resident_shape& chosen) {
   const bool is_along_rows = work.is_reduced(work.column_axis());
+  const int lines_in_warp =
+      is_along_rows ? 1 : std::min(chosen.threads / chosen.team, 32) * chosen.widths.columns;
   command result{
       .shape = {checked_block_count(divide_up(chosen.teams, chosen.threads / chosen.team)),
-                chosen.threads, chosen.threads / (is_along_rows ? 32 : 1) * state_bytes(work)},
+                chosen.threads, chosen.threads / 32 * lines_in_warp * state_bytes(work)},
       .summary =
           fmt::format("{} on chip, teams of {}", is_along_rows ? "rows" : "columns", chosen.team)};
   add_fused_arguments(result.arguments, work);
-  generate_kernel(result, memory, work,
-                  {"rows",
-                   {"ops/reduce/resident.cuh"},
-                   fmt::format("  static constexpr int threads = {}, team = {}, width = {}, runs = "
-                               "{}, phases = {}, state_bytes = {};\n",
-                               chosen.threads, chosen.team, chosen.widths.columns, chosen.runs,
-                               rounds_of(work), state_bytes(work)),
-                   "resident_reduction<config, fused>",
-                   chosen.widths,
-                   {},
-                   can_share_a_launch});
+  generate_kernel(
+      result, memory, work,
+      {"rows",
+       {"ops/reduce/resident.cuh"},
+       fmt::format(
+           "  static constexpr int threads = {}, min_blocks = {}, team = {}, width = {}, runs = "
+           "{}, phases = {}, state_bytes = {};\n",
+           chosen.threads, chosen.min_blocks, chosen.team, chosen.widths.columns, chosen.runs,
+           rounds_of(work), state_bytes(work)),
+       "resident_reduction<config, fused>",
+       chosen.widths,
+       {},
+       can_share_a_launch});
   return result;
 }
 

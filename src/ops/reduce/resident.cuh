@@ -2,7 +2,7 @@
 // broadcasting read the inputs once. If the lines are columns, neighbouring threads belong to
 // neighbouring teams, and each has the lines of one pack.
 //
-// Config: threads, team, width, runs, phases, state_bytes.
+// Config: threads, min_blocks, team, width, runs, phases, state_bytes.
 #pragma once
 
 #include "ops/reduce/reducing.cuh"
@@ -14,13 +14,13 @@ struct resident_reduction {
   using index = typename Fused::index;
   using arguments = fused_arguments<Fused>;
   static constexpr int threads = Config::threads;
-  static constexpr int min_blocks = 1;
+  static constexpr int min_blocks = Config::min_blocks;
   static constexpr bool along_row = reduces_columns<Fused>;
   static constexpr int teams = threads / Config::team;
   static constexpr int spacing = along_row ? 1 : teams;
   static constexpr int lines = along_row ? 1 : Config::width;
   static constexpr int shared_bytes =
-      (along_row ? threads / warp_size : threads) * Config::state_bytes;
+      threads / warp_size * smaller<spacing, warp_size> * lines * Config::state_bytes;
   static_assert(sizeof(states_of<Fused>) <= Config::state_bytes);
   using share =
       patch<Fused, along_row ? 1 : Config::runs, along_row ? Config::runs : 1, Config::width>;
@@ -77,9 +77,11 @@ struct resident_reduction {
     for_each_index<Config::phases>([&](auto phase) {
       fold<lines, phase.value, along_row>(fused, where, evaluate_now(), states.items,
                                           [](int element) { return element % lines; });
-      GX_UNROLL
-      for (auto& state : states.items)
-        combine_team<Fused, Config::team, spacing, phase.value>(state);
+      if constexpr (along_row) {
+        combine_team<Fused, Config::team, 1, phase.value>(states[0]);
+      } else {
+        combine_spaced_team<Fused, Config::team, spacing, lines, phase.value>(states.items);
+      }
     });
     store_outputs<false>(fused, where, evaluate_now());
     if (Fused::reduced_outputs != 0 && has_line && member == 0) write_results(fused, line, states);

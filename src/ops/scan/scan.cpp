@@ -127,7 +127,7 @@ candidate scan_candidate(const request& wanted, const scan_shape& chosen) {
   if (chosen.is_chained) time = 2 * time_for({}, wanted.target) + (posts_much ? 2.4 : 1.4) * time;
   // Going down, the warps of a team wait for each other at every tile.
   if (!chosen.is_chained && chosen.goes_down && chosen.team * chosen.spacing > 32)
-    time = 1.6 * time;
+    time = (posts_much ? 2.4 : 1.6) * time;
   if (chosen.segment > 0) time = 4 * time_for({}, wanted.target) + 1.6 * time;
   return {time, [chosen](emitter& out) { emit_scan(out, chosen); }};
 }

@@ -94,7 +94,7 @@ struct pipelined_gemm {
         loop.load_fragments((step + 1) % 2, lefts + reading, rights + reading,
                             (step + 1) % Loop::steps);
         if (step < Loop::steps - 1) start(writing, step, Loop::steps - 1);
-        loop.multiply(step % 2);
+        loop.multiply(step);
       }
     }
     wait_for_copies<0>();

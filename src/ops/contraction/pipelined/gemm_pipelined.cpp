@@ -105,8 +105,7 @@ operand_format format_of(const gemm_job& job, side which, std::string& definitio
   return {.element = operand.elements.type,
           .depth_is_inner = operand.depth_is_inner(),
           .width = width,
-          .formula = name,
-          .tiles_ahead = 2};
+          .formula = name};
 }
 
 argument_block arguments_for(const gemm_job& job, const fusion::step& work) {

@@ -10,6 +10,17 @@
 
 namespace gx::detail::device {
 
+// The assembler of CUDA 13.0 forgets which products are still running when a loop goes round, and
+// may then spill a stale sum. So a kernel that spills waits for the last sum of each round, which
+// costs up to a sixth of its speed. No sum is this signalling NaN, and it would do no harm if one
+// were.
+GX_INLINE void protect_from_spills([[maybe_unused]] double last_sum) {
+#ifdef GX_MAY_SPILL
+  asm volatile("{ .reg .pred p; setp.eq.u32 p, %0, 0x7ff00001; @p nanosleep.u32 0; }" ::"r"(
+      uint32(bit_cast<uint64>(last_sum) >> 32)));
+#endif
+}
+
 // What the real and the complex loop share: the tiles in shared memory, and each thread's place.
 template <class Config>
 struct fp64_tensor_layout {
@@ -106,7 +117,8 @@ struct fp64_tensor_loop : fp64_tensor_layout<Config> {
     }
   }
 
-  GX_INLINE void multiply(int buffer) {
+  GX_INLINE void multiply(int step) {
+    const int buffer = step % 2;
     GX_UNROLL
     for (int i = 0; i < patches; ++i) {
       GX_UNROLL
@@ -115,6 +127,7 @@ struct fp64_tensor_loop : fp64_tensor_layout<Config> {
                                 right[buffer][j]);
       }
     }
+    if (step == layout::steps - 1) protect_from_spills(sums[patches - 1][2 * runs * 2 - 1]);
   }
 
   GX_INLINE auto sums_at(int number) const { return select(sums, number); }
@@ -155,7 +168,8 @@ struct complex_tensor_loop : fp64_tensor_layout<Config> {
     return bit_cast<double>(bit_cast<uint64>(value) ^ (zero << 32 | zero) ^ uint64(negates) << 63);
   }
 
-  GX_INLINE void multiply(int buffer) {
+  GX_INLINE void multiply(int step) {
+    const int buffer = step % 2;
     constexpr bool turns = Config::right::is_conjugated;
     GX_UNROLL
     for (int i = 0; i < 2 * patches; ++i) {
@@ -172,6 +186,7 @@ struct complex_tensor_loop : fp64_tensor_layout<Config> {
         multiply_doubles<2>(own, own + 2, rotation, b);
       }
     }
+    if (step == layout::steps - 1) protect_from_spills(sums[patches - 1][2 * runs * 4 - 1]);
   }
 
   GX_INLINE auto sums_at(int number) const {

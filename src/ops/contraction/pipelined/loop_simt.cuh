@@ -69,7 +69,8 @@ struct simt_loop {
   }
 
   // Reversing every other sweep lets consecutive instructions reuse an operand.
-  GX_INLINE void multiply(int buffer) {
+  GX_INLINE void multiply(int step) {
+    const int buffer = step % 2;
     constexpr int columns = runs * side;
     GX_UNROLL
     for (int i = 0; i < patches * side; ++i) {

@@ -100,7 +100,8 @@ struct tensor_loop {
   }
 
   // Reversing every other sweep lets consecutive instructions reuse an operand.
-  GX_INLINE void multiply(int buffer) {
+  GX_INLINE void multiply(int step) {
+    const int buffer = step % 2;
     GX_UNROLL
     for (int i = 0; i < patches; ++i) {
       GX_UNROLL

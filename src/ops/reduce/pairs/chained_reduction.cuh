@@ -67,21 +67,6 @@ struct chained_reduction {
     combine_lanes<First, Config::cluster - 1>(states);
   }
 
-  // A cluster has few threads for its row, so they ask the cache for the next one early.
-  static GX_INLINE void prefetch_row(const arguments& all, int64 row) {
-    const auto where = share_of<First>(all, row);
-    for_each_index<First::input_count>([&](auto number) {
-      using input = type_at<number.value, typename First::inputs>;
-      if constexpr (input::what == finds::element && input::along_rows != stride::zero &&
-                    input::along_columns != stride::zero) {
-        const locator<input, First, decltype(where)> at(all.first, number.value, where);
-        GX_UNROLL
-        for (int element = 0; element < size; element += Config::width)
-          prefetch_sector(at.address(element), at.contains(element));
-      }
-    });
-  }
-
   template <class Fused>
   static GX_INLINE patch<Fused, 1, Config::runs, Config::width> share_of(const arguments& all,
                                                                          int64 row) {
@@ -118,7 +103,9 @@ struct chained_reduction {
     const auto held = with_indices<First::input_count>([&](auto... input) {
       return tuple_of(load<input.value>(all.first, share_of<First>(all, row))...);
     });
-    if constexpr (Config::cluster > 1) prefetch_row(all, row + all.of_columns.per_result);
+    // A cluster has few threads for its row, so they ask the cache for the next one early.
+    if constexpr (Config::cluster > 1)
+      prefetch(all.first, share_of<First>(all, row + all.of_columns.per_result));
     const auto outputs = with_indices<First::input_count>(
         [&](auto... input) { return reduce_row(all, row, turn, get<input.value>(held)...); });
     const auto where = share_of<Second>(all, row);
