@@ -56,6 +56,13 @@ TEST(Segments, OfLongLinesThatRunDownwards) {
   });
 }
 
+TEST(Segments, OfShortRowsAreTakenInTurns) {
+  check<float, 3>("teams of 8;", [] { return cumsum(small_integers(3001, 401, 3), axis(1)); });
+  check<float16, 3>("running sums", [] {
+    return cumprod(sign(small_integers<float16>(5, 9001, 6) + 0.5F), axis(1));
+  });
+}
+
 TEST(Segments, AreNotNeededForLinesThatASmallTeamHolds) {
   check<bfloat16, 2>("teams of 4;",
                      [] { return cumsum(small_integers<bfloat16>(62001, 68), axis(1)); });
@@ -124,6 +131,16 @@ TEST(ResidentColumns, OfAnyLengthTakeSeveralRounds) {
     };
     check<float16, 3>("columns on chip", [&] { return twice_centred(float16{}); });
     if (length <= 256) check<double, 3>("columns on chip", [&] { return twice_centred(0.0); });
+  }
+}
+
+TEST(ResidentColumns, OfShortRows) {
+  for (const std::pair<index_t, index_t> sizes : {std::pair{19, 3}, {400, 3}, {500, 6}}) {
+    check<float, 3>("columns on chip", [=] {
+      const auto [length, width] = sizes;
+      const auto x = small_integers(4200000 / length / width + 1, length, width);
+      return x - sum(x, axis(1), keepdims);
+    });
   }
 }
 

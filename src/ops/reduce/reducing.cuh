@@ -158,16 +158,18 @@ GX_INLINE void take_phase(states_of<Fused>& into, const states_of<Fused>& from) 
       [&](auto number, auto /*reducer*/) { get<number.value>(into) = get<number.value>(from); });
 }
 
-// The same for the `Lines` states of each member of a team, whose members lie `Spacing` apart and
-// which spans the block. Shared memory needs room for every line once for each warp that has it.
+// The same for the `Lines` states of each member of a team whose members lie `Spacing` apart.
+// Shared memory needs room for every line once for each warp that has it.
 template <class Fused, int Team, int Spacing, int Lines, int Phase = 0>
 GX_INLINE void combine_spaced_team(states_of<Fused>* states) {
   GX_UNROLL
   for (int i = 0; i < Lines; ++i) combine_lanes<Fused, (Team - 1) * Spacing, Phase>(states[i]);
   if constexpr (Team > 1 && Team * Spacing > warp_size) {
     constexpr int step = larger<Spacing, warp_size>, all_lines = Lines * Spacing;
-    auto* const slots = reinterpret_cast<states_of<Fused>*>(shared_memory());
-    const uint32 thread = thread_index();
+    constexpr int parts = Team * Spacing / step;
+    const uint32 thread = uint32(thread_index()) % (Team * Spacing);
+    auto* const slots = reinterpret_cast<states_of<Fused>*>(shared_memory()) +
+                        uint32(thread_index()) / (Team * Spacing) * parts * all_lines;
     auto* const own = slots + thread % Spacing;
     GX_UNROLL
     for (int i = 0; i < Lines; ++i) {
@@ -178,7 +180,7 @@ GX_INLINE void combine_spaced_team(states_of<Fused>* states) {
     GX_NO_UNROLL
     for (uint32 line = thread; line < all_lines; line += Team * Spacing) {
       states_of<Fused> all = slots[line];
-      for (int part = 1; part < Team * Spacing / step; ++part)
+      for (int part = 1; part < parts; ++part)
         merge<Fused, Phase>(all, slots[part * all_lines + line]);
       take_phase<Fused, Phase>(slots[line], all);
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "fusion/plan/axes.hpp"
 #include "ops/codegen/functor.hpp"
 #include "ops/crossings.hpp"
 #include "ops/families.hpp"
@@ -64,6 +65,11 @@ pack_widths packs_along_rows(const fusion::buffer_table& memory, const fusion::s
   const int width = std::min(widest_pack(work), 8);
   if (plain.columns == width) return plain;
   return skewed_packs(memory, work, width).value_or(plain);
+}
+
+bool has_rows_shorter_than(int bytes, const fusion::step& work) {
+  return work.columns() * fusion::max_alignment < index_t{bytes} * widest_pack(work) &&
+         std::abs(dominant_strides(work)[work.row_axis()]) <= 2 * work.columns();
 }
 
 // Teams of four read whole sectors.

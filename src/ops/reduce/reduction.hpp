@@ -21,6 +21,9 @@ int pack_width(const fusion::buffer_table& memory, const fusion::step& work);
 // The same or better, for a skeleton that can skew its packs.
 pack_widths packs_along_rows(const fusion::buffer_table& memory, const fusion::step& work);
 
+// Whether they are, and also follow each other closely in memory.
+bool has_rows_shorter_than(int bytes, const fusion::step& work);
+
 // How many threads hold a row between them: a power of two.
 index_t team_for_row(index_t packs, int packs_per_thread);
 

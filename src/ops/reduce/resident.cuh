@@ -1,8 +1,10 @@
 // Holds each line in the registers of its team, so that any number of rounds of reducing and
 // broadcasting read the inputs once. If the lines are columns, neighbouring threads belong to
-// neighbouring teams, and each has the lines of one pack.
+// neighbouring teams, `spacing` of them, and each has the lines of one pack. With `has_short_rows`
+// those are the teams of one row and perhaps some idle ones, so that a warp takes rows that follow
+// each other.
 //
-// Config: threads, min_blocks, team, width, runs, phases, state_bytes.
+// Config: threads, min_blocks, team, spacing, width, runs, phases, state_bytes, has_short_rows.
 #pragma once
 
 #include "ops/reduce/reducing.cuh"
@@ -17,7 +19,7 @@ struct resident_reduction {
   static constexpr int min_blocks = Config::min_blocks;
   static constexpr bool along_row = reduces_columns<Fused>;
   static constexpr int teams = threads / Config::team;
-  static constexpr int spacing = along_row ? 1 : teams;
+  static constexpr int spacing = Config::spacing;
   static constexpr int lines = along_row ? 1 : Config::width;
   static constexpr int shared_bytes =
       threads / warp_size * smaller<spacing, warp_size> * lines * Config::state_bytes;
@@ -36,12 +38,16 @@ struct resident_reduction {
     const uint32 thread = thread_index();
     const int member = thread / spacing % Config::team;
     position<Fused> line{};
-    const bool has_line = set_coordinates<false>(
-        line, index(block.index) * teams + (along_row ? thread / Config::team : thread % teams),
-        [&](int axis) {
-          return index(fused.extents[axis]) / (axis == Fused::rank - 1 ? lines : 1);
-        });
+    const index number =
+        index(block.index) * teams + thread / (Config::team * spacing) * spacing + thread % spacing;
+    const bool has_line = set_coordinates<false>(line, number, [&](int axis) {
+      if (axis < Fused::rank - 1) return index(fused.extents[axis]);
+      return Config::has_short_rows ? index(spacing) : fused.columns() / lines;
+    });
     line.column *= lines;
+    // Idle teams repeat a line, since dividing their zeros would send the warp down a slow path.
+    const bool is_idle = Config::has_short_rows && line.column >= fused.columns();
+    if (is_idle) line.column = 0;
     // A team without a line still takes part in the barriers, with a patch outside the step.
     share where{has_line ? line : position<Fused>{}, Config::team, Config::team * Config::width};
     (along_row ? where.first.column : where.first.row) =
@@ -83,6 +89,7 @@ struct resident_reduction {
         combine_spaced_team<Fused, Config::team, spacing, lines, phase.value>(states.items);
       }
     });
+    if (is_idle) return;
     store_outputs<false>(fused, where, evaluate_now());
     if (Fused::reduced_outputs != 0 && has_line && member == 0) write_results(fused, line, states);
   }

@@ -122,9 +122,7 @@ streaming_shape down_columns(const fusion::buffer_table& memory, const fusion::s
   // Where rows are shorter than a line of the cache, a warp should take several that follow each
   // other.
   const index_t packs = work.columns() / width;
-  const bool has_short_rows =
-      work.columns() * fusion::max_alignment < index_t{cache_line_bytes} * widest_pack(work) &&
-      std::abs(dominant_strides(work)[work.row_axis()]) <= 2 * work.columns();
+  const bool has_short_rows = has_rows_shorter_than(cache_line_bytes, work);
   // A small step waits for each round of its loads, and larger teams need fewer.
   const bool has_few_results = work.extents.size() < (1 << 20) && length > 128 &&
                                chosen.results < index_t{32} * target.multiprocessors;

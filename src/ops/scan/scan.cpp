@@ -55,6 +55,17 @@ scan_shape shape_of(const fusion::buffer_table& memory, fusion::step work) {
   return {std::move(work), goes_down, widths, runs, most_runs, packs, teams};
 }
 
+// Going down, a thread sums its own rows before it shuffles, unless they are so short that a warp
+// must take them one after another to fill its sectors.
+int reach_of(const scan_shape& chosen) {
+  constexpr int short_row_bytes = 64, long_line = 64;
+  const int width = chosen.widths.columns;
+  if (!chosen.goes_down) return width;
+  const bool takes_turns = has_rows_shorter_than(short_row_bytes, chosen.work) &&
+                           (width == 1 || (width <= 4 && chosen.packs >= long_line));
+  return takes_turns ? 1 : chosen.runs;
+}
+
 command scan_command(const fusion::buffer_table& memory, const scan_shape& chosen,
                      std::string_view role, const std::optional<fusion::access>& mail) {
   const int in_warp = std::clamp(32 / chosen.spacing, 1, chosen.team);
@@ -72,19 +83,19 @@ command scan_command(const fusion::buffer_table& memory, const scan_shape& chose
   add_fused_arguments(result.arguments, chosen.work);
   mail ? result.arguments.add_operand(*mail, 0, use::write) : result.arguments.add(0);
   result.arguments.add(chosen.rounds());
-  generate_kernel(
-      result, memory, chosen.work,
-      {"scan",
-       {"ops/scan/scan.cuh"},
-       fmt::format("  using reducer = {};\n"
-                   "  static constexpr int min_blocks = {}, threads = {}, team = {}, "
-                   "spacing = {}, runs = {}, width = {};\n"
-                   "  static constexpr bool goes_down = {};\n"
-                   "  static constexpr scan_role role = scan_role::{};\n",
-                   scan_reducer(chosen.work), min_blocks, block_threads, chosen.team,
-                   chosen.spacing, chosen.runs, chosen.widths.columns, chosen.goes_down, role),
-       "scan_kernel<config, fused>",
-       chosen.widths});
+  generate_kernel(result, memory, chosen.work,
+                  {"scan",
+                   {"ops/scan/scan.cuh"},
+                   fmt::format("  using reducer = {};\n"
+                               "  static constexpr int min_blocks = {}, threads = {}, team = {}, "
+                               "spacing = {}, runs = {}, width = {}, reach = {};\n"
+                               "  static constexpr bool goes_down = {};\n"
+                               "  static constexpr scan_role role = scan_role::{};\n",
+                               scan_reducer(chosen.work), min_blocks, block_threads, chosen.team,
+                               chosen.spacing, chosen.runs, chosen.widths.columns, reach_of(chosen),
+                               chosen.goes_down, role),
+                   "scan_kernel<config, fused>",
+                   chosen.widths});
   return result;
 }
 

@@ -10,7 +10,8 @@
 // Going down, a tile has too many totals for that to be quick. There the lines are cut into
 // segments instead, whose totals a first kernel finds and a small scan adds up.
 //
-// Config: reducer, threads, min_blocks, team, spacing, runs, width, goes_down, role.
+// Config: reducer, threads, min_blocks, team, spacing, runs, width, goes_down, role, and reach,
+// which is the width along a row, and going down either 1 or all the runs.
 #pragma once
 
 #include <gx/core/reducers.hpp>
@@ -33,8 +34,8 @@ struct scan_kernel {
   static constexpr int team = Config::team, spacing = Config::spacing, width = Config::width;
   static constexpr bool goes_down = Config::goes_down;
   static constexpr bool is_chained = Config::role == scan_role::chained_tile;
-  static constexpr int lines = goes_down ? width : 1;             // of each thread
-  static constexpr int reach = goes_down ? Config::runs : width;  // a thread's neighbours in a line
+  static constexpr int lines = goes_down ? width : 1;  // of each thread
+  static constexpr int reach = Config::reach;          // a thread's neighbours in a line
   static constexpr int in_warp = smaller<team, larger<warp_size / spacing, 1>>;
   static constexpr int warps = team / in_warp;
   static constexpr int tile = team * Config::runs * width / lines;
@@ -211,7 +212,7 @@ struct scan_kernel {
         thread_index() % spacing;
     // A team without a line still takes part in the barriers, with a patch outside the step.
     const bool has_line = number / beside < fused.batches();
-    share where{{}, 1, in_warp * width};
+    share where{{}, reach == 1 ? in_warp : 1, in_warp * width};
     if (Fused::rank > 2 && has_line) where.first.set_batch(fused, number / beside);
     const index across = has_line ? number % beside : beside;
     const index along =
