@@ -146,13 +146,13 @@ TEST(ResidentColumns, OfShortRows) {
 
 // A line with k zeros, and otherwise minus infinity, has 1 / k at those.
 TEST(ResidentColumns, AndRowsShareTheExponentialsOfASoftmax) {
-  for (const int along : {1, 2}) {
-    check<float, 3>("on chip", [=] {
-      const auto x = small_integers(2100, 50, 40);
-      const auto shares = softmax(where(x == 3, 0.F, -float(infinity)), axis(along));
-      return round(where(shares == 0, 0.F, 1 / shares));
-    });
-  }
+  const auto counts = []<class T>(T /*type*/, int along) {
+    const auto x = small_integers<T>(2100, 50, 40);
+    const auto shares = softmax(cast<T>(where(x == 3, 0.F, -float(infinity))), axis(along));
+    return round(where(shares == 0, 0.F, 1 / cast<float>(shares)));
+  };
+  check<float, 3>("columns on chip", [&] { return counts(float{}, 1); });
+  check<float, 3>("rows on chip", [&] { return counts(bfloat16{}, 2); });
 }
 
 TEST(SmallOperands, AreRearrangedForALargeMap) {
