@@ -25,7 +25,7 @@ set_source_files_properties(support/support.cpp PROPERTIES COMPILE_OPTIONS -O1
 
 # The emulator compiles hundreds of kernels, each after the same header.
 set(emulator_header ${CMAKE_CURRENT_BINARY_DIR}/intrinsics.hpp)
-set(emulator_flags -std=c++20 -w -U_FORTIFY_SOURCE -fPIC -fno-strict-aliasing -fsanitize=alignment,bounds
+set(emulator_flags -std=c++20 -Og -w -U_FORTIFY_SOURCE -fPIC -fno-strict-aliasing -fsanitize=alignment,bounds
                    -fsanitize-undefined-trap-on-error)
 configure_file(emulator/intrinsics.hpp ${emulator_header} COPYONLY)
 add_custom_command(

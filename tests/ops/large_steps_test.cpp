@@ -155,6 +155,15 @@ TEST(ResidentColumns, AndRowsShareTheExponentialsOfASoftmax) {
   check<float, 3>("rows on chip", [&] { return counts(bfloat16{}, 2); });
 }
 
+TEST(CrossedOperands, AreTransposedBeforeTheirRowsAreTaken) {
+  const auto places = [] { return eval(mod(7 * arange<index_t>(17), 15)); };
+  check<float, 2>("copy -> temporary",
+                  [&] { return 2 * take(small_integers(250001, 15).t(), places(), axis(0)); });
+  // A reduction can follow the source's own order.
+  const auto total = sum(take(small_integers(250001, 15).t(), places(), axis(0)));
+  EXPECT_FALSE(plan_mentions(total, "copy -> temporary"));
+}
+
 TEST(SmallOperands, AreRearrangedForALargeMap) {
   check<float16, 3>("rearranges", [] {
     return mod(small_integers<float16>(601, 1103, 18), 2) + small_integers<float16>(1103, 1);

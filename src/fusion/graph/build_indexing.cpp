@@ -20,8 +20,15 @@ node_id graph_builder::lower(const ir::take& taking, const ir::node& item) {
     return gather{value_of_[source], dag_[source].extents, taking.axis,
                   spread_indices(item, taking.axis, item.extents), item.extents};
   };
+  const auto is_worth_copying = [&] {
+    const gather taken = wanted();
+    return is_worth_packing(graph_, taken) ||
+           std::ranges::any_of(dag_.stores, [&](const ir::store& result) {
+             return is_worth_transposing(graph_, taken, result.array.where);
+           });
+  };
   if (graph_.is_in_memory(value_of_[source])
-          ? is_worth_packing(graph_, wanted())
+          ? is_worth_copying()
           : !is_worth_gathering_in_parts(graph_, wanted(), options_.target))
     cut(source, reasons::taken);
   return fitting(item, [&] {

@@ -57,6 +57,21 @@ bool is_worth_packing(const graph& values, const gather& wanted) {
          wanted.extents.size() >= std::max(2 * wanted.source_extents[0], min_taken);
 }
 
+bool is_worth_transposing(const graph& values, const gather& wanted, const layout& result) {
+  constexpr index_t min_taken = 1 << 22, most_left_out = 4, sector_bytes = 32;
+  const node& source = values[wanted.source];
+  const int last = wanted.extents.rank - 1;
+  const auto fills_sectors = [&](index_t count) {
+    return std::abs(count) * size_of(source.type) >= sector_bytes;
+  };
+  return result.extents == wanted.extents && wanted.extents.size() >= min_taken &&
+         wanted.source_extents.size() <= most_left_out * wanted.extents.size() &&
+         result.strides[last] == 1 && fills_sectors(result.strides[wanted.axis]) &&
+         is_constant_along(values, wanted.indices, last) &&
+         std::abs(source.where.strides[wanted.axis]) == 1 &&
+         fills_sectors(source.where.strides[last]);
+}
+
 node_id gathered(graph& values, const gather& wanted, std::optional<node_id> fault) {
   const auto on_integers = [&](operation code, std::vector<node_id> operands) {
     return values.apply(code, dtype::int64, std::move(operands));

@@ -22,6 +22,10 @@ bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
 // would spare the caches more than it costs.
 bool is_worth_packing(const graph& values, const gather& wanted);
 
+// The same for a source whose slices lie across its rows in memory, if they become rows of
+// `result`. Each element would otherwise cost a sector.
+bool is_worth_transposing(const graph& values, const gather& wanted, const layout& result);
+
 // With a `fault`, the indices are checked, and a bad one is reported at that address.
 node_id gathered(graph& values, const gather& wanted, std::optional<node_id> fault);
 

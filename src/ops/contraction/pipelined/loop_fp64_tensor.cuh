@@ -11,12 +11,12 @@
 namespace gx::detail::device {
 
 // The assembler of CUDA 13.0 forgets which products are still running when a loop goes round, and
-// may then spill a stale sum. So a kernel that spills waits for the last sum of each round, which
-// costs up to a sixth of its speed. No sum is this signalling NaN, and it would do no harm if one
-// were.
+// may then spill a stale sum. So a kernel that spills waits for the last sum of each round, by
+// testing it for a signalling NaN, which no sum is. An event for the profiler is harmless, and
+// unlike a branch it leaves the loop's schedule alone.
 GX_INLINE void protect_from_spills([[maybe_unused]] double last_sum) {
 #ifdef GX_MAY_SPILL
-  asm volatile("{ .reg .pred p; setp.eq.u32 p, %0, 0x7ff00001; @p nanosleep.u32 0; }" ::"r"(
+  asm volatile("{ .reg .pred p; setp.eq.u32 p, %0, 0x7ff00001; @p pmevent 0; }" ::"r"(
       uint32(bit_cast<uint64>(last_sum) >> 32)));
 #endif
 }
