@@ -1,11 +1,16 @@
 // What the planner and the choice of a kernel know about a GPU, or about the host.
 #pragma once
 
+#include <gx/core/shape.hpp>
+
 #include <string>
 
 #include "jit/gpu.hpp"
 
 namespace gx::detail::cost {
+
+// The least that a GPU's caches move.
+inline constexpr index_t sector_bytes = 32;
 
 // In each nanosecond. These belong to the device, whichever architecture's instructions it is
 // given.

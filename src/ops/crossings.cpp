@@ -9,8 +9,6 @@
 namespace gx::detail::ops {
 namespace {
 
-constexpr index_t sector_bytes = 32;
-
 // What is small beside the step stays in the nearest cache, and a small step takes no longer than
 // its launch.
 bool is_major(const fusion::step& work, const fusion::access& elements) {
@@ -55,8 +53,7 @@ bool is_scattered(const fusion::step& work, const fusion::access& elements) {
   if (result == work.stores.end() || !result->is_reduced || !work.is_reduced(work.column_axis()) ||
       work.kept_count() < min_results)
     return false;
-  int axis = work.row_axis();
-  while (work.is_reduced(axis)) --axis;
+  const int axis = next_axis(work);
   return work.extents[axis] >= min_rows && std::abs(elements.strides[axis]) > 1 &&
          std::ranges::find(elements.strides, 1) != elements.strides.end();
 }
@@ -96,6 +93,12 @@ std::vector<fusion::step> with_copies(fusion::step work, int axis, fusion::buffe
 
 }  // namespace
 
+int next_axis(const fusion::step& work) {
+  int axis = work.row_axis();
+  while (axis > 0 && work.is_reduced(work.column_axis()) && work.is_reduced(axis)) --axis;
+  return axis;
+}
+
 std::optional<int> crossing_axis(const fusion::step& work) {
   std::optional<int> found;
   for_each_access(work, [&](const fusion::access& elements) {
@@ -108,10 +111,11 @@ void add_crossings(cost::demand& asked, const fusion::step& work, int axis, int 
   add_waste(asked, work, [&](const fusion::access& elements) {
     const std::optional<int> own = own_axis(work, elements, work.column_axis());
     const index_t size = size_of(elements.type);
-    if (!own) return is_scattered(work, elements) ? double(sector_bytes) / double(size) : 0;
+    if (!own) return is_scattered(work, elements) ? double(cost::sector_bytes) / double(size) : 0;
     const index_t used =
         size * (own == axis ? std::min<index_t>(neighbours, work.extents[axis]) : 1);
-    return double(std::min(sector_bytes, size * std::abs(elements.strides[work.column_axis()]))) /
+    return double(std::min(cost::sector_bytes,
+                           size * std::abs(elements.strides[work.column_axis()]))) /
            double(used);
   });
 }
@@ -119,12 +123,12 @@ void add_crossings(cost::demand& asked, const fusion::step& work, int axis, int 
 void add_short_runs(cost::demand& asked, const fusion::step& work) {
   add_waste(asked, work, [&](const fusion::access& elements) {
     const index_t size = size_of(elements.type);
-    const bool is_apart =
-        is_major(work, elements) && elements.strides[work.column_axis()] == 1 &&
-        std::abs(elements.strides[work.row_axis()]) > 2 * work.columns() + sector_bytes / size;
+    const bool is_apart = is_major(work, elements) && elements.strides[work.column_axis()] == 1 &&
+                          std::abs(elements.strides[work.row_axis()]) >
+                              2 * work.columns() + cost::sector_bytes / size;
     // Such a run usually touches one sector more than it fills.
-    return is_apart && work.columns() * size < 4 * sector_bytes
-               ? 1 + double(sector_bytes) / double(work.columns() * size)
+    return is_apart && work.columns() * size < 4 * cost::sector_bytes
+               ? 1 + double(cost::sector_bytes) / double(work.columns() * size)
                : 0;
   });
 }

@@ -6,6 +6,9 @@
 
 namespace gx::detail::ops {
 
+// A reduction's threads take the columns first, and then this axis.
+int next_axis(const fusion::step& work);
+
 // Along which the step's first operand that crosses its columns is contiguous.
 std::optional<int> crossing_axis(const fusion::step& work);
 

@@ -15,7 +15,6 @@ namespace {
 // a sector, the next part costs as much as hundreds of bytes.
 cost::estimate time_for_shared_sectors(const fusion::step& piece, const request& whole) {
   constexpr double bytes_for_a_row = 350;
-  constexpr index_t sector_bytes = 32;
   const fusion::access& written = piece.stores[0].to;
   const index_t size = size_of(written.type);
   // The piece writes runs of so many elements, which start so far apart.
@@ -25,12 +24,12 @@ cost::estimate time_for_shared_sectors(const fusion::step& piece, const request&
        *next = 0)
     run *= piece.extents[int(next - strides.begin())];
   for (const index_t stride : strides) pitch = std::gcd(pitch, stride);
-  const bool has_whole_sectors = (run | pitch | written.offset) * size % sector_bytes == 0;
+  const bool has_whole_sectors = (run | pitch | written.offset) * size % cost::sector_bytes == 0;
   if (piece.stores[0].is_reduced || has_whole_sectors ||
       2 * whole.work().extents.size() * size <= whole.target.cache_bytes)
     return {};
   const index_t rows =
-      piece.extents.size() / std::max(run, sector_bytes / size / std::max(pitch, run));
+      piece.extents.size() / std::max(run, cost::sector_bytes / size / std::max(pitch, run));
   const double time = double(rows) * bytes_for_a_row / whole.target.rate.memory_bytes;
   return {time, cost::bound::memory, time};
 }

@@ -26,7 +26,6 @@ node_id choice_by_sign(graph& values, const shape& extents, node_id number, node
 
 bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
                                  const cost::machine& target) {
-  constexpr double sector_bytes = 32;
   constexpr double instructions_to_gather = 20;  // its arithmetic is in 64 bits
   const formula_work parts = values.work_of(wanted.source);
   if (parts.arrays == 0 || values.has_costly_read(wanted.source)) return false;
@@ -38,7 +37,7 @@ bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
   const auto gathering = [&](double arrays, double bytes, double instructions) {
     return time_for(
         cost::pass_over((is_regular ? std::min(whole, taken) : taken) *
-                            (wastes_sectors ? arrays * sector_bytes : bytes),
+                            (wastes_sectors ? arrays * cost::sector_bytes : bytes),
                         taken * (instructions + arrays * instructions_to_gather), target),
         target);
   };
@@ -50,19 +49,19 @@ bool is_worth_gathering_in_parts(const graph& values, const gather& wanted,
 }
 
 bool is_worth_packing(const graph& values, const gather& wanted) {
-  constexpr index_t min_taken = 1 << 20, sector_bytes = 32;
+  constexpr index_t min_taken = 1 << 20;
   const node& source = values[wanted.source];
   return wanted.source_extents.rank == 1 &&
-         std::abs(source.where.strides[0]) * size_of(source.type) >= sector_bytes &&
+         std::abs(source.where.strides[0]) * size_of(source.type) >= cost::sector_bytes &&
          wanted.extents.size() >= std::max(2 * wanted.source_extents[0], min_taken);
 }
 
 bool is_worth_transposing(const graph& values, const gather& wanted, const layout& result) {
-  constexpr index_t min_taken = 1 << 22, most_left_out = 4, sector_bytes = 32;
+  constexpr index_t min_taken = 1 << 22, most_left_out = 4;
   const node& source = values[wanted.source];
   const int last = wanted.extents.rank - 1;
   const auto fills_sectors = [&](index_t count) {
-    return std::abs(count) * size_of(source.type) >= sector_bytes;
+    return std::abs(count) * size_of(source.type) >= cost::sector_bytes;
   };
   return result.extents == wanted.extents && wanted.extents.size() >= min_taken &&
          wanted.source_extents.size() <= most_left_out * wanted.extents.size() &&

@@ -1,5 +1,6 @@
 #include "fusion/plan/axes.hpp"
 
+#include "cost/machine.hpp"
 #include "fusion/plan/layouts.hpp"
 
 #include <range/v3/algorithm/count_if.hpp>
@@ -98,7 +99,7 @@ axis_set reduced_axes(const step& work) {
 // it.
 void keep_neighbours_close(step& work) {
   constexpr index_t long_row = 256, min_elements = 1 << 22;
-  constexpr index_t sector_bytes = 32, max_distance_bytes = 16 << 20;
+  constexpr index_t max_distance_bytes = 16 << 20;
   std::vector<int> order = axes_below(work.extents.rank);
   const std::span kept(
       order.begin(), std::ranges::find_if(order, [&](int axis) { return work.is_reduced(axis); }));
@@ -106,7 +107,7 @@ void keep_neighbours_close(step& work) {
       work.columns() >= long_row || kept.size() < 2)
     return;
   std::array<int, max_rank> votes{};
-  index_t bytes_for_a_row = sector_bytes;
+  index_t bytes_for_a_row = cost::sector_bytes;
   const auto vote = [&](const access& elements, int weight) {
     const auto stride = [&](int axis) { return std::abs(elements.strides[axis]); };
     const int nearest = std::ranges::min(kept, {}, stride);
@@ -118,7 +119,7 @@ void keep_neighbours_close(step& work) {
   // Part of a sector costs more to write than to read. Results are few, and can be moved later.
   for (const store& result : work.stores) {
     if (!result.is_reduced)
-      vote(result.to, work.columns() * size_of(result.to.type) < 4 * sector_bytes ? 3 : 1);
+      vote(result.to, work.columns() * size_of(result.to.type) < 4 * cost::sector_bytes ? 3 : 1);
   }
   ranges::stable_sort(kept, {}, [&](int axis) {
     const bool is_short = work.extents[axis] * bytes_for_a_row <= max_distance_bytes;

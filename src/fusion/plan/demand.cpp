@@ -6,8 +6,6 @@
 namespace gx::detail::fusion {
 namespace {
 
-constexpr int sector_bytes = 32;
-
 // Of distinct elements.
 double count_of(const access& elements, const shape& extents) {
   double count = 1;
@@ -102,7 +100,7 @@ double bytes_of(const access& elements, const shape& extents) {
       spacing = spacing == 0 ? std::abs(stride) : std::min(spacing, std::abs(stride));
   }
   return count_of(elements, extents) *
-         double(std::clamp<index_t>(spacing * size, size, sector_bytes));
+         double(std::clamp<index_t>(spacing * size, size, cost::sector_bytes));
 }
 
 cost::demand demand_of(const step& work, const buffer_table& memory, const cost::machine& target,
@@ -123,7 +121,7 @@ cost::demand demand_of(const step& work, const buffer_table& memory, const cost:
   for (const instruction& item : work.program) {
     if (item.kind != instruction_kind::apply || item.code != operation::fetch) continue;
     asked.memory_bytes += elements * size_of(item.type);
-    asked.cached_bytes += elements * sector_bytes / 2;  // as no fetch is a pack
+    asked.cached_bytes += elements * cost::sector_bytes / 2;  // as no fetch is a pack
   }
   // At best everything is requested at once, which takes one latency.
   asked.bytes_in_flight = std::max(asked.memory_bytes + asked.cached_bytes, 1.0);

@@ -104,7 +104,6 @@ int gemm_problem::store_width(int wanted) const {
 
 bool gemm_problem::trades_sums() const {
   constexpr index_t min_results = 1 << 17, min_columns = 32;
-  constexpr int sector_bytes = 32;
   const fusion::step& work = first();
   const fusion::access& written = work.stores[0].to;
   const int size = size_of(written.type), in_a_run = 8 * size;
@@ -112,8 +111,9 @@ bool gemm_problem::trades_sums() const {
       written.strides[work.column_axis()] != 1 || size > 8)
     return false;
   const bool has_pairs = store_width(2) == 2 && is_packable(memory, written, work.column_axis(), 2);
-  return !has_pairs || in_a_run < sector_bytes ||
-         (in_a_run == sector_bytes && written.strides[work.row_axis()] * size % sector_bytes != 0);
+  return !has_pairs || in_a_run < cost::sector_bytes ||
+         (in_a_run == cost::sector_bytes &&
+          written.strides[work.row_axis()] * size % cost::sector_bytes != 0);
 }
 
 index_t gemm_job::set_arguments(

@@ -130,11 +130,10 @@ std::optional<pack_widths> packs_of_loads(const fusion::buffer_table& memory, fu
 bool should_deal(const fusion::buffer_table& memory, const fusion::step& work,
                  const pack_widths& of_loads, int common) {
   constexpr std::size_t many_loads = 16;
-  constexpr int sector_bytes = 32;
   const fusion::access& to = work.stores[0].to;
   const int width = of_loads.columns;
   const int across = threads_across(work, of_loads.packs_in(work));
-  if (across < width || across * size_of(to.type) < sector_bytes) return false;
+  if (across < width || across * size_of(to.type) < cost::sector_bytes) return false;
   return width > common || (width > 1 && work.loads.size() >= many_loads &&
                             relative_phase(memory, work, *of_loads.skewed_by, to, width) != 0);
 }

@@ -16,9 +16,8 @@ fusion::access leading_load(const fusion::step& work) {
   return std::ranges::max(work.loads, {}, [&](const fusion::access& load) {
     const auto axis = int(std::ranges::find(load.strides, 1) - load.strides.begin());
     const bool is_contiguous = load.touches_memory() && axis < work.extents.rank;
-    const bool is_whole =
-        is_contiguous && bytes_of(load, work.extents) >= double(work.extents.size());
-    return std::tuple(is_whole, is_contiguous && !work.is_reduced(axis),
+    return std::tuple(is_contiguous && is_whole(work, load),
+                      is_contiguous && !work.is_reduced(axis),
                       is_contiguous ? bytes_of(load, work.extents) : 0);
   });
 }

@@ -67,6 +67,10 @@ pack_widths packs_along_rows(const fusion::buffer_table& memory, const fusion::s
   return skewed_packs(memory, work, width).value_or(plain);
 }
 
+bool is_whole(const fusion::step& work, const fusion::access& load) {
+  return load.touches_memory() && bytes_of(load, work.extents) >= double(work.extents.size());
+}
+
 bool has_rows_shorter_than(int bytes, const fusion::step& work) {
   return work.columns() * fusion::max_alignment < index_t{bytes} * widest_pack(work) &&
          std::abs(dominant_strides(work)[work.row_axis()]) <= 2 * work.columns();

@@ -21,6 +21,9 @@ int pack_width(const fusion::buffer_table& memory, const fusion::step& work);
 // The same or better, for a skeleton that can skew its packs.
 pack_widths packs_along_rows(const fusion::buffer_table& memory, const fusion::step& work);
 
+// Whether a load reads memory, and at least a byte for each index of the step.
+bool is_whole(const fusion::step& work, const fusion::access& load);
+
 // Whether they are, and also follow each other closely in memory.
 bool has_rows_shorter_than(int bytes, const fusion::step& work);
 

@@ -26,9 +26,8 @@ struct resident_shape {
 
 // Those that are not broadcast.
 int held_inputs(const fusion::step& work) {
-  return int(std::ranges::count_if(work.loads, [&](const fusion::access& load) {
-    return load.touches_memory() && bytes_of(load, work.extents) >= double(work.extents.size());
-  }));
+  return int(std::ranges::count_if(
+      work.loads, [&](const fusion::access& load) { return is_whole(work, load); }));
 }
 
 resident_shape along_rows(const fusion::buffer_table& memory, const fusion::step& work,
@@ -59,9 +58,9 @@ resident_shape along_rows(const fusion::buffer_table& memory, const fusion::step
 
 // Threads that each had a column of such rows would use a small part of many sectors.
 bool has_short_rows(const fusion::step& work) {
-  constexpr int sector_bytes = 32, few = 8;
+  constexpr int few = 8;
   return work.extents.size() >= min_elements_to_tighten && work.rows() >= few &&
-         work.columns() < few && has_rows_shorter_than(sector_bytes, work);
+         work.columns() < few && has_rows_shorter_than(cost::sector_bytes, work);
 }
 
 resident_shape down_columns(const fusion::buffer_table& memory, const fusion::step& work) {

@@ -59,7 +59,6 @@ int even_unroll(const fusion::step& work, index_t length, int team, int most) {
 streaming_shape along_rows(const fusion::buffer_table& memory, const fusion::step& work,
                            const cost::machine& target) {
   constexpr index_t min_elements_to_specialise = 1 << 20;
-  constexpr index_t sector_bytes = 32;
   const bool is_large = work.extents.size() >= min_elements_to_specialise;
   streaming_shape chosen{.widths = packs_along_rows(memory, work), .results = work.kept_count()};
   const int width = chosen.widths.columns;
@@ -69,9 +68,9 @@ streaming_shape along_rows(const fusion::buffer_table& memory, const fusion::ste
   const index_t row_bytes = work.columns() * fusion::max_alignment / widest_pack(work);
   chosen.unroll =
       is_large && width == 1
-          ? power_of_two(
-                divide_up<index_t>(packs, power_of_two(divide_up(row_bytes, sector_bytes), 4)),
-                most)
+          ? power_of_two(divide_up<index_t>(
+                             packs, power_of_two(divide_up(row_bytes, cost::sector_bytes), 4)),
+                         most)
           : power_of_two(packs / 4, most);
   chosen.patches = work.batches() * work.rows() / chosen.results * divide_up(packs, chosen.unroll);
   chosen.team = power_of_two(chosen.patches, block_threads);
@@ -170,13 +169,6 @@ int neighbours_in_warp(const streaming_shape& chosen, const fusion::step& work) 
   return 32 /
          std::min(work.is_reduced(work.column_axis()) ? chosen.team : chosen.threads / chosen.team,
                   32);
-}
-
-// Threads take the columns first, and then this axis.
-int next_axis(const fusion::step& work) {
-  int axis = work.row_axis();
-  while (axis > 0 && work.is_reduced(work.column_axis()) && work.is_reduced(axis)) --axis;
-  return axis;
 }
 
 // Exponentials of doubles take so long that the other warps no longer keep the memory busy.

@@ -154,7 +154,7 @@ index_t neighbouring_packs(const scan_shape& chosen) {
 // Each member has its own set-up, and each round of shuffles costs as much as a few elements. So a
 // line that fits one tile should have the smallest team that still moves long runs.
 scan_shape tightened(scan_shape chosen) {
-  constexpr index_t min_elements = 1 << 22, min_run_bytes = 64, sector_bytes = 32;
+  constexpr index_t min_elements = 1 << 22, min_run_bytes = 64;
   if (chosen.goes_down || chosen.tiles() > 1 || crossing_axis(chosen.work) ||
       chosen.work.extents.size() < min_elements)
     return chosen;
@@ -163,7 +163,7 @@ scan_shape tightened(scan_shape chosen) {
   const bool is_short = chosen.packs * pack_bytes <= 2 * min_run_bytes;
   row_share share = tightest_share(chosen.packs, is_short ? 4 : int(min_run_bytes / pack_bytes),
                                    is_short ? std::min(chosen.most_runs, 8) : chosen.most_runs);
-  if (chosen.packs * pack_bytes <= sector_bytes && chosen.packs <= chosen.most_runs)
+  if (chosen.packs * pack_bytes <= cost::sector_bytes && chosen.packs <= chosen.most_runs)
     share = {1, int(chosen.packs)};
   if (share.team >= chosen.team) return chosen;
   chosen.team = int(share.team);
