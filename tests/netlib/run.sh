@@ -15,8 +15,8 @@ folder=$(mktemp -d)
 trap 'rm -r "$folder"' EXIT
 cd "$folder"
 fail() {
-  head -n 60 report
-  grep -v '^gx: plan\|^ ' log | head
+  sed '/PASSED THE\|^ *$/d' report | sed -n 1,60p
+  sed '/^gx: plan\|^ /d' log | sed -n 1,10p
   echo "$name: $1"
   exit 1
 }
