@@ -209,6 +209,7 @@ block_grid interpreter::grid_for(const region& where, index_t batches) const {
 }
 
 int interpreter::threads_for(const block_grid& grid, const bindings& bound) const {
+  if (omp_get_active_level() >= omp_get_max_active_levels()) return 1;
   constexpr index_t multiply_adds_for_an_operation = 64;
   const index_t threshold = step_.product()
                                 ? min_parallel_work_beside_product

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/process/team.hpp"
 #include "fusion/parts/pieces.hpp"
 #include "fusion/parts/solve_steps.hpp"
 #include "fusion/plan/axes.hpp"
@@ -190,6 +191,8 @@ step_runner::step_runner(const fusion::step& given, int buffer_count) {
   for (const fusion::step& piece : fusion::pieces_of(given))
     pieces_.emplace_back(piece, buffer_count);
   if (!pieces_.empty()) return;
+  boxes_ = result_boxes::of(given);
+  if (boxes_) return;
   if (work.solve()) {
     for (fusion::step& part : fusion::blocked_solve(work, solve_order))
       passes_.push_back({interpreter(std::move(part))});
@@ -284,6 +287,11 @@ void step_runner::add_pass(const fusion::step& work, const std::vector<int>& red
 
 void step_runner::run(const bindings& bound) const {
   for (const step_runner& piece : pieces_) piece.run(bound);
+  if (boxes_) {
+    run_in_team(omp_get_max_threads(), boxes_->count(), [&](std::size_t number) {
+      step_runner(boxes_->box(index_t(number)), int(bound.buffers.size())).run(bound);
+    });
+  }
   std::vector<void*> buffers;
   std::vector<std::vector<std::byte>> results;
   if (!result_bytes_.empty()) buffers.assign(bound.buffers.begin(), bound.buffers.end());

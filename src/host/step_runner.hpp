@@ -4,6 +4,7 @@
 #include "cost/estimate.hpp"
 #include "host/interpreter.hpp"
 #include "host/loops/folds.hpp"
+#include "host/result_boxes.hpp"
 
 namespace gx::detail::host {
 
@@ -33,7 +34,8 @@ class step_runner {
   void add_pass(const fusion::step& work, const std::vector<int>& reductions,
                 const std::vector<fusion::store>& stores, int buffer_count);
 
-  std::vector<step_runner> pieces_;  // which then do all the work
+  std::vector<step_runner> pieces_;    // which then do all the work
+  std::optional<result_boxes> boxes_;  // likewise
   std::vector<pass> passes_;
   std::vector<std::size_t> result_bytes_;  // for each reduction
 };

@@ -25,6 +25,26 @@ TEST(Reduction, OverEverythingOrAnAxis) {
   EXPECT_EQ(sum(a, keepdims).extent(1), 1);
 }
 
+// The host takes these in boxes, of which the last along each axis is short.
+TEST(Reduction, WithOverHalfAMillionResults) {
+  for (const auto& [outer, inner] : {std::pair(33, 16'385), {181'001, 3}, {1001, 601}}) {
+    const tensor<int, 3> ordered =
+        reshape(mod(arange<int>(outer * inner * 5) * 7, 11), {outer, inner, 5});
+    const auto slice = [&](int k) { return ordered(all, all, k); };
+    const matrix<int> total = slice(0) + slice(1) + slice(2) + slice(3) + slice(4);
+    for (const int along : {0, 1, 2}) {
+      tensor<int, 3> a = moveaxis(ordered, 2, along);
+      EXPECT_TRUE(all_of(sum(a, axis(along)) == total).item());
+      const auto places = expand_dims(eval(argmax(a, axis(along))), axis(along));
+      EXPECT_TRUE(
+          all_of(take_along_axis(a, places, axis(along)) == eval(max(a, axis(along), keepdims)))
+              .item());
+      a = cast<int>(a - sum(a, axis(along), keepdims));
+      EXPECT_TRUE(all_of(moveaxis(a, along, 2) == ordered - expand_dims(total, axis(2))).item());
+    }
+  }
+}
+
 TEST(Reduction, Types) {
   const vector<std::int8_t> bytes{127, 127, -1};
   static_assert(std::is_same_v<decltype(sum(bytes > 0))::value_type, std::int64_t>);

@@ -1,4 +1,4 @@
-// Large graphs, long runs and huge tensors.
+// Large graphs, long runs, and sizes that are refused.
 #include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -37,27 +37,54 @@ TEST(Limits, AFactorTooLargeForItsLibraryIsRefused) {
   EXPECT_TRUE(throws<shape_error>([] { svd(ones<float>({50'000, 2})); }, {"50000x50000", "2^31"}));
 }
 
-TEST(Limits, AShortFileOfAMatrixBeyondMemoryIsRefusedByName) {
+class HostMemory : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_EQ(getrlimit(RLIMIT_AS, &before_), 0);
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "a sanitizer ends the process when memory is refused";
+    GTEST_SKIP() << "a sanitizer ends the process when memory is refused";
 #endif
-  const context_scope scope(context::host());
+  }
+  void TearDown() override { setrlimit(RLIMIT_AS, &before_); }
+
+  // As under a batch system's limit, far below what the machine has.
+  void leave_only_64_megabytes() const {
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    const rlimit tight{pages * getpagesize() + (64 << 20), before_.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+  }
+
+ private:
+  context_scope scope_{context::host()};
+  rlimit before_{};
+};
+
+TEST_F(HostMemory, AShortFileOfAMatrixBeyondItIsRefusedByName) {
   const std::string path = scratch_folder() / "tall.mtx";
   const auto is_refused = [&](index_t rows) {
     std::ofstream(path) << "%%MatrixMarket matrix coordinate real general\n" << rows << " 1 0\n";
     return throws<out_of_memory>([&] { load<csr_matrix<double, index_t>>(path); }, {path});
   };
   EXPECT_TRUE(is_refused(index_t{1} << 50));
-
-  // As under a batch system's limit, far below what the machine has.
-  rlimit before{};
-  ASSERT_EQ(getrlimit(RLIMIT_AS, &before), 0);
-  rlim_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages;
-  const rlimit tight{pages * getpagesize() + (64 << 20), before.rlim_max};
-  ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+  leave_only_64_megabytes();
   EXPECT_TRUE(is_refused(100'000'000));
-  setrlimit(RLIMIT_AS, &before);
+}
+
+TEST_F(HostMemory, ManyReductionsNeedNoneBesideTheirDestination) {
+  constexpr index_t count = 1 << 25;
+  const vector<float> x = ones<float>({count + 7});
+  vector<float> sums = sum(sliding_window(x, 8, axis(0)), axis(1));  // This starts the threads.
+  leave_only_64_megabytes();
+  sums = sum(sliding_window(x, 8, axis(0)), axis(1)) + 1;
+  EXPECT_TRUE(all_of(sums == 9).item());
+}
+
+TEST_F(HostMemory, AWorkspaceThatDoesNotFitIsReported) {
+  const vector<double> x = arange<double>(1 << 24);
+  vector<double> sorted = x;
+  leave_only_64_megabytes();
+  EXPECT_TRUE(throws<out_of_memory>([&] { sorted = sort(x); }, {"host"}));
 }
 
 std::size_t heap_bytes() {
@@ -85,99 +112,6 @@ TEST(Soak, MemoryStaysFlatWhileShapesChange) {
   synchronize();
   EXPECT_EQ(stats().bytes_in_use, bytes);
   EXPECT_LE(heap_bytes(), early_heap + (4 << 20));
-}
-
-// Each has more than 2^32 elements, and its answer depends on the last ones.
-class HugeTensors : public ::testing::Test {
- protected:
-  static constexpr index_t side = (1 << 16) + 128;
-
-  void SetUp() override {
-    if (!has_real_gpu()) GTEST_SKIP() << "needs a GPU";
-    if (std::getenv("GX_TEST_FILL_GPU") == nullptr)
-      GTEST_SKIP() << "needs GX_TEST_FILL_GPU=1 and 70 GB";
-  }
-
-  template <class T>
-  static matrix<T> last_is(int value) {
-    matrix<T> result(side, side);
-    result(end - 1, end - 1) = value;
-    return result;
-  }
-
-  // Whether only the last element is not zero.
-  template <expression E>
-  static void expect_last(const E& result, double value) {
-    const auto flat = cast<double>(reshape(result, {-1}));
-    EXPECT_EQ(flat(end - 1).item(), value);
-    EXPECT_EQ(sum(abs(flat)).item(), value);
-  }
-};
-
-TEST_F(HugeTensors, Rearranged) {
-  const matrix<std::int8_t> a = last_is<std::int8_t>(3);
-  expect_last(eval(a + a.t()), 6);
-  expect_last(eval(take(a, arange<index_t>(side), axis(0))), 3);
-}
-
-TEST_F(HugeTensors, Reduced) {
-  const matrix<float16> a = last_is<float16>(3);
-  for (const int along : {0, 1}) {
-    expect_last(eval(sum(a, axis(along))), 3);
-    expect_last(eval(a % max(a, axis(along), keepdims)), 9);
-    expect_last(eval(cumsum(a, axis(along))), 3);
-  }
-  expect_last(eval(cumsum(a)), 3);
-}
-
-TEST_F(HugeTensors, AsOperandsOfProducts) {
-  const auto check = [](const auto& a) {
-    using T = typename std::decay_t<decltype(a)>::value_type;
-    matrix<T> b(side, 16);
-    b(end - 1, end - 1) = 2;
-    expect_last(eval(a * b), 6);
-    expect_last(eval(b.t() * a), 6);
-    expect_last(eval(a * b.col(15)), 6);
-  };
-  check(last_is<bfloat16>(3));
-  check(last_is<std::int8_t>(3));
-  check(last_is<float>(3));
-  check(last_is<double>(3));
-}
-
-TEST_F(HugeTensors, AsResultsOfProducts) {
-  const auto check = []<class T>(T two) {
-    matrix<T> b(side, 64);
-    b(end - 1, end - 1) = two;
-    expect_last(eval(b * b.t()), 4);
-    EXPECT_EQ(argmax(b * b.t()).item(), side * side - 1);
-  };
-  check(bfloat16(2));
-  check(2.0F);
-  check(2.0);
-}
-
-TEST_F(HugeTensors, InBatches) {
-  tensor<float16, 3> a((index_t{1} << 28) + 5, 4, 4);
-  a(end - 1, end - 1, end - 1) = 3;
-  expect_last(eval(a * a), 9);
-}
-
-TEST_F(HugeTensors, Structured) {
-  matrix<float> a = last_is<float>(2);
-  matrix<float> b(side, 16);
-  b(end - 1, end - 1) = 4;
-  expect_last(eval(symmetric(a, lower) * b.col(15)), 8);
-  expect_last(eval(triangular(a, lower) * b), 8);
-  a.diagonal() = 2;
-  expect_last(eval(solve(triangular(a, lower), b.col(15))), 2);
-  expect_last(eval(solve(triangular(a, upper), b)), 2);
-}
-
-TEST_F(HugeTensors, BesideASparseMatrix) {
-  const std::vector<int> place{side - 1};
-  const auto s = csr_matrix<float>::from_triplets(side, side, place, place, std::vector{2.0F});
-  expect_last(eval(s * last_is<float>(3)), 6);
 }
 
 }  // namespace

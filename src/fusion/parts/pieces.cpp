@@ -116,15 +116,6 @@ class folder {
   std::optional<cut> first_cut_;
 };
 
-step box_of(step work, int axis, index_t first, index_t last) {
-  work.extents[axis] = last - first;
-  for_each_access(work, [&](access& elements) {
-    if (work.reducing() == nullptr || &elements != &work.reducing()->kept)
-      elements.offset += first * elements.strides[axis];
-  });
-  return work;
-}
-
 // Of one kind.
 std::ptrdiff_t reads_in(const step& work, bool counts_gathers) {
   if (!counts_gathers) return std::ranges::count_if(work.loads, &access::touches_memory);
@@ -181,6 +172,15 @@ step finished(step work) {
 }
 
 }  // namespace
+
+step box_of(step work, int axis, index_t first, index_t last) {
+  work.extents[axis] = last - first;
+  for_each_access(work, [&](access& elements) {
+    if (work.reducing() == nullptr || &elements != &work.reducing()->kept)
+      elements.offset += first * elements.strides[axis];
+  });
+  return work;
+}
 
 std::vector<step> pieces_of(const step& work) {
   std::vector<step> pieces = boxes_of(work);

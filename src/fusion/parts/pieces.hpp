@@ -6,6 +6,9 @@
 
 namespace gx::detail::fusion {
 
+// The same work on the indices from `first` up to `last` of one axis.
+step box_of(step work, int axis, index_t first, index_t last);
+
 // Steps that do the same work between them, each on a box of the indices and with fewer gathers, or
 // fewer loads. Empty if there are none such, or too many.
 std::vector<step> pieces_of(const step& work);

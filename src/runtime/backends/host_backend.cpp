@@ -34,8 +34,7 @@ class host_executable final : public executable {
 
   void run(std::span<void* const> buffers, std::span<const host_value> scalars,
            stream& /*queue*/) const override {
-    for (const host::step_runner& runner : runners_)
-      runner.run({buffers, scalars, offload_scope::current() != nullptr, multiply_adds_});
+    for (const host::step_runner& runner : runners_) run_step(runner, buffers, scalars);
     counters.launches.add(is_group_ ? 1 : std::ssize(runners_));
   }
 
@@ -44,7 +43,7 @@ class host_executable final : public executable {
     std::vector<double> times(outline.size());
     for (std::size_t i = 0; i < runners_.size(); ++i) {
       const auto start = std::chrono::steady_clock::now();
-      runners_[i].run({buffers, scalars, offload_scope::current() != nullptr, multiply_adds_});
+      run_step(runners_[i], buffers, scalars);
       times[is_group_ ? 0 : i] +=
           std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
               .count();
@@ -54,6 +53,16 @@ class host_executable final : public executable {
   }
 
  private:
+  void run_step(const host::step_runner& runner, std::span<void* const> buffers,
+                std::span<const host_value> scalars) const {
+    try {
+      runner.run({buffers, scalars, offload_scope::current() != nullptr, multiply_adds_});
+    } catch (const std::bad_alloc&) {
+      throw out_of_memory(
+          "the host has no memory for a step's workspace; release tensors or work in blocks");
+    }
+  }
+
   bool is_group_;
   index_t multiply_adds_ = 0;
   std::vector<host::step_runner> runners_;
