@@ -2,22 +2,18 @@
 
 #include <numeric>
 
+#include "fusion/parts/pieces.hpp"
 #include "fusion/plan/axes.hpp"
 #include "fusion/plan/layouts.hpp"
 
 namespace gx::detail::fusion {
 namespace {
 
-step slice_of(step work, int axis, index_t first, index_t count) {
-  step weights = *work.scores();
-  const auto move = [&](access& elements) { elements.offset += first * elements.strides[axis]; };
-  for (step* each : {&work, &weights}) {
-    each->extents[axis] = count;
-    for_each_access(*each, move);
-  }
-  const auto shared = std::make_shared<const step>(std::move(weights));
+step slice_of(const step& whole, int axis, index_t first, index_t last) {
+  step work = box_of(whole, axis, first, last);
+  const auto shared = std::make_shared<const step>(box_of(*whole.scores(), axis, first, last));
   if (auto* const term = work.kind.get<chained_term>()) {
-    if (axis != work.row_axis()) move(term->right);
+    if (axis != work.row_axis()) term->right.offset += first * term->right.strides[axis];
     term->weights = shared;
   } else {
     work.kind = best_term{shared};
@@ -172,7 +168,7 @@ void for_each_panel(const step& work, index_t weights,
   const index_t count =
       divide_up(length, divide_up(length, std::max<index_t>(most / (lines / length), 1)));
   for (index_t first = 0; first < length; first += count)
-    for_each_panel(slice_of(work, axis, first, std::min(count, length - first)), weights, use);
+    for_each_panel(slice_of(work, axis, first, std::min(first + count, length)), weights, use);
 }
 
 std::array<step, 2> in_slices(const step& work, index_t slices, buffer_table& memory) {
