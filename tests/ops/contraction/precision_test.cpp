@@ -100,6 +100,24 @@ TEST(FloatProducts, OnNanInRowsAndColumns) {
   expect_as_a_chain_of_fmas(a, b);
 }
 
+TEST(FloatProducts, OnRandomPlacesThatAreNotFinite) {
+  // The last overflows once it is scaled, but not in a chain of FMAs.
+  const std::array specials{float(nan), float(infinity), -float(infinity), 1e33F};
+  const unsigned seeds = has_real_gpu() ? 60 : 2;  // Only a GPU splits floats.
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 engine(seed);
+    std::vector<float> a = normals(seed), b = normals(seed + seeds);
+    for (unsigned count = 0; count <= seed % 12; ++count) {
+      const float special = specials[engine() % specials.size()];
+      // Two large ones must not meet.
+      const bool is_left = std::isfinite(special) ? seed % 2 == 0 : engine() % 2 == 0;
+      (is_left ? a : b)[engine() % a.size()] = special;
+    }
+    expect_as_a_chain_of_fmas(a, b);
+  }
+}
+
 TEST(FloatProducts, KeepEveryBitOfAnOperand) {
   const matrix<float> a = rng(1).normal<float>({130, 130});
   expect_from_every_algorithm(a * eval(eye<float>(130)), values(a));

@@ -5,6 +5,8 @@
 // overflow of the scaled values. A warp that finds such a sum computes it again from the floats
 // themselves, by plain FMAs. If the operands account for it, only the stretches of the depth that
 // hold their infinities and NaN can matter, and if those are all NaN, the sum is right already.
+//
+// Every float product compiles this and few run it, so it is written for little code.
 #pragma once
 
 #include "ops/contraction/sm90/arguments.cuh"
@@ -61,10 +63,12 @@ GX_INLINE void multiply_unsplit(const product_arguments<Config, Fused>& all,
       }
     }
     GX_UNROLL
-    for (int i = 0; i < Size; ++i) {
-      if (i / count == part && (stretches == every_stretch || !math::isfinite(sums[i])))
-        sums[i] = own[i % count];
+    for (int i = 0; i < count; ++i) {
+      if (stretches != every_stretch && math::isfinite(sums[i])) own[i] = sums[i];
     }
+    // The parts take turns at the front of the sums, so only `count` of those need a test.
+    GX_UNROLL
+    for (int i = 0; i < Size; ++i) sums[i] = i < Size - count ? sums[i + count] : own[i % count];
   }
 }
 
@@ -102,53 +106,78 @@ GX_INLINE worst inspect(const product_arguments<Config, Fused>& all, const posit
     bool has_nan = false;
     GX_NO_UNROLL
     for (int i = 0; i < in_flight; ++i) {
-      if (math::isfinite(select(values, i))) continue;
+      const float value = select(values, i);
+      if (math::isfinite(value)) continue;
       stretches |= uint64(1) << (place(i) - int(depth.first)) / stretch_length(depth);
       has_any = true;
-      has_nan |= math::isnan(select(values, i));
+      has_nan |= math::isnan(value);
     }
     if (in_any_lane(has_nan)) return worst::nan;
   }
   return in_any_lane(has_any) ? worst::infinity : worst::finite;
 }
 
-// Those that decide a warp's sums that are not finite.
+// The sums of a warp that are not finite, until a row of the operand accounts for them.
+template <int Size>
+class unexplained_sums {
+  static_assert(Size <= 64);
+
+ public:
+  GX_INLINE explicit unexplained_sums(const array<float, Size>& sums) {
+    GX_UNROLL
+    for (int i = 0; i < Size; ++i)
+      (i / 2 % 2 == 0 ? upper_ : lower_) |= uint32(!math::isfinite(sums[i])) << (i / 4 * 2 + i % 2);
+  }
+
+  // A row of the operand spoils all of its sums, so each lane's first one is enough to look at.
+  GX_INLINE bool may_fill_row(int row) const {
+    return !in_any_lane(lane_ / 4 == row % 8 && ((row < 8 ? upper_ : lower_) & 1) == 0);
+  }
+  GX_INLINE bool has_any_in_column(int column) const {
+    return in_any_lane(lane_ % 4 == column / 2 % 4 &&
+                       ((upper_ | lower_) >> (column / 8 * 2 + column % 2) & 1) != 0);
+  }
+  GX_INLINE bool has_any() const { return in_any_lane((upper_ | lower_) != 0); }
+  GX_INLINE void explain_row(int row) {
+    if (row == lane_ / 4) upper_ = 0;
+    if (row == lane_ / 4 + 8) lower_ = 0;
+  }
+
+ private:
+  int lane_ = uint32(thread_index()) % warp_size;
+  uint32 upper_ = 0, lower_ = 0;  // a bit for each of this thread's columns
+};
+
+// Those that decide a warp's sums that are not finite. One loop takes its rows, then its columns.
 template <class Config, class Fused, int Size>
 GX_INLINE uint64 stretches_to_redo(const product_arguments<Config, Fused>& all,
                                    const position<Fused>& tile, int warp,
                                    const array<float, Size>& sums) {
-  static_assert(Size <= 128);
-  const int lane = uint32(thread_index()) % warp_size;
-  uint64 upper = 0, lower = 0;  // a bit for each of this thread's columns that is still unexplained
-  GX_UNROLL
-  for (int i = 0; i < Size; ++i)
-    (i / 2 % 2 == 0 ? upper : lower) |= uint64(!math::isfinite(sums[i])) << (i / 4 * 2 + i % 2);
+  unexplained_sums<Size> unexplained(sums);
   uint64 stretches = 0;
   bool has_infinity = false;
   bool has_finite_row = false;  // which shows every column that is not finite
   GX_NO_UNROLL
-  for (int row = 0; row < 16; ++row) {
-    // A row of the operand spoils all of its sums.
-    const bool is_own = lane / 4 == row % 8;
-    const bool is_spoilt = !in_any_lane(is_own && ((row < 8 ? upper : lower) & 1) == 0);
-    const worst found =
-        is_spoilt ? inspect(all, tile, 0, tile.row + 16 * warp + row, stretches) : worst::finite;
+  for (int line = 0; line < 16 + 2 * Size; ++line) {
+    const bool is_row = line < 16;
+    const bool may_be_hidden = !is_row && has_infinity && !has_finite_row;
+    if (line == 16 && !may_be_hidden && !unexplained.has_any()) break;
+    const int outer = is_row ? tile.row + 16 * warp + line : tile.column + line - 16;
+    const bool is_suspect =
+        is_row ? unexplained.may_fill_row(line) : unexplained.has_any_in_column(line - 16);
+    const worst found = is_suspect || may_be_hidden
+                            ? inspect(all, tile, is_row ? 0 : 1, outer, stretches)
+                            : worst::finite;
     has_infinity |= found == worst::infinity;
-    has_finite_row |= found == worst::finite;
-    if (found == worst::finite || !is_own) continue;
-    upper = row < 8 ? 0 : upper;
-    lower = row < 8 ? lower : 0;
+    if (is_row) {
+      has_finite_row |= found == worst::finite;
+      if (found != worst::finite) unexplained.explain_row(line);
+    } else if (is_suspect && found == worst::finite) {
+      return every_stretch;
+    }
   }
+  const int lane = uint32(thread_index()) % warp_size;
   GX_NO_UNROLL
-  for (int column = 0; column < 2 * Size; ++column) {
-    const bool is_unexplained = in_any_lane(
-        lane % 4 == column / 2 % 4 && ((upper | lower) >> (column / 8 * 2 + column % 2) & 1) != 0);
-    if (!is_unexplained && (has_finite_row || !has_infinity)) continue;
-    const worst found = inspect(all, tile, 1, tile.column + column, stretches);
-    if (is_unexplained && found == worst::finite) return every_stretch;
-    has_infinity |= found == worst::infinity;
-  }
-  GX_UNROLL
   for (int bit = 1; bit < warp_size; bit *= 2) stretches |= shuffle(stretches, lane ^ bit);
   return has_infinity ? stretches : 0;
 }
