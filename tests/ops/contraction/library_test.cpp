@@ -1,4 +1,6 @@
 // cuBLASLt as an algorithm. In the emulator the host multiplies what the library would be given.
+#include <algorithm>
+
 #include "support/support.hpp"
 
 namespace gx::testing {
